@@ -1,3 +1,120 @@
-//! Project tasks.
+//! opweave's project tasks: `cargo xtask` in its checkout, `opweave-xtask` anywhere else.
+//!
+//! This crate depends on no other of the workspace, so it builds while generated code is stale.
 
-fn main() {}
+mod catalog;
+mod files;
+mod gen_debug;
+mod gen_docs;
+mod gen_registry;
+mod scan;
+mod templates;
+
+// `mod grammar`: the parser of the `#[kernel]` macro itself.
+include!(concat!(env!("OUT_DIR"), "/grammar.rs"));
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser};
+
+use catalog::Catalog;
+use files::Generated;
+use gen_docs::Audience;
+
+const BUILT_IN_KERNELS: &str = "kernels/src/ops";
+
+/// Generates opweave's tables and runs its tests.
+#[derive(Parser)]
+#[command(version)]
+enum Task {
+    /// Run gen-registry, gen-debug and gen-docs
+    Gen(Mode),
+    /// Write the table of operators
+    GenDocs {
+        /// List the kernels of your own crate, from the Rust files under DIR
+        #[arg(long, value_name = "DIR")]
+        src: Option<PathBuf>,
+        /// Where to write [default: docs/operators.md, or with --src standard output]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        mode: Mode,
+    },
+    /// Write the names and numbers of each enum that derives `Named`, and their reference page
+    GenDebug(Mode),
+    /// Write the list of built-in kernels
+    GenRegistry(Mode),
+}
+
+#[derive(Args)]
+struct Mode {
+    /// Write nothing; print a diff and fail if a file is out of date
+    #[arg(long)]
+    check: bool,
+}
+
+impl Mode {
+    fn apply(&self, generated: &[Generated]) -> Result<()> {
+        if self.check { files::check(generated) } else { files::write(generated) }
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Gen(mode) => {
+            enter_workspace()?;
+            let catalog = built_in_kernels()?;
+            let mut generated = gen_debug::generate()?;
+            generated.push(gen_registry::generate(&catalog)?);
+            generated.push(gen_docs::generate(&catalog, Audience::Project, gen_docs::PAGE.into())?);
+            mode.apply(&generated)
+        }
+        Task::GenDocs { src: None, out, mode } => {
+            let out = out.map(std::path::absolute).transpose()?.unwrap_or(gen_docs::PAGE.into());
+            enter_workspace()?;
+            mode.apply(&[gen_docs::generate(&built_in_kernels()?, Audience::Project, out)?])
+        }
+        Task::GenDocs { src: Some(src), out: Some(out), mode } => {
+            mode.apply(&[gen_docs::generate(&Catalog::scan(&src)?, Audience::Author, out)?])
+        }
+        Task::GenDocs { src: Some(src), out: None, mode } => {
+            ensure!(!mode.check, "--check with --src needs --out, the file to compare");
+            let page = gen_docs::render(&Catalog::scan(&src)?, Audience::Author)?;
+            Ok(std::io::stdout().write_all(page.as_bytes())?)
+        }
+        Task::GenDebug(mode) => {
+            enter_workspace()?;
+            mode.apply(&gen_debug::generate()?)
+        }
+        Task::GenRegistry(mode) => {
+            enter_workspace()?;
+            mode.apply(&[gen_registry::generate(&built_in_kernels()?)?])
+        }
+    }
+}
+
+fn built_in_kernels() -> Result<Catalog> {
+    Catalog::scan(Path::new(BUILT_IN_KERNELS))
+}
+
+/// Moves to the root of the checkout, so that paths in code and in messages are relative to it.
+fn enter_workspace() -> Result<()> {
+    let start = std::env::current_dir()?;
+    let root = start.ancestors().find(|folder| folder.join(BUILT_IN_KERNELS).is_dir()).context(
+        "this task runs inside a checkout of opweave; for your own crate use `gen-docs --src DIR`",
+    )?;
+    Ok(std::env::set_current_dir(root)?)
+}

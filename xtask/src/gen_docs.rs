@@ -1,0 +1,156 @@
+//! `gen-docs`: the table of operators.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::catalog::{Catalog, Entry};
+use crate::files::Generated;
+use crate::grammar::types;
+use crate::templates;
+
+pub const PAGE: &str = "docs/operators.md";
+
+const SCHEMAS: &str = include_str!("../data/onnx-schemas.txt");
+const STANDARD_DOMAIN: &str = "ai.onnx";
+/// The domain of the kernels that only rewrites emit.
+const INTERNAL_DOMAIN: &str = "opweave";
+
+/// Whose kernels a page lists.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// The built-in ones, which are measured against the standard.
+    Project,
+    /// Those of an author's own crate.
+    Author,
+}
+
+#[derive(Serialize)]
+struct Row {
+    op: String,
+    opsets: String,
+    types: String,
+    comments: String,
+}
+
+#[derive(Serialize)]
+struct Group {
+    name: &'static str,
+    members: &'static [&'static str],
+}
+
+pub fn generate(catalog: &Catalog, audience: Audience, path: PathBuf) -> Result<Generated> {
+    Ok(Generated { path, text: render(catalog, audience)? })
+}
+
+pub fn render(catalog: &Catalog, audience: Audience) -> Result<String> {
+    let entries = &catalog.entries;
+    let rows: Vec<_> = entries.chunk_by(|a, b| a.op == b.op).map(row).collect();
+    let groups: Vec<_> =
+        types::GROUPS.iter().map(|&(name, members)| Group { name, members }).collect();
+
+    let mut by_domain = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for entry in entries {
+        by_domain.entry(&entry.domain).or_default().insert(&entry.op);
+    }
+    let standard = standard_operators();
+    let supported = by_domain.get(STANDARD_DOMAIN).cloned().unwrap_or_default();
+    let missing: Vec<_> = standard.difference(&supported).collect();
+    let counts: Vec<_> = by_domain
+        .iter()
+        .map(|(domain, ops)| format!("{} in {}", ops.len(), text(domain)))
+        .collect();
+
+    templates::OPERATORS_PAGE.render(&tera::context! {
+        is_project => &(audience == Audience::Project),
+        has_internal => &by_domain.contains_key(INTERNAL_DOMAIN),
+        rows => &rows,
+        groups => &groups,
+        kernels => &entries.len(),
+        counts => &counts,
+        standard => &standard.len(),
+        supported => &(standard.len() - missing.len()),
+        missing => &missing,
+    })
+}
+
+fn standard_operators() -> BTreeSet<&'static str> {
+    let operator = |line: &'static str| match line.split_once(' ')? {
+        (STANDARD_DOMAIN, rest) => rest.split(' ').next(),
+        _ => None,
+    };
+    SCHEMAS.lines().filter_map(operator).collect()
+}
+
+/// The row for all `kernels` of one operator name.
+fn row(kernels: &[Entry]) -> Row {
+    let all: Vec<_> = kernels.iter().collect();
+    let has_one_domain = kernels.iter().all(|kernel| kernel.domain == kernels[0].domain);
+    // A cell gives each value once, and says where it holds unless that is everywhere.
+    let cell = |values: Vec<(&Entry, String)>| {
+        let mut groups: Vec<(String, Vec<&Entry>)> = Vec::new();
+        for (kernel, value) in values.into_iter().filter(|(_, value)| !value.is_empty()) {
+            match groups.iter_mut().find(|group| group.0 == value) {
+                Some(group) => group.1.push(kernel),
+                None => groups.push((value, vec![kernel])),
+            }
+        }
+        let parts = groups.into_iter().map(|(value, holders)| match opsets(&holders) {
+            scope if scope == opsets(&all) => value,
+            _ if has_one_domain => format!("{}: {value}", ranges(&holders)),
+            scope => format!("{scope}: {value}"),
+        });
+        parts.collect::<Vec<_>>().join("; ")
+    };
+
+    let same_opsets = kernels.chunk_by(|a, b| a.domain == b.domain && a.versions == b.versions);
+    Row {
+        op: text(&kernels[0].op),
+        opsets: opsets(&all),
+        types: cell(same_opsets.map(|kernels| (&kernels[0], type_names(kernels))).collect()),
+        comments: cell(kernels.iter().map(|kernel| (kernel, text(&kernel.note))).collect()),
+    }
+}
+
+/// `ai.onnx(7-12,13,14+); com.microsoft(1+)`
+fn opsets(kernels: &[&Entry]) -> String {
+    let domains = kernels.chunk_by(|a, b| a.domain == b.domain);
+    let cells = domains.map(|kernels| format!("{}({})", text(&kernels[0].domain), ranges(kernels)));
+    cells.collect::<Vec<_>>().join("; ")
+}
+
+/// `7-12,13,14+`
+fn ranges(kernels: &[&Entry]) -> String {
+    let mut ranges: Vec<_> = kernels.iter().map(|kernel| kernel.versions.to_string()).collect();
+    ranges.dedup();
+    ranges.join(",")
+}
+
+/// The types that `kernels` accept between them, less those that a listed group holds.
+fn type_names(kernels: &[Entry]) -> String {
+    if kernels.iter().any(|kernel| kernel.types.0.is_empty()) {
+        return "any".to_owned();
+    }
+    let listed: Vec<_> = kernels.iter().flat_map(|kernel| kernel.types.0.clone()).collect();
+    let is_covered = |name| listed.iter().any(|&other| other != name && types::covers(other, name));
+    let names = types::names().filter(|name| listed.contains(name) && !is_covered(*name));
+    names.collect::<Vec<_>>().join(", ")
+}
+
+/// `raw` as one line of a table's cell, in which `|` and `<` stay text. Code spans stay code.
+fn text(raw: &str) -> String {
+    let line = raw.split_whitespace().collect::<Vec<_>>().join(" ");
+    let pieces: Vec<_> = line.split('`').collect();
+    let escaped = pieces.iter().enumerate().map(|(index, piece)| {
+        let is_code = index % 2 == 1 && index + 1 < pieces.len();
+        if is_code {
+            piece.replace('|', "\\|")
+        } else {
+            let piece = piece.replace('\\', "\\\\").replace('|', "\\|").replace('*', "\\*");
+            piece.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        }
+    });
+    escaped.collect::<Vec<_>>().join("`")
+}

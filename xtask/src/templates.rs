@@ -1,0 +1,34 @@
+//! The templates of generated Rust and Markdown, embedded so that the installed tool has them.
+
+use anyhow::{Context as _, Result};
+use tera::{Context, Kwargs, State, Tera};
+
+/// A template's name and text.
+#[derive(Clone, Copy)]
+pub struct Template(&'static str, &'static str);
+
+macro_rules! embed {
+    ($name:literal) => {
+        Template($name, include_str!(concat!(env!("TEMPLATES"), "/", $name)))
+    };
+}
+
+pub const OPERATORS_PAGE: Template = embed!("docs/operators.md.tera");
+pub const ENUMS_PAGE: Template = embed!("docs/enums.md.tera");
+pub const MODULE: Template = embed!("rust/mod.rs.tera");
+pub const NAMES: Template = embed!("rust/names.rs.tera");
+pub const REGISTRY: Template = embed!("rust/registry.rs.tera");
+
+impl Template {
+    /// Fills the template in. Its filter `quoted` writes a Rust string literal.
+    pub fn render(self, context: &Context) -> Result<String> {
+        let Self(name, text) = self;
+        let mut tera = Tera::new();
+        tera.register_filter("quoted", |text: &str, _: Kwargs, _: &State| format!("{text:?}"));
+        let rendered = tera
+            .add_raw_template(name, &text.replace("\r\n", "\n"))
+            .and_then(|()| tera.render(name, context))
+            .with_context(|| format!("cannot render templates/{name}"))?;
+        Ok(format!("{}\n", rendered.trim_end()))
+    }
+}
