@@ -116,7 +116,17 @@ impl DataType {
         use DataType::*;
         matches!(
             self,
-            Float32 | Float16 | Int32 | Int64 | Uint32 | Uint64 | Int8 | Uint8 | Bool | Uint4 | Int4
+            Float32
+                | Float16
+                | Int32
+                | Int64
+                | Uint32
+                | Uint64
+                | Int8
+                | Uint8
+                | Bool
+                | Uint4
+                | Int4
         )
     }
 
@@ -128,6 +138,11 @@ impl DataType {
     /// Whether this is a signed or an unsigned integer type of any width.
     pub const fn is_integer(self) -> bool {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
+    }
+
+    /// Whether expressions can work on this type. The others can only be viewed and copied.
+    pub(crate) const fn is_computable(self) -> bool {
+        !matches!(self.kind(), Kind::Opaque)
     }
 
     pub(crate) const fn kind(self) -> Kind {
@@ -147,6 +162,17 @@ impl DataType {
         match self {
             Self::Float64 => self,
             _ if self.is_float() => Self::Float32,
+            _ => self,
+        }
+    }
+
+    /// The type that holds a value of this one in a shader's variables.
+    pub(crate) const fn in_shader(self) -> Self {
+        match self.kind() {
+            _ if matches!(self.bits(), Some(64)) => self,
+            Kind::Float => Self::Float32,
+            Kind::Signed => Self::Int32,
+            Kind::Unsigned => Self::Uint32,
             _ => self,
         }
     }

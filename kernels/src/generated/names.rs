@@ -6,6 +6,66 @@ use std::str::FromStr;
 use ::opweave::__private::{Named, UnknownName};
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::capabilities::Tier {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Baseline,
+        Self::Native,
+        Self::Matrix,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Baseline => "baseline",
+            Self::Native => "native",
+            Self::Matrix => "matrix",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::capabilities::Tier {
+    const KIND: &'static str = "tier";
+}
+
+impl fmt::Display for crate::capabilities::Tier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::capabilities::Tier {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "baseline" | "Tier::Baseline" => Ok(Self::Baseline),
+            "native" | "Tier::Native" => Ok(Self::Native),
+            "matrix" | "Tier::Matrix" => Ok(Self::Matrix),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::capabilities::Tier {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::capabilities::Tier::Baseline),
+            1 => Ok(crate::capabilities::Tier::Native),
+            2 => Ok(crate::capabilities::Tier::Matrix),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::dtype::DataType {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -302,6 +362,130 @@ impl TryFrom<i64> for crate::log_level::LogLevel {
             2 => Ok(crate::log_level::LogLevel::Warning),
             3 => Ok(crate::log_level::LogLevel::Error),
             4 => Ok(crate::log_level::LogLevel::Fatal),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::cast::RoundMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Up,
+        Self::Down,
+        Self::Nearest,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Down => "down",
+            Self::Nearest => "nearest",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::cast::RoundMode {
+    const KIND: &'static str = "round mode";
+}
+
+impl fmt::Display for crate::ops::cast::RoundMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::cast::RoundMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "up" | "RoundMode::Up" => Ok(Self::Up),
+            "down" | "RoundMode::Down" => Ok(Self::Down),
+            "nearest" | "RoundMode::Nearest" => Ok(Self::Nearest),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::cast::RoundMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::cast::RoundMode::Up),
+            1 => Ok(crate::ops::cast::RoundMode::Down),
+            2 => Ok(crate::ops::cast::RoundMode::Nearest),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::primitives::window::AutoPad {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Notset,
+        Self::SameUpper,
+        Self::SameLower,
+        Self::Valid,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Notset => "NOTSET",
+            Self::SameUpper => "SAME_UPPER",
+            Self::SameLower => "SAME_LOWER",
+            Self::Valid => "VALID",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::primitives::window::AutoPad {
+    const KIND: &'static str = "auto pad";
+}
+
+impl fmt::Display for crate::primitives::window::AutoPad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::primitives::window::AutoPad {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "NOTSET" | "AutoPad::Notset" => Ok(Self::Notset),
+            "SAME_UPPER" | "AutoPad::SameUpper" => Ok(Self::SameUpper),
+            "SAME_LOWER" | "AutoPad::SameLower" => Ok(Self::SameLower),
+            "VALID" | "AutoPad::Valid" => Ok(Self::Valid),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::primitives::window::AutoPad {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::primitives::window::AutoPad::Notset),
+            1 => Ok(crate::primitives::window::AutoPad::SameUpper),
+            2 => Ok(crate::primitives::window::AutoPad::SameLower),
+            3 => Ok(crate::primitives::window::AutoPad::Valid),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }

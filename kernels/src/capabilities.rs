@@ -1,0 +1,41 @@
+//! What kernels know of the adapter.
+
+use opweave_macros::Named;
+
+/// How much of a GPU beyond WebGPU's guarantees is used. Every tier gives the same answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Named)]
+#[non_exhaustive]
+pub enum Tier {
+    /// WebGPU's default limits and no optional feature: what every browser has.
+    Baseline = 0,
+    /// The adapter's own limits and its common optional features.
+    Native = 1,
+    /// Cooperative matrices as well.
+    Matrix = 2,
+}
+
+/// The limits and features of the device that a plan is made for.
+#[derive(Clone, Debug)]
+pub struct Capabilities {
+    /// The tier that the device was opened with.
+    pub tier: Tier,
+    /// Storage buffers that one shader can bind.
+    pub storage_buffers: usize,
+    /// Bytes of workgroup memory.
+    pub workgroup_memory: usize,
+    /// Bytes that one binding can span.
+    pub binding_size: u64,
+    /// Roughly how many workgroups run at once. Tiles are chosen to make at least as many.
+    pub compute_units: usize,
+}
+
+impl Capabilities {
+    /// WebGPU's default limits.
+    pub const BASELINE: Self = Self {
+        tier: Tier::Baseline,
+        storage_buffers: 8,
+        workgroup_memory: 16 << 10,
+        binding_size: 128 << 20,
+        compute_units: 16,
+    };
+}

@@ -1,0 +1,182 @@
+//! What a kernel records its work in.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::expr::{Evaluator, Program};
+use crate::host::{HostData, HostWriter};
+use crate::layout::Layout;
+use crate::shape::PerAxis;
+use crate::source::{BufferId, Packed, Source};
+use crate::trace::{Buffer, Check, Step, Work};
+use crate::{Capabilities, DataType, Dispatch, Expr, Result, Shape, Template, Tensor};
+use crate::{bail, ensure};
+
+/// Records the work of a kernel. Nothing runs yet: steps are fused and dispatched later.
+///
+/// A kernel must be a pure function of its arguments. It is called again for each new set of
+/// shapes, and from the top after it has asked for a value that only the GPU knows.
+pub struct Context {
+    pub(crate) capabilities: Capabilities,
+    /// The most elements that are computed on the host when all operands are known.
+    pub(crate) host_limit: usize,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) buffers: Vec<Buffer>,
+    pub(crate) checks: Vec<Check>,
+    /// Host copies of the buffers that kernels have asked for.
+    pub(crate) mirrors: FxHashMap<BufferId, Arc<HostData>>,
+    /// The buffer without which the current kernel cannot go on.
+    pub(crate) demand: Option<BufferId>,
+    pub(crate) node: u32,
+    pub(crate) output_count: usize,
+}
+
+impl Context {
+    /// How many outputs the node has. A kernel may return more; those cost nothing.
+    pub fn output_count(&self) -> usize {
+        self.output_count
+    }
+
+    /// Computes an element-wise expression.
+    ///
+    /// Maps fuse with each other and with the dispatch that feeds them, so several small ones cost
+    /// no more than one large one. One map can read at least six different tensors.
+    pub fn map(&mut self, expr: impl Into<Expr>) -> Result<Tensor> {
+        let expr = expr.into();
+        match expr.as_tensor() {
+            Some(tensor) => Ok(tensor.clone()),
+            None => self.map_in_order(&expr, &expr.memory_order()),
+        }
+    }
+
+    /// Starts a dispatch of a shader template.
+    pub fn dispatch(&mut self, template: &'static Template) -> Dispatch<'_> {
+        Dispatch::new(self, template)
+    }
+
+    /// The same elements in the same order under another shape: a view where strides allow it.
+    pub fn reshape(&mut self, tensor: &Tensor, shape: impl Into<Shape>) -> Result<Tensor> {
+        let shape = shape.into().checked()?;
+        let elements = tensor.shape().elements();
+        ensure!(shape.elements() == elements, "cannot reshape {} to {shape}", tensor.shape());
+        if elements == 0 {
+            return Tensor::empty(shape, tensor.dtype());
+        }
+        match tensor.layout.reshaped(&shape) {
+            Some(layout) => Ok(tensor.with_layout(layout)),
+            None => Ok(self.copy(tensor)?.with_layout(Layout::dense(shape))),
+        }
+    }
+
+    /// The tensor with its elements in row-major order in memory, copied if they are not.
+    pub(crate) fn contiguous(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        if tensor.layout.is_contiguous() { Ok(tensor.clone()) } else { self.copy(tensor) }
+    }
+
+    /// Like [`contiguous`](Self::contiguous), but a weight is rearranged once, as it is uploaded.
+    ///
+    /// The result is only fit to be the input of a dispatch.
+    pub(crate) fn packed(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        if let Source::Host(data) = &tensor.source
+            && let Some(weight_id) = data.weight_id()
+            && !tensor.layout.is_contiguous()
+        {
+            let source = Source::Packed(Arc::new(Packed { weight_id, view: tensor.clone() }));
+            return Tensor::dense(tensor.shape().clone(), tensor.dtype(), source);
+        }
+        self.contiguous(tensor)
+    }
+
+    /// The tensor with its values known.
+    ///
+    /// If only the GPU has them, this fails, and the kernel is called again once they are read back.
+    pub(crate) fn read(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        Ok(Tensor { source: self.on_host(&tensor.source)?, ..tensor.clone() })
+    }
+
+    fn on_host(&mut self, source: &Source) -> Result<Source> {
+        match source {
+            Source::Host(_) | Source::Index => Ok(source.clone()),
+            Source::Packed(packed) => packed.data().map(Source::Host),
+            Source::Device(buffer) => match self.mirrors.get(buffer) {
+                Some(data) => Ok(Source::Host(data.clone())),
+                None => {
+                    self.demand.get_or_insert(*buffer);
+                    bail!("a value must be read back from the GPU first")
+                }
+            },
+        }
+    }
+
+    /// The elements in storage of their own, in row-major order.
+    pub(crate) fn copy(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        let small = tensor.is_known() && tensor.shape().elements() <= self.host_limit;
+        if small || !tensor.dtype().fits_gpu_buffer() {
+            return Tensor::on_host(tensor.shape().clone(), self.read(tensor)?.dense_data()?);
+        }
+        self.map_in_order(&tensor.expr(), &row_major(tensor.rank()))
+    }
+
+    /// Computes `expr` into storage whose axes lie in `order`, outermost first.
+    pub(crate) fn map_in_order(&mut self, expr: &Expr, order: &[usize]) -> Result<Tensor> {
+        let mut program = self.flatten(expr, order)?;
+        let (dtype, len) = (expr.dtype(), expr.shape().elements());
+        if len == 0 {
+            return Tensor::empty(expr.shape().clone(), dtype);
+        }
+        let source = if self.move_to_host(&mut program, len)? {
+            let mut writer = HostWriter::new(dtype, len)?;
+            let mut evaluator = Evaluator::new(&program, &self.checks);
+            for index in 0..len {
+                writer.push(evaluator.at(index)?);
+            }
+            Source::Host(Arc::new(writer.finish()))
+        } else {
+            Source::Device(self.record_map(program, expr.shape())?)
+        };
+        let layout = Layout::ordered(expr.shape().clone(), order.iter().copied());
+        Ok(Tensor { dtype, layout, source })
+    }
+
+    /// Whether the host evaluates `program` over `len` elements. If so, its leaves are made known.
+    pub(crate) fn move_to_host(&mut self, program: &mut Program, len: usize) -> Result<bool> {
+        if program.fits_gpu() {
+            return Ok(len <= self.host_limit && program.is_known());
+        }
+        for leaf in &mut program.leaves {
+            leaf.source = self.on_host(&leaf.source)?;
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn flatten(&mut self, expr: &Expr, order: &[usize]) -> Result<Program> {
+        Program::new(expr, order, &mut |failure| {
+            self.checks.push(Check { node: self.node, failure: failure.to_owned() });
+            self.checks.len() as u32 - 1
+        })
+    }
+
+    pub(crate) fn record_map(&mut self, program: Program, shape: &Shape) -> Result<BufferId> {
+        let output = self.allocate(shape, program.dtype())?;
+        self.record(Work::Map { program, output });
+        Ok(output)
+    }
+
+    pub(crate) fn record(&mut self, work: Work) {
+        self.steps.push(Step { node: self.node, work });
+    }
+
+    pub(crate) fn allocate(&mut self, shape: &Shape, dtype: DataType) -> Result<BufferId> {
+        let elements = shape.elements();
+        let fits = i32::try_from(elements).is_ok();
+        ensure!(fits, OutOfMemory, "a {dtype} tensor of shape {shape} is too large for a GPU");
+        self.buffers.push(Buffer { dtype, elements });
+        Ok(BufferId(self.buffers.len() as u32 - 1))
+    }
+}
+
+/// The axes of a tensor of `rank`, in their own order.
+pub(crate) fn row_major(rank: usize) -> PerAxis<usize> {
+    (0..rank).collect()
+}

@@ -1,0 +1,210 @@
+//! A tensor's storage in host memory.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use super::Scalar;
+use crate::layout::{Access, Run};
+use crate::{DataType, Result, ensure, error};
+
+/// Elements of one type: packed little-endian bytes, as ONNX stores them, or strings.
+#[derive(Clone, Debug)]
+pub struct HostData {
+    dtype: DataType,
+    len: usize,
+    bytes: Bytes,
+    strings: Vec<String>,
+    weight_id: Option<u64>,
+}
+
+impl HostData {
+    /// `len` elements packed in `bytes`, which need no alignment.
+    pub fn from_bytes(dtype: DataType, len: usize, bytes: Bytes) -> Result<Self> {
+        ensure!(dtype.bits().is_some(), InvalidInput, "a {dtype} tensor is not made of bytes");
+        let needed = byte_size(dtype, len)?;
+        ensure!(
+            bytes.len() == needed,
+            InvalidInput,
+            "size mismatch: {len} {dtype} elements take {needed} bytes, but the data has {}",
+            bytes.len()
+        );
+        Ok(Self { dtype, len, bytes, strings: Vec::new(), weight_id: None })
+    }
+
+    /// A tensor's worth of strings.
+    pub fn from_strings(strings: Vec<String>) -> Self {
+        let (dtype, len) = (DataType::String, strings.len());
+        Self { dtype, len, bytes: Bytes::new(), strings, weight_id: None }
+    }
+
+    /// Marks the data as living as long as its model, so that it is uploaded only once.
+    #[must_use]
+    pub fn into_weight(self) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { weight_id: Some(NEXT_ID.fetch_add(1, Ordering::Relaxed)), ..self }
+    }
+
+    /// What identifies a weight within the process.
+    pub fn weight_id(&self) -> Option<u64> {
+        self.weight_id
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DataType {
+        self.dtype
+    }
+
+    /// The number of elements.
+    pub fn elements(&self) -> usize {
+        self.len
+    }
+
+    /// The packed elements; empty for strings.
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    /// Gives up the packed elements.
+    pub fn into_bytes(self) -> Bytes {
+        self.bytes
+    }
+
+    /// The strings; empty for any other type.
+    pub fn strings(&self) -> &[String] {
+        &self.strings
+    }
+
+    /// Converts every element as ONNX's Cast does.
+    pub fn cast(&self, dtype: DataType) -> Result<Self> {
+        ensure!(self.dtype.is_computable(), Unsupported, "cannot compute with {}", self.dtype);
+        let mut writer = HostWriter::new(dtype, self.len)?;
+        for index in 0..self.len {
+            writer.push(&self.get(index).cast(dtype)?);
+        }
+        Ok(writer.finish())
+    }
+
+    /// A copy that borrows nobody's memory.
+    #[must_use]
+    pub fn unshared(&self) -> Self {
+        Self { bytes: Bytes::copy_from_slice(&self.bytes), ..self.clone() }
+    }
+
+    /// `len` elements that are zero, but for these ones at `places`.
+    pub fn scattered(&self, places: &[usize], len: usize) -> Result<Self> {
+        ensure!(places.len() == self.len, "{} values have {} indices", self.len, places.len());
+        ensure!(self.dtype.is_computable(), Unsupported, "cannot compute with {}", self.dtype);
+        let sources: FxHashMap<usize, usize> = places.iter().copied().zip(0..).collect();
+        let zero = Scalar::from_bits(0, self.dtype);
+        let mut writer = HostWriter::new(self.dtype, len)?;
+        for place in 0..len {
+            writer.push(&sources.get(&place).map_or(zero.clone(), |&source| self.get(source)));
+        }
+        Ok(writer.finish())
+    }
+
+    pub(crate) fn get(&self, index: usize) -> Scalar {
+        match self.dtype.bits() {
+            Some(width) => Scalar::from_bits(self.bits_at(index, width), self.dtype),
+            None => self.strings[index].as_str().into(),
+        }
+    }
+
+    fn bits_at(&self, index: usize, width: usize) -> u64 {
+        let first_bit = index as u64 * width as u64;
+        let from = &self.bytes[(first_bit / 8) as usize..];
+        let word = from.first_chunk().copied().unwrap_or_else(|| {
+            let mut word = [0; 8];
+            word[..from.len()].copy_from_slice(from);
+            word
+        });
+        (u64::from_le_bytes(word) >> (first_bit % 8)) & (u64::MAX >> 64_usize.saturating_sub(width))
+    }
+}
+
+fn byte_size(dtype: DataType, len: usize) -> Result<usize> {
+    dtype.size_in_bytes(len).ok_or_else(|| too_large(dtype, len))
+}
+
+fn too_large(dtype: DataType, len: usize) -> crate::Error {
+    error!(OutOfMemory, "a tensor of {len} {dtype} elements is too large for host memory")
+}
+
+/// Builds [`HostData`] from front to back.
+pub(crate) struct HostWriter {
+    dtype: DataType,
+    len: usize,
+    bytes: Vec<u8>,
+    strings: Vec<String>,
+}
+
+impl HostWriter {
+    pub fn new(dtype: DataType, capacity: usize) -> Result<Self> {
+        let (mut bytes, mut strings) = (Vec::new(), Vec::new());
+        let reserved = match dtype {
+            DataType::String => strings.try_reserve_exact(capacity),
+            _ => bytes.try_reserve_exact(byte_size(dtype, capacity)?),
+        };
+        reserved.map_err(|_| too_large(dtype, capacity))?;
+        Ok(Self { dtype, len: 0, bytes, strings })
+    }
+
+    pub fn push(&mut self, value: &Scalar) {
+        match self.dtype.bits() {
+            Some(width) => self.push_bits(value.to_bits(self.dtype), width),
+            None => {
+                self.strings.push(value.to_string());
+                self.len += 1;
+            }
+        }
+    }
+
+    fn push_bits(&mut self, bits: u64, width: usize) {
+        let used = (self.len % 8) * width % 8;
+        let shared = if used == 0 { 0 } else { self.bytes.pop().unwrap_or(0) };
+        let word = u128::from(bits) << used | u128::from(shared);
+        self.bytes.extend_from_slice(&word.to_le_bytes()[..(used + width).div_ceil(8)]);
+        self.len += 1;
+    }
+
+    /// Appends the elements of `data` that `access` visits, bit for bit.
+    pub fn extend(&mut self, data: &HostData, access: &Access) {
+        let count: usize = access.axes.iter().map(|run| run.size).product();
+        let row = access.axes.last().copied().unwrap_or(Run { size: 1, stride: 1 });
+        for first in (0..count).step_by(row.size.max(1)) {
+            self.extend_row(data, access.locate(first), row);
+        }
+    }
+
+    fn extend_row(&mut self, data: &HostData, start: isize, row: Run) {
+        let places = (0..row.size as isize).map(|step| (start + step * row.stride) as usize);
+        match self.dtype.bits() {
+            None => self.strings.extend(places.map(|place| data.strings[place].clone())),
+            Some(width @ ..8) => {
+                return places.for_each(|place| self.push_bits(data.bits_at(place, width), width));
+            }
+            Some(width) if row.stride == 1 => {
+                let size = width / 8;
+                self.bytes.extend(&data.bytes[start as usize * size..][..row.size * size]);
+            }
+            Some(8) => self.gather::<1>(data, places),
+            Some(16) => self.gather::<2>(data, places),
+            Some(32) => self.gather::<4>(data, places),
+            Some(64) => self.gather::<8>(data, places),
+            Some(_) => self.gather::<16>(data, places),
+        }
+        self.len += row.size;
+    }
+
+    fn gather<const SIZE: usize>(&mut self, data: &HostData, places: impl Iterator<Item = usize>) {
+        let (elements, _) = data.bytes.as_chunks::<SIZE>();
+        self.bytes.extend(places.flat_map(|place| elements[place]));
+    }
+
+    pub fn finish(self) -> HostData {
+        let Self { dtype, len, bytes, strings } = self;
+        HostData { dtype, len, bytes: bytes.into(), strings, weight_id: None }
+    }
+}

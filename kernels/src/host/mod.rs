@@ -1,0 +1,13 @@
+//! Elements in host memory: their encodings, their storage and arithmetic on them.
+
+mod arithmetic;
+mod data;
+mod element;
+pub(crate) mod minifloat;
+mod scalar;
+
+pub(crate) use arithmetic::apply;
+pub use data::HostData;
+pub(crate) use data::HostWriter;
+pub use element::Element;
+pub use scalar::Scalar;

@@ -1,0 +1,61 @@
+//! Conversions between element types.
+
+use opweave_macros::Named;
+
+use crate::host::minifloat::Format;
+use crate::prelude::*;
+
+/// How a number becomes a `float8e8m0`, which holds only powers of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+pub(crate) enum RoundMode {
+    /// Away from zero.
+    Up = 0,
+    /// Towards zero.
+    Down = 1,
+    /// To the nearer power, ties away from zero.
+    Nearest = 2,
+}
+
+#[kernel(domain = "ai.onnx", since = 6)]
+fn cast(
+    cx: &mut Context,
+    input: Tensor,
+    #[attr] to: DataType,
+    #[attr(default = true)] saturate: bool,
+    #[attr(default = RoundMode::Up)] round_mode: RoundMode,
+) -> Result<Tensor> {
+    if to == input.dtype() {
+        return Ok(input);
+    }
+    let x = input.expr();
+    let as_float = || if x.dtype().is_float() { x.widened() } else { x.cast(DataType::Float32) };
+    let prepared = match Format::of(to) {
+        Some(format) if saturate && to.bits() == Some(8) => {
+            as_float().clamp(-format.max(), format.max())
+        }
+        _ if to == DataType::Float8E8M0 => power_of_two(&as_float().abs(), round_mode, saturate),
+        _ => x.clone(),
+    };
+    cx.map(prepared.cast(to))
+}
+
+#[kernel(domain = "ai.onnx", since = 15)]
+fn cast_like(
+    cx: &mut Context,
+    input: Tensor,
+    target_type: Tensor,
+    #[attr(default = true)] saturate: bool,
+    #[attr(default = RoundMode::Up)] round_mode: RoundMode,
+) -> Result<Tensor> {
+    cast(cx, input, target_type.dtype(), saturate, round_mode)
+}
+
+fn power_of_two(x: &Expr, mode: RoundMode, saturate: bool) -> Expr {
+    let below = x.cast(DataType::Float8E8M0).cast(x.dtype());
+    let rounded = match mode {
+        RoundMode::Up => x.gt(&below).select(&below * 2, x),
+        RoundMode::Down => x.clone(),
+        RoundMode::Nearest => x.ge(&below * 1.5).select(&below * 2, x),
+    };
+    if saturate { rounded.min(2_f64.powi(127)) } else { rounded }
+}

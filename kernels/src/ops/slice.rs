@@ -1,0 +1,58 @@
+//! Operators that cut tensors apart and put them together.
+
+use crate::prelude::*;
+use crate::primitives;
+
+#[kernel(domain = "ai.onnx", since = 4)]
+fn concat(cx: &mut Context, inputs: &[Tensor], #[attr] axis: i64) -> Result<Tensor> {
+    primitives::concat(cx, inputs, axis)
+}
+
+#[kernel(domain = "ai.onnx", op = "Slice", since = 1, note = "bounds are attributes")]
+fn slice_1(
+    cx: &mut Context,
+    data: Tensor,
+    #[attr] starts: &[i64],
+    #[attr] ends: &[i64],
+    #[attr] axes: Option<&[i64]>,
+) -> Result<Tensor> {
+    let list = |values: &[i64]| Host(values.to_vec());
+    slice(cx, data, list(starts), list(ends), axes.map(list), None)
+}
+
+#[kernel(domain = "ai.onnx", since = 10)]
+fn slice(
+    _: &mut Context,
+    data: Tensor,
+    starts: Host<Vec<i64>>,
+    ends: Host<Vec<i64>>,
+    axes: Option<Host<Vec<i64>>>,
+    steps: Option<Host<Vec<i64>>>,
+) -> Result<Tensor> {
+    let count = starts.len();
+    let agree = [Some(&ends), axes.as_ref(), steps.as_ref()]
+        .iter()
+        .flatten()
+        .all(|list| list.len() == count);
+    ensure!(agree, "starts has {count} values, but ends, axes or steps has another number");
+    let mut view = data;
+    for at in 0..count {
+        let axis = view.shape().axis(axes.as_ref().map_or(at as i64, |axes| axes[at]))?;
+        let step = steps.as_ref().map_or(1, |steps| steps[at]);
+        ensure!(step != 0, "the step along axis {axis} is 0");
+        let (start, len) = clamp_range(starts[at], ends[at], step, view.shape()[axis] as i64);
+        view = view.stepped(axis, start, len, step)?;
+    }
+    Ok(view)
+}
+
+/// The first index and the number of items that a slice takes from `size` items.
+fn clamp_range(start: i64, end: i64, step: i64, size: i64) -> (usize, usize) {
+    let [start, end] = [start, end].map(|at| if at < 0 { at + size } else { at });
+    let (start, distance) = match size {
+        0 => (0, 0),
+        _ if step > 0 => (start.clamp(0, size), end.clamp(0, size) - start.clamp(0, size)),
+        _ => (start.clamp(0, size - 1), start.clamp(0, size - 1) - end.clamp(-1, size - 1)),
+    };
+    (start as usize, (distance.max(0) as u64).div_ceil(step.unsigned_abs()) as usize)
+}

@@ -1,0 +1,134 @@
+//! Scaled dot-product attention.
+
+use super::{matmul, softmax};
+use crate::Template;
+use crate::prelude::*;
+use crate::shader::builtin;
+use crate::shape::{PerAxis, capacity};
+
+static ATTENTION: Template = builtin!("attention");
+
+/// Within these, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
+const MAX_KEYS: usize = 1 << 14;
+const MAX_HEAD_SIZE: usize = 256;
+
+/// `softmax(scale · q × kᵀ + bias) × v`, where each operand is `[..., heads, length, size]`.
+///
+/// Leading axes broadcast. `bias` is computed in the type that the operands widen to, and
+/// broadcasts to the scores. The result lies in memory with its heads inside its length.
+pub(crate) fn attention(
+    cx: &mut Context,
+    [q, k, v]: [&Tensor; 3],
+    scale: f32,
+    bias: Option<Expr>,
+) -> Result<Tensor> {
+    let ranks_fit = [q, k, v].iter().all(|operand| operand.rank() >= 2);
+    ensure!(ranks_fit, "cannot attend with {q:?} to {k:?} and {v:?}");
+    let bias = bias.map(|bias| bias.widened());
+    match Tiling::choose(cx, [q, k, v], bias.as_ref()) {
+        Some(tiling) => tiling.run(cx, [q, k, v], scale, bias),
+        None => step_by_step(cx, [q, k, v], scale, bias),
+    }
+}
+
+fn step_by_step(
+    cx: &mut Context,
+    [q, k, v]: [&Tensor; 3],
+    scale: f32,
+    bias: Option<Expr>,
+) -> Result<Tensor> {
+    // Unscaled products can overflow `float16`.
+    let [wide_q, wide_k] = [cx.map(q.expr().widened())?, cx.map(k.expr().widened())?];
+    let scores = matmul(cx, &wide_q, &wide_k.move_axis(-1, -2)?)?.expr() * scale;
+    let scores = cx.map(bias.map_or(scores.clone(), |bias| scores + bias))?;
+    let last: PerAxis<bool> = (0..scores.rank()).map(|axis| axis + 1 == scores.rank()).collect();
+    let weights = softmax(cx, &scores, &last)?;
+    let weights = cx.map(weights.expr().cast(v.dtype()))?;
+    matmul(cx, &weights, v)
+}
+
+/// The structure of the single dispatch.
+struct Tiling {
+    batch: Shape,
+    thread_rows: usize,
+    key_quads: usize,
+    value_quads: usize,
+}
+
+fn matrix(x: &Tensor) -> (&[usize], usize, usize) {
+    let (batch, matrix) = x.shape().split_at(x.rank() - 2);
+    (batch, matrix[0], matrix[1])
+}
+
+impl Tiling {
+    /// `None` for operands that the shader does not take, valid or not.
+    fn choose(cx: &Context, [q, k, v]: [&Tensor; 3], bias: Option<&Expr>) -> Option<Self> {
+        let (q_batch, queries, size) = matrix(q);
+        let (k_batch, keys, key_size) = matrix(k);
+        let (v_batch, values, value_size) = matrix(v);
+        let batch = Shape::from(q_batch).broadcast(k_batch).ok()?.broadcast(v_batch).ok()?;
+        let scores = Shape::join([&batch, &[queries, keys]]);
+        let suits = [q, k, v].iter().all(|x| x.dtype() == q.dtype() && x.shape().elements() > 0)
+            && q.dtype().widened() == DataType::Float32
+            && (size, keys) == (key_size, values)
+            && keys <= MAX_KEYS
+            && [size, value_size].iter().all(|&size| size % 4 == 0 && size <= MAX_HEAD_SIZE)
+            && bias
+                .is_none_or(|bias| scores.broadcast(bias.shape()).is_ok_and(|all| all == scores));
+
+        let [key_quads, value_quads] = [size, value_size].map(|size| size.next_multiple_of(32) / 4);
+        let memory = |rows: usize| {
+            16 * (16 * rows * (key_quads + 8 + 2) + 32 * (key_quads.max(value_quads) + 1))
+        };
+        let workgroups = |rows: usize| capacity(&batch) * capacity(&[queries]) / (16 * rows);
+        let device = &cx.capabilities;
+        let thread_rows = [4, 2, 1].into_iter().filter(|_| suits).find(|&rows| {
+            let fills_device =
+                16 * rows <= capacity(&[queries]) && workgroups(rows) >= 4 * device.compute_units;
+            memory(rows) <= device.workgroup_memory && (rows == 1 || fills_device)
+        })?;
+        Some(Self { batch, thread_rows, key_quads, value_quads })
+    }
+
+    fn run(
+        self,
+        cx: &mut Context,
+        [q, k, v]: [&Tensor; 3],
+        scale: f32,
+        bias: Option<Expr>,
+    ) -> Result<Tensor> {
+        let ((_, queries, key_size), (_, keys, value_size)) = (matrix(q), matrix(v));
+        let batched = |rows, columns| Shape::join([&self.batch, &[rows, columns]]);
+        let (outer, heads) = self.batch.split_at(self.batch.rank().saturating_sub(1));
+        let query_tiles = queries.div_ceil(16 * self.thread_rows);
+        let mut dispatch = cx.dispatch(&ATTENTION);
+        if let Some(bias) = bias {
+            let per_query = bias.shape().iter().rev().nth(1).is_some_and(|&rows| rows > 1);
+            let bias = bias.broadcast(&batched(if per_query { queries } else { 1 }, keys));
+            dispatch = dispatch.constant("bias_per_query", per_query).input("bias", bias);
+        }
+        let [y] = dispatch
+            .constant("thread_rows", self.thread_rows)
+            .constant("key_quads", self.key_quads)
+            .constant("value_quads", self.value_quads)
+            .uniform("heads", heads.first().copied().unwrap_or(1))
+            .uniform("queries", queries)
+            .uniform("query_tiles", query_tiles)
+            .uniform("keys", keys)
+            .uniform("k_size", key_size)
+            .uniform("v_size", value_size)
+            .uniform("scale", scale)
+            .input("q", q.broadcast_to(&batched(queries, key_size))?)
+            .quads(true)
+            .streamed()
+            .input("k", k.broadcast_to(&batched(keys, key_size))?)
+            .quads(true)
+            .input("v", v.broadcast_to(&batched(keys, value_size))?)
+            .quads(true)
+            .output("y", Shape::join([outer, &[queries], heads, &[value_size]]), q.dtype())
+            .quads(true)
+            .workgroups(self.batch.elements() * query_tiles)
+            .run()?;
+        y.move_axis(outer.len() as i64, -2)
+    }
+}

@@ -1,0 +1,170 @@
+//! Renders a shader's template together with the declarations that it relies on.
+
+use std::sync::LazyLock;
+
+use serde::Serialize;
+use tera::Tera;
+
+use super::{BufferForm, LeafForm, PortForm, PortKind, Shader, embed, library, print};
+use crate::expr::Action;
+use crate::{DataType, Result, error};
+
+const INTERFACE: &str = "interface";
+
+static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
+    let mut tera = Tera::default();
+    let shared = [
+        ("components", embed!("shared/components.wgsl.tera")),
+        ("storage", embed!("shared/storage.wgsl.tera")),
+        (INTERFACE, embed!("shared/interface.wgsl.tera")),
+    ];
+    tera.add_raw_templates(shared).map_err(|error| error.to_string())?;
+    Ok(tera)
+});
+
+impl Shader {
+    /// The WGSL, whose entry point is `main`.
+    pub fn wgsl(&self) -> Result<String> {
+        let text = self.render().map_err(|cause| {
+            error!(Device, "the template {} does not render: {cause}", self.name())
+        })?;
+        // A directive has to come before any declaration, which is where the template put it.
+        let linked = [text.as_str()].into_iter().chain(library::items_for(&text));
+        Ok(indent(linked.flat_map(str::lines)))
+    }
+
+    fn render(&self) -> Result<String, String> {
+        let tera = ENGINE.as_ref()?;
+        let buffers: Vec<_> = self.buffers.iter().enumerate().map(BufferView::new).collect();
+        let ports: Vec<_> = self.ports.iter().map(|port| PortView::new(self, port)).collect();
+        let uniforms: Vec<_> = self
+            .uniforms
+            .iter()
+            .map(|&(name, dtype)| (name.to_string(), print::value_type(dtype)))
+            .collect();
+
+        let mut variables = tera::Context::new();
+        ports.iter().for_each(|port| variables.insert(port.name, port));
+        self.constants.iter().for_each(|(name, value)| variables.insert(*name, value));
+        let main = tera.render_str(self.template.source, &variables, false);
+
+        let has_checks = self.has_checks;
+        let variables = tera::context! {
+            buffers => &buffers, ports => &ports, uniforms => &uniforms, has_checks => &has_checks
+        };
+        let interface = tera.render(INTERFACE, &variables);
+        main.and_then(|main| Ok(main + "\n" + &interface?)).map_err(|error| error.to_string())
+    }
+}
+
+#[derive(Serialize)]
+struct BufferView {
+    id: usize,
+    bits: Option<usize>,
+    #[serde(flatten)]
+    types: Types,
+    writable: bool,
+    quads: bool,
+    decode: String,
+    encode: String,
+}
+
+impl BufferView {
+    fn new((id, &BufferForm { dtype, writable, quads }): (usize, &BufferForm)) -> Self {
+        let (decode, encode) = (print::decode(dtype, "bits"), print::encode(dtype, "value"));
+        Self { id, bits: dtype.bits(), types: Types::of(dtype), writable, quads, decode, encode }
+    }
+}
+
+#[derive(Serialize)]
+struct Types {
+    r#type: &'static str,
+    quad: String,
+}
+
+impl Types {
+    fn of(dtype: DataType) -> Self {
+        Self { r#type: print::value_type(dtype), quad: print::quad_type(dtype) }
+    }
+}
+
+/// What templates know of an input, an output or a function.
+#[derive(Serialize)]
+struct PortView {
+    name: &'static str,
+    kind: &'static str,
+    quads: bool,
+    /// Of the value that the template reads or writes.
+    #[serde(flatten)]
+    types: Types,
+    /// Of the value after any fused maps.
+    result: Types,
+    arguments: Vec<&'static str>,
+    leaves: Vec<LeafView>,
+    literals: Vec<&'static str>,
+    body: Vec<String>,
+    buffer: Option<u8>,
+    in_place: bool,
+}
+
+impl PortView {
+    fn new(shader: &Shader, port: &PortForm) -> Self {
+        let written = port.instructions.iter().find(|step| step.action == Action::Argument(0));
+        let written = written.map_or(port.dtype(), |step| step.dtype);
+        let (kind, dtype, arguments, buffer, in_place) = match port.kind {
+            PortKind::Input => ("input", port.dtype(), &[][..], None, false),
+            PortKind::Output { buffer, in_place } => {
+                ("output", written, &[written][..], Some(buffer), in_place)
+            }
+            PortKind::Function { ref parameters } => {
+                ("function", port.dtype(), &parameters[..], None, false)
+            }
+        };
+        Self {
+            name: port.name,
+            kind,
+            quads: port.quads,
+            types: Types::of(dtype),
+            result: Types::of(port.dtype()),
+            arguments: arguments.iter().copied().map(print::value_type).collect(),
+            leaves: port.leaves.iter().map(|&leaf| LeafView::new(shader, leaf)).collect(),
+            literals: port.literals().map(print::value_type).collect(),
+            body: print::body(port),
+            buffer,
+            in_place,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct LeafView {
+    #[serde(flatten)]
+    form: LeafForm,
+    /// Whether the port's function is given the element. If not, it is given the place.
+    loaded: bool,
+    #[serde(flatten)]
+    types: Types,
+}
+
+impl LeafView {
+    fn new(shader: &Shader, form: LeafForm) -> Self {
+        let loaded = form.buffer.filter(|_| !form.gathered);
+        let dtype = loaded.map_or(DataType::Uint32, |id| shader.buffers[usize::from(id)].dtype);
+        Self { form, loaded: loaded.is_some(), types: Types::of(dtype) }
+    }
+}
+
+/// Indents by brackets, and leaves an empty line only between top-level items.
+fn indent<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let (mut text, mut depth) = (String::new(), 0_usize);
+    for line in lines.map(str::trim).filter(|line| !line.is_empty()) {
+        let code = line.split("//").next().unwrap_or_default();
+        let closes_first = code.starts_with(['}', ')']);
+        text.extend(std::iter::repeat_n("    ", depth.saturating_sub(closes_first.into())));
+        depth += code.matches(['{', '(']).count();
+        depth = depth.saturating_sub(code.matches(['}', ')']).count());
+        text.push_str(line);
+        text.push_str(if depth == 0 && code.ends_with('}') { "\n\n" } else { "\n" });
+    }
+    text
+}

@@ -1,0 +1,354 @@
+//! Drops unused steps, and merges maps into their neighbours.
+//!
+//! A value can stay in registers when one function reads all of it, in the order it was written.
+//! In order of preference, a map is then computed inside the map that reads it, as the epilogue of
+//! the dispatch that feeds it, or inside the streamed input that reads it.
+
+use smallvec::SmallVec;
+
+use super::step::{Buffer, Invocation, Port, Role, Step, Work};
+use crate::expr::{Action, Program, Register};
+use crate::source::{BufferId, Source};
+
+/// Bounds a fused function, and with it the time to compile its shader.
+const MAX_INSTRUCTIONS: usize = 128;
+
+/// A dispatch, and the nodes whose work it does.
+pub(super) struct Fused {
+    pub invocation: Invocation,
+    pub nodes: SmallVec<[u32; 8]>,
+}
+
+/// Who reads a buffer.
+#[derive(Clone, Copy, PartialEq)]
+enum Readers {
+    Nobody,
+    /// One function of one step, which reads it whole and in order.
+    Sole {
+        step: usize,
+        port: usize,
+    },
+    Others,
+}
+
+/// What becomes of a step.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Unused,
+    Dispatched,
+    /// A map that is computed where it is read.
+    Inlined,
+    /// A map that is the epilogue of this step, which is dispatched in the map's place.
+    Follows(usize),
+    /// A dispatch that has moved to the place of its epilogue.
+    Moved,
+}
+
+/// What a step and the maps merged into it need of a shader.
+#[derive(Clone, Default)]
+struct Cost {
+    sources: SmallVec<[Source; 6]>,
+    outputs: usize,
+    has_checks: bool,
+    instructions: usize,
+}
+
+impl Cost {
+    fn add_program(&mut self, program: &Program) {
+        program.leaves.iter().for_each(|leaf| self.add_source(&leaf.source));
+        self.has_checks |= program.has_checks();
+        self.instructions += program.instructions.len();
+    }
+
+    fn add_source(&mut self, source: &Source) {
+        if *source != Source::Index && !self.sources.contains(source) {
+            self.sources.push(source.clone());
+        }
+    }
+
+    /// The cost of `self` and `other` in one shader, without the buffer `between` them.
+    fn joined(&self, other: &Self, between: BufferId, bindings: usize) -> Option<Self> {
+        let mut sum = self.clone();
+        other.sources.iter().for_each(|source| sum.add_source(source));
+        sum.sources.retain(|source| *source != Source::Device(between));
+        sum.outputs += other.outputs - 1;
+        sum.has_checks |= other.has_checks;
+        sum.instructions += other.instructions;
+        let needed = sum.sources.len() + sum.outputs + usize::from(sum.has_checks);
+        (needed <= bindings && sum.instructions <= MAX_INSTRUCTIONS).then_some(sum)
+    }
+}
+
+/// Fuses the steps of one stretch of a trace.
+pub(super) struct Fuser<'a> {
+    steps: Vec<Step>,
+    buffers: &'a [Buffer],
+    /// Earlier buffers were written before these steps. The tables below start at this one.
+    first_buffer: usize,
+    /// The most bindings of a fused shader: 0 keeps every step apart.
+    bindings: usize,
+    readers: Vec<Readers>,
+    writers: Vec<Option<usize>>,
+    fates: Vec<Fate>,
+    costs: Vec<Cost>,
+}
+
+impl<'a> Fuser<'a> {
+    pub fn new(
+        steps: Vec<Step>,
+        buffers: &'a [Buffer],
+        first_buffer: usize,
+        bindings: usize,
+    ) -> Self {
+        let count = buffers.len() - first_buffer;
+        Self {
+            readers: vec![Readers::Nobody; count],
+            writers: vec![None; count],
+            fates: vec![Fate::Unused; steps.len()],
+            costs: vec![Cost::default(); steps.len()],
+            steps,
+            buffers,
+            first_buffer,
+            bindings,
+        }
+    }
+
+    /// The dispatches that leave `results` in memory, in order.
+    pub fn fuse(mut self, results: &[BufferId]) -> Vec<Fused> {
+        for slot in
+            results.iter().filter_map(|result| result.index().checked_sub(self.first_buffer))
+        {
+            self.readers[slot] = Readers::Others;
+        }
+        (0..self.steps.len()).rev().for_each(|step| self.visit(step));
+        (0..self.steps.len()).for_each(|step| self.follow_producer(step));
+        (0..self.steps.len()).for_each(|step| self.stream_into_reader(step));
+        (0..self.steps.len()).filter_map(|step| self.assemble(step)).collect()
+    }
+
+    fn slot(&self, buffer: BufferId) -> usize {
+        buffer.index() - self.first_buffer
+    }
+
+    /// The table slot of a buffer that one of these steps writes.
+    fn pending(&self, source: &Source) -> Option<usize> {
+        match source {
+            Source::Device(buffer) => buffer.index().checked_sub(self.first_buffer),
+            _ => None,
+        }
+    }
+
+    /// Decides whether a step is needed and whether it joins the map that reads it.
+    /// Every later step has been visited.
+    fn visit(&mut self, step: usize) {
+        let mut cost = Cost::default();
+        let mut reads = SmallVec::<[(usize, Readers); 8]>::new();
+        let mut fate = Fate::Dispatched;
+        let mut owner = step;
+        match &self.steps[step].work {
+            Work::Map { program, output } => {
+                let slot = self.slot(*output);
+                if self.readers[slot] == Readers::Nobody {
+                    return;
+                }
+                self.writers[slot].get_or_insert(step);
+                cost.outputs = 1;
+                cost.add_program(program);
+                if let Readers::Sole { step: reader, .. } = self.readers[slot]
+                    && let Work::Map { .. } = self.steps[reader].work
+                    && let Some(sum) = self.costs[reader].joined(&cost, *output, self.bindings)
+                {
+                    (fate, owner, cost) = (Fate::Inlined, reader, sum);
+                }
+                reads.extend(self.reads(program, Readers::Sole { step: owner, port: 0 }));
+            }
+            Work::Invoke(invocation) => {
+                let is_unread = |(output, _)| self.readers[self.slot(output)] == Readers::Nobody;
+                if invocation.outputs().all(is_unread) {
+                    return;
+                }
+                for (output, in_place) in invocation.outputs() {
+                    let slot = self.slot(output);
+                    self.writers[slot].get_or_insert(step);
+                    cost.outputs += 1;
+                    reads.extend(in_place.then_some((slot, Readers::Others)));
+                }
+                for (position, port) in invocation.ports.iter().enumerate() {
+                    cost.add_program(&port.program);
+                    let reader = match port.role {
+                        Role::Input { streamed: true } => Readers::Sole { step, port: position },
+                        _ => Readers::Others,
+                    };
+                    reads.extend(self.reads(&port.program, reader));
+                }
+            }
+        }
+        self.fates[step] = fate;
+        self.costs[owner] = cost;
+        for (slot, reader) in reads {
+            let readers = &mut self.readers[slot];
+            let is_first = *readers == Readers::Nobody || *readers == reader;
+            *readers = if is_first { reader } else { Readers::Others };
+        }
+    }
+
+    /// The pending buffers that `program` reads: as `reader` if whole and in order.
+    fn reads(&self, program: &Program, reader: Readers) -> impl Iterator<Item = (usize, Readers)> {
+        program.instructions.iter().filter_map(move |instruction| {
+            let (Action::Load { leaf } | Action::Gather { leaf, .. }) = instruction.action else {
+                return None;
+            };
+            let leaf = &program.leaves[usize::from(leaf)];
+            let slot = self.pending(&leaf.source)?;
+            let in_order = matches!(instruction.action, Action::Load { .. })
+                && leaf.access.is_identity(self.buffers[self.first_buffer + slot].elements);
+            Some((slot, if in_order { reader } else { Readers::Others }))
+        })
+    }
+
+    fn dispatched_map_output(&self, step: usize) -> Option<BufferId> {
+        match self.steps[step].work {
+            Work::Map { output, .. } if self.fates[step] == Fate::Dispatched => Some(output),
+            _ => None,
+        }
+    }
+
+    /// Makes a map the epilogue of the last dispatch whose only output it alone reads.
+    fn follow_producer(&mut self, map: usize) {
+        if self.dispatched_map_output(map).is_none() {
+            return;
+        }
+        let producers = self.costs[map].sources.iter().filter_map(|source| {
+            let slot = self.pending(source)?;
+            let producer = self.writers[slot]?;
+            let Work::Invoke(invocation) = &self.steps[producer].work else { return None };
+            let (output, in_place) = invocation.outputs().next()?;
+            let is_sole = self.readers[slot] == Readers::Sole { step: map, port: 0 };
+            (is_sole && !in_place && self.costs[producer].outputs == 1)
+                .then_some((producer, output))
+        });
+        if let Some((producer, between)) = producers.max()
+            && let Some(sum) = self.costs[producer].joined(&self.costs[map], between, self.bindings)
+        {
+            self.costs[producer] = sum;
+            self.fates[producer] = Fate::Moved;
+            self.fates[map] = Fate::Follows(producer);
+        }
+    }
+
+    fn stream_into_reader(&mut self, map: usize) {
+        if let Some(output) = self.dispatched_map_output(map)
+            && let Readers::Sole { step: reader, .. } = self.readers[self.slot(output)]
+            && let Work::Invoke(_) = self.steps[reader].work
+            && let Some(sum) = self.costs[reader].joined(&self.costs[map], output, self.bindings)
+        {
+            self.costs[reader] = sum;
+            self.fates[map] = Fate::Inlined;
+        }
+    }
+
+    /// The dispatch that stands in the place of `step`.
+    fn assemble(&mut self, step: usize) -> Option<Fused> {
+        let main = match self.fates[step] {
+            Fate::Dispatched => step,
+            Fate::Follows(producer) => producer,
+            Fate::Unused | Fate::Inlined | Fate::Moved => return None,
+        };
+        let mut nodes = SmallVec::from_slice(&[self.steps[main].node, self.steps[step].node]);
+        let mut invocation = match &mut self.steps[main].work {
+            Work::Invoke(invocation) => {
+                std::mem::replace(invocation, Invocation::new(invocation.template))
+            }
+            Work::Map { program, output } => {
+                let elements = self.buffers[output.index()].elements;
+                super::map_invocation(std::mem::take(program), *output, elements)
+            }
+        };
+        for port in &mut invocation.ports {
+            self.complete(port, (main != step).then_some(step), &mut nodes);
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        Some(Fused { invocation, nodes })
+    }
+
+    /// Puts the maps that were merged into a port into its program.
+    fn complete(&self, port: &mut Port, epilogue: Option<usize>, nodes: &mut SmallVec<[u32; 8]>) {
+        let mut splicer =
+            Splicer { fuser: self, program: Program::default(), values: SmallVec::new(), nodes };
+        let result = match (&mut port.role, epilogue.map(|map| &self.steps[map].work)) {
+            (Role::Output { buffer, .. }, Some(Work::Map { program, output })) => {
+                let argument = splicer.append(&port.program);
+                splicer.values.push((self.slot(*buffer), argument));
+                *buffer = *output;
+                splicer.append(program)
+            }
+            _ if port.program.leaves.iter().any(|leaf| self.inlined(&leaf.source).is_some()) => {
+                splicer.append(&port.program)
+            }
+            _ => return,
+        };
+        port.program = Program { result, ..splicer.program };
+    }
+
+    /// The node and program of the inlined map that computes `source`.
+    fn inlined(&self, source: &Source) -> Option<(u32, &Program)> {
+        let writer = self.writers[self.pending(source)?]?;
+        match &self.steps[writer] {
+            Step { node, work: Work::Map { program, .. } }
+                if self.fates[writer] == Fate::Inlined =>
+            {
+                Some((*node, program))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Joins programs, replacing each read of an inlined map by that map's own instructions.
+struct Splicer<'a> {
+    fuser: &'a Fuser<'a>,
+    program: Program,
+    /// The table slots of the buffers whose values are in registers.
+    values: SmallVec<[(usize, Register); 8]>,
+    nodes: &'a mut SmallVec<[u32; 8]>,
+}
+
+impl Splicer<'_> {
+    fn append(&mut self, part: &Program) -> Register {
+        let mut registers = SmallVec::<[Register; 32]>::new();
+        for instruction in &part.instructions {
+            let moved = |register: Register| registers[usize::from(register)];
+            let leaf_at = |leaf: u16| &part.leaves[usize::from(leaf)];
+            let dtype = instruction.dtype;
+            let register = match instruction.action {
+                Action::Load { leaf } => (self.value_of(&leaf_at(leaf).source))
+                    .unwrap_or_else(|| self.program.push_leaf(leaf_at(leaf).clone(), None)),
+                Action::Gather { leaf, shift } => {
+                    self.program.push_leaf(leaf_at(leaf).clone(), Some(moved(shift)))
+                }
+                Action::Literal(position) => {
+                    self.program.push_literal(dtype, part.literals[usize::from(position)].clone())
+                }
+                Action::Argument(_) => self.program.push(dtype, instruction.action),
+                Action::Apply(op, operands) => {
+                    self.program.push(dtype, Action::Apply(op, operands.map(moved)))
+                }
+            };
+            registers.push(register);
+        }
+        registers[usize::from(part.result)]
+    }
+
+    fn value_of(&mut self, source: &Source) -> Option<Register> {
+        let slot = self.fuser.pending(source)?;
+        if let Some(&(_, register)) = self.values.iter().find(|&&(known, _)| known == slot) {
+            return Some(register);
+        }
+        let (node, program) = self.fuser.inlined(source)?;
+        let register = self.append(program);
+        self.nodes.push(node);
+        self.values.push((slot, register));
+        Some(register)
+    }
+}

@@ -1,0 +1,181 @@
+//! Splits a dispatch into its structure, which keys a shader, and its numbers.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use super::fuse::Fused;
+use super::step::{Port, Role};
+use crate::expr::{Action, Leaf};
+use crate::layout::Run;
+use crate::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind, Shader};
+use crate::source::{BufferId, Source};
+use crate::{DataType, Result, ensure};
+
+/// What a storage binding of a launch refers to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Binding {
+    /// Data that the shader only reads.
+    Read(Source),
+    /// A buffer that it writes.
+    Write(BufferId),
+    /// The word in which it reports a failed check, as the check's number with all bits flipped.
+    Status,
+}
+
+/// A dispatch that is ready for the GPU.
+pub struct Launch {
+    /// Everything that the WGSL depends on.
+    pub shader: Shader,
+    /// The uniform buffer at binding 0.
+    pub uniforms: Vec<u32>,
+    /// The storage buffers from binding 1 on.
+    pub bindings: SmallVec<[Binding; 6]>,
+    /// The number of workgroups, which the shader expects in row-major order over x and y.
+    pub workgroups: u32,
+    /// The nodes whose work it does.
+    pub nodes: SmallVec<[u32; 8]>,
+}
+
+impl Launch {
+    pub(super) fn new(Fused { invocation, nodes }: Fused, binding_limit: usize) -> Result<Self> {
+        let workgroups = invocation.workgroups as u32;
+        let mut uniforms = Vec::with_capacity(64);
+        uniforms.push(workgroups);
+        uniforms.extend(invocation.uniforms.iter().map(|(_, value)| value.bits()));
+        let shader = Shader {
+            template: invocation.template,
+            constants: invocation.constants,
+            uniforms: invocation
+                .uniforms
+                .iter()
+                .map(|(name, value)| (*name, value.dtype()))
+                .collect(),
+            buffers: SmallVec::new(),
+            ports: Vec::with_capacity(invocation.ports.len()),
+            has_checks: invocation.ports.iter().any(|port| port.program.has_checks()),
+        };
+        let mut launch = Self { shader, uniforms, bindings: SmallVec::new(), workgroups, nodes };
+        invocation.ports.into_iter().for_each(|port| launch.add_port(port));
+        launch.bindings.extend(launch.shader.has_checks.then_some(Binding::Status));
+
+        let (name, count) = (launch.shader.name(), launch.bindings.len());
+        ensure!(
+            count <= binding_limit,
+            Unsupported,
+            "the shader {name} binds {count} buffers, and the device allows {binding_limit}"
+        );
+        Ok(launch)
+    }
+
+    /// The order of the numbers pushed here is that of `Uniforms` in `interface.wgsl.tera`.
+    fn add_port(&mut self, Port { name, role, program, elements, quads }: Port) {
+        self.uniforms.push(elements.saturating_sub(1) as u32);
+        // The lanes past the end of a tensor hold anything, which must not fail a check.
+        let exact = elements % 4 != 0 && program.has_checks();
+        let mut leaves = SmallVec::with_capacity(program.leaves.len());
+        for instruction in &program.instructions {
+            let (Action::Load { leaf } | Action::Gather { leaf, .. }) = instruction.action else {
+                continue;
+            };
+            let leaf = &program.leaves[usize::from(leaf)];
+            let lanes = if quads && !exact { lanes(leaf) } else { Lanes::Scattered };
+            let gathered = matches!(instruction.action, Action::Gather { .. });
+            leaves.push(self.add_leaf(leaf, lanes, gathered));
+        }
+        for instruction in &program.instructions {
+            if let Action::Literal(position) = instruction.action {
+                let value = &program.literals[usize::from(position)];
+                let bits = value.to_bits(instruction.dtype.in_shader());
+                self.uniforms.push(bits as u32);
+                self.uniforms
+                    .extend((instruction.dtype.bits() == Some(64)).then_some((bits >> 32) as u32));
+            }
+        }
+        let kind = match role {
+            Role::Input { .. } => PortKind::Input,
+            Role::Function { parameters } => PortKind::Function { parameters },
+            Role::Output { buffer, in_place } => PortKind::Output {
+                buffer: self.bind(Binding::Write(buffer), program.dtype(), quads),
+                in_place,
+            },
+        };
+        let (instructions, result) = (program.instructions, program.result);
+        self.shader.ports.push(PortForm { name, kind, quads, instructions, result, leaves });
+    }
+
+    fn add_leaf(&mut self, leaf: &Leaf, lanes: Lanes, gathered: bool) -> LeafForm {
+        // Negative strides work because the shader's arithmetic wraps.
+        self.uniforms.push(leaf.access.offset as u32);
+        for run in &leaf.access.axes {
+            self.uniforms.extend([run.size as u32, run.stride as u32]);
+        }
+        let quads = lanes == Lanes::Adjacent && !gathered;
+        let buffer = (leaf.source != Source::Index)
+            .then(|| self.bind(Binding::Read(leaf.source.clone()), leaf.dtype, quads));
+        let unit_stride = matches!(leaf.access.axes.last(), Some(Run { stride: 1, .. }));
+        LeafForm { buffer, rank: leaf.access.axes.len() as u8, unit_stride, lanes, gathered }
+    }
+
+    fn bind(&mut self, binding: Binding, dtype: DataType, quads: bool) -> u8 {
+        let position =
+            self.bindings.iter().position(|bound| *bound == binding).unwrap_or_else(|| {
+                let writable = matches!(binding, Binding::Write(_));
+                self.shader.buffers.push(BufferForm { dtype, writable, quads: false });
+                self.bindings.push(binding);
+                self.bindings.len() - 1
+            });
+        self.shader.buffers[position].quads |= quads;
+        position as u8
+    }
+}
+
+/// How the four elements from any index that is a multiple of 4 lie in a leaf's storage.
+fn lanes(leaf: &Leaf) -> Lanes {
+    let Some((inner, outer)) = leaf.access.axes.split_last() else { return Lanes::Same };
+    let stay_in_row = outer.is_empty() || inner.size % 4 == 0;
+    let aligned = leaf.access.offset % 4 == 0 && outer.iter().all(|run| run.stride % 4 == 0);
+    match inner.stride {
+        0 if stay_in_row => Lanes::Same,
+        1 if stay_in_row && aligned => Lanes::Adjacent,
+        _ => Lanes::Scattered,
+    }
+}
+
+/// One line: the template, each operand's type, sizes and strides, and the workgroups.
+impl fmt::Display for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.shader.name())?;
+        let mut numbers = self.uniforms.iter().copied().skip(1);
+        for (&(name, dtype), bits) in self.shader.uniforms.iter().zip(&mut numbers) {
+            write!(f, " {name}={}", crate::Scalar::from_bits(bits.into(), dtype))?;
+        }
+        for port in &self.shader.ports {
+            let elements = numbers.next().unwrap_or(0) + 1;
+            let mut operands = Vec::new();
+            for leaf in &port.leaves {
+                let access: Vec<_> =
+                    numbers.by_ref().take(1 + 2 * usize::from(leaf.rank)).collect();
+                let sizes: Vec<_> = access.iter().skip(1).step_by(2).collect();
+                let strides: Vec<_> =
+                    access.iter().skip(2).step_by(2).map(|&bits| bits as i32).collect();
+                if let Some(buffer) = leaf.buffer {
+                    let dtype = self.shader.buffers[usize::from(buffer)].dtype;
+                    operands.push(format!("{dtype}{sizes:?} strides {strides:?}"));
+                }
+            }
+            numbers.by_ref().take(port.literal_words()).for_each(drop);
+            match port.kind {
+                PortKind::Input => write!(f, "; {} reads {}", port.name, operands.join(", "))?,
+                PortKind::Output { .. } => {
+                    write!(f, "; {} writes {}[{elements}]", port.name, port.dtype())?;
+                    if !operands.is_empty() {
+                        write!(f, " with {}", operands.join(", "))?;
+                    }
+                }
+                PortKind::Function { .. } => {}
+            }
+        }
+        write!(f, "; {} workgroups", self.workgroups)
+    }
+}

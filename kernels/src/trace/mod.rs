@@ -1,0 +1,212 @@
+//! The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
+
+mod fuse;
+mod launch;
+mod step;
+
+use std::sync::Arc;
+
+use self::fuse::Fuser;
+pub use self::launch::{Binding, Launch};
+pub use self::step::{Buffer, Check};
+pub(crate) use self::step::{Invocation, Port, Role, Step, Work};
+use crate::expr::Program;
+use crate::host::HostData;
+use crate::shader::{Field, builtin};
+use crate::source::{BufferId, Source};
+use crate::{Capabilities, Context, DataType, Result, Shape, Template, Tensor};
+
+/// The record of one run's kernels.
+pub struct Trace {
+    cx: Context,
+    /// The first buffer that a step not yet taken writes.
+    first_pending: usize,
+    fuses: bool,
+}
+
+/// How a call of a kernel ended.
+pub enum Attempt<T> {
+    /// It returned.
+    Finished(Result<T>),
+    /// It needs the values of this buffer. [`Trace::supply`] them and call it again.
+    Needs(Demand),
+}
+
+/// A suspended kernel's request.
+pub struct Demand {
+    /// The buffer whose values are wanted.
+    pub buffer: BufferId,
+    /// How many buffers and steps there were before the kernel was called.
+    start: (usize, usize),
+}
+
+/// Where the elements of a finished tensor are, dense and in row-major order.
+#[derive(Clone, Debug)]
+pub enum Dense {
+    /// On the host.
+    Host(Arc<HostData>),
+    /// In this buffer, which holds nothing else.
+    Device(BufferId, DataType),
+}
+
+impl Trace {
+    /// Shape arithmetic stays below this many elements.
+    const PLANNING_LIMIT: usize = 64;
+    /// Larger constants are cheaper to compute on the GPU in every run than to interpret once.
+    const FOLDING_LIMIT: usize = 1 << 18;
+
+    /// A trace for a device with these capabilities.
+    pub fn new(capabilities: Capabilities, fuses: bool) -> Self {
+        let cx = Context {
+            capabilities,
+            host_limit: Self::PLANNING_LIMIT,
+            steps: Vec::new(),
+            buffers: Vec::new(),
+            checks: Vec::new(),
+            mirrors: Default::default(),
+            demand: None,
+            node: 0,
+            output_count: 0,
+        };
+        Self { cx, first_pending: 0, fuses }
+    }
+
+    /// A trace that computes as much on the host as is worth doing once for a model.
+    pub fn for_folding() -> Self {
+        let mut trace = Self::new(Capabilities::BASELINE, false);
+        trace.cx.host_limit = Self::FOLDING_LIMIT;
+        trace
+    }
+
+    /// Declares an input of the run. All inputs come before the first kernel.
+    pub fn input(&mut self, shape: Shape, dtype: DataType) -> Result<(BufferId, Tensor)> {
+        let buffer = self.cx.allocate(&shape, dtype)?;
+        self.first_pending = self.cx.buffers.len();
+        let tensor = match shape.elements() {
+            0 => Tensor::empty(shape, dtype)?,
+            _ => Tensor::dense(shape, dtype, Source::Device(buffer))?,
+        };
+        Ok((buffer, tensor))
+    }
+
+    /// Calls a kernel on behalf of `node`, which has `output_count` outputs.
+    pub fn attempt<T>(
+        &mut self,
+        node: u32,
+        output_count: usize,
+        kernel: impl FnOnce(&mut Context) -> Result<T>,
+    ) -> Attempt<T> {
+        (self.cx.node, self.cx.output_count) = (node, output_count);
+        let start = (self.cx.buffers.len(), self.cx.steps.len());
+        let result = kernel(&mut self.cx);
+        match self.cx.demand.take() {
+            Some(buffer) => Attempt::Needs(Demand { buffer, start }),
+            None => Attempt::Finished(result),
+        }
+    }
+
+    /// Answers a demand, and forgets what the kernel recorded, so that it can be called again.
+    pub fn supply(&mut self, demand: Demand, data: Arc<HostData>) {
+        let (buffers, steps) = demand.start;
+        // The kernel will number its buffers as before, and so find the answer.
+        self.cx.buffers.truncate(buffers);
+        self.cx.steps.truncate(steps);
+        self.first_pending = self.first_pending.min(buffers);
+        self.cx.mirrors.insert(demand.buffer, data);
+    }
+
+    /// Drops the answers about buffers that are not in the sorted `live`, except those made by `demand`'s kernel.
+    pub fn forget_except(&mut self, live: &[BufferId], demand: &Demand) {
+        let is_kept = |buffer: &BufferId| {
+            buffer.index() >= demand.start.0 || live.binary_search(buffer).is_ok()
+        };
+        self.cx.mirrors.retain(|buffer, _| is_kept(buffer));
+    }
+
+    /// Fuses the steps recorded so far into the launches that compute `results`.
+    pub fn take_launches(&mut self, results: &[BufferId]) -> Result<Vec<Launch>> {
+        let steps = std::mem::take(&mut self.cx.steps);
+        let first = std::mem::replace(&mut self.first_pending, self.cx.buffers.len());
+        let limit = self.cx.capabilities.storage_buffers;
+        let fuser = Fuser::new(steps, &self.cx.buffers, first, if self.fuses { limit } else { 0 });
+        fuser.fuse(results).into_iter().map(|fused| Launch::new(fused, limit)).collect()
+    }
+
+    /// What `buffer` holds.
+    pub fn buffer(&self, buffer: BufferId) -> Buffer {
+        self.cx.buffers[buffer.index()]
+    }
+
+    /// The checks recorded so far, by number.
+    pub fn checks(&self) -> &[Check] {
+        &self.cx.checks
+    }
+}
+
+/// Gives `tensor` storage of its own in row-major order, as a result of a run needs.
+pub fn densify(cx: &mut Context, tensor: &Tensor) -> Result<Dense> {
+    if tensor.is_known() || !tensor.dtype().fits_gpu_buffer() {
+        return cx.read(tensor)?.dense_data().map(Dense::Host);
+    }
+    match tensor.source {
+        Source::Device(buffer)
+            if tensor.layout.access().is_identity(cx.buffers[buffer.index()].elements) =>
+        {
+            Ok(Dense::Device(buffer, tensor.dtype()))
+        }
+        _ => {
+            let copy = cx.copy(tensor)?;
+            densify(cx, &copy)
+        }
+    }
+}
+
+/// A tensor of `shape` with these known values.
+pub fn constant(shape: Shape, data: impl Into<Arc<HostData>>) -> Result<Tensor> {
+    Tensor::on_host(shape, data)
+}
+
+/// `tensor` as a weight, which is uploaded once, if its values are known.
+pub fn as_weight(tensor: &Tensor) -> Option<Tensor> {
+    let source = match &tensor.source {
+        Source::Host(data) if data.weight_id().is_none() => {
+            Source::Host(Arc::new(HostData::clone(data).into_weight()))
+        }
+        Source::Host(_) | Source::Index => tensor.source.clone(),
+        Source::Packed(_) | Source::Device(_) => return None,
+    };
+    Some(Tensor { source, ..tensor.clone() })
+}
+
+/// The buffer that `tensor` is a view of, unless its values are known.
+pub fn buffer_of(tensor: &Tensor) -> Option<BufferId> {
+    match tensor.source {
+        Source::Device(buffer) => Some(buffer),
+        _ => None,
+    }
+}
+
+/// The values of `tensor` in row-major order, if they are known and at most `limit`.
+pub fn known_values(tensor: &Tensor, limit: usize) -> Option<Vec<crate::Scalar>> {
+    let is_wanted = tensor.shape().elements() <= limit && tensor.dtype().is_computable();
+    Some(tensor.scalars().ok().filter(|_| is_wanted)?.collect())
+}
+
+/// The dispatch of a map that is part of no other.
+fn map_invocation(program: Program, buffer: BufferId, elements: usize) -> Invocation {
+    static MAP: Template = builtin!("map");
+    const THREADS: usize = 256;
+
+    let threads = elements.div_ceil(4);
+    let port = |name, role, program| Port { name, role, program, elements, quads: true };
+    let store = Program::identity(program.dtype());
+    Invocation {
+        uniforms: vec![(Field("threads", None), threads.into())],
+        ports: vec![
+            port("x", Role::Input { streamed: true }, program),
+            port("y", Role::Output { buffer, in_place: false }, store),
+        ],
+        workgroups: threads.div_ceil(THREADS),
+        ..Invocation::new(&MAP)
+    }
+}

@@ -1,0 +1,207 @@
+// Functions of f32. WGSL lets a compiler assume that there is no NaN or infinity, and promises
+// little accuracy for some built-ins, so these test bits and use their own series.
+
+const F32_MAX = 0x1.fffffep+127f;
+
+// A constant expression may not be infinite, hence the variable.
+fn infinity() -> f32 {
+    var bits = 0x7f800000u;
+    return bitcast<f32>(bits);
+}
+
+fn not_a_number() -> f32 {
+    var bits = 0x7fc00000u;
+    return bitcast<f32>(bits);
+}
+
+fn is_nan(x: f32) -> bool {
+    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
+}
+
+fn is_finite(x: f32) -> bool {
+    return (bitcast<u32>(x) & 0x7fffffffu) < 0x7f800000u;
+}
+
+fn with_sign_of(magnitude: f32, x: f32) -> f32 {
+    return bitcast<f32>((bitcast<u32>(magnitude) & 0x7fffffffu) | (bitcast<u32>(x) & 0x80000000u));
+}
+
+fn add_f32(a: f32, b: f32) -> f32 {
+    return a + b;
+}
+
+fn equal_f32(a: f32, b: f32) -> bool {
+    return (a == b) & !(is_nan(a) | is_nan(b));
+}
+
+fn less_f32(a: f32, b: f32) -> bool {
+    return (a < b) & !(is_nan(a) | is_nan(b));
+}
+
+fn lessequal_f32(a: f32, b: f32) -> bool {
+    return (a <= b) & !(is_nan(a) | is_nan(b));
+}
+
+fn min_f32(a: f32, b: f32) -> f32 {
+    return select(min(a, b), not_a_number(), is_nan(a) | is_nan(b));
+}
+
+fn max_f32(a: f32, b: f32) -> f32 {
+    return select(max(a, b), not_a_number(), is_nan(a) | is_nan(b));
+}
+
+// GPUs multiply by a rounded reciprocal. One correction makes an exact quotient exact, which
+// matters to a Floor or a Cast that follows.
+fn div_f32(a: f32, b: f32) -> f32 {
+    let estimate = a / b;
+    let correction = fma(-estimate, b, a) / b;
+    return select(estimate, estimate + correction, is_finite(correction) & (correction != 0.0));
+}
+
+// Long division of the significands, eight bits a step: `a - b * trunc(a / b)` is not exact.
+fn rem_f32(a: f32, b: f32) -> f32 {
+    if !is_finite(a) || is_nan(b) || b == 0.0 {
+        return not_a_number();
+    }
+    if abs(a) < abs(b) {
+        return a;
+    }
+    let dividend = frexp(abs(a));
+    let divisor = frexp(abs(b));
+    let modulus = u32(divisor.fract * 0x1p24f);
+    var rest = u32(dividend.fract * 0x1p24f) % modulus;
+    for (var shift = dividend.exp - divisor.exp; shift > 0; shift -= 8) {
+        rest = (rest << u32(min(shift, 8))) % modulus;
+    }
+    return with_sign_of(ldexp(f32(rest) * 0x1p-23f, divisor.exp - 1), a);
+}
+
+fn pow_f32(base: f32, exponent: f32) -> f32 {
+    let is_whole = equal_f32(floor(exponent), exponent);
+    if is_whole && abs(exponent) <= 64.0 {
+        var power = 1.0;
+        var factor = base;
+        for (var bits = u32(abs(exponent)); bits != 0u; bits >>= 1u) {
+            power = select(power, power * factor, (bits & 1u) != 0u);
+            factor *= factor;
+        }
+        return select(power, div_f32(1.0, power), exponent < 0.0);
+    }
+    if equal_f32(base, 1.0) || (equal_f32(base, -1.0) && equal_f32(abs(exponent), infinity())) {
+        return 1.0;
+    }
+    if is_nan(base) || is_nan(exponent) || (base < 0.0 && is_finite(base) && !is_whole) {
+        return not_a_number();
+    }
+    let magnitude = exp(exponent * log_f32(abs(base)));
+    let is_odd = is_whole && equal_f32(fract(exponent * 0.5), 0.5);
+    return select(magnitude, with_sign_of(magnitude, base), is_odd);
+}
+
+// ln(1 + x) for small x, as 2 atanh(x / (2 + x)).
+fn log1p_series(x: f32) -> f32 {
+    let ratio = x / (2.0 + x);
+    let s = ratio * ratio;
+    return 2.0 * ratio * (1.0 + s * (1.0 / 3.0 + s * (1.0 / 5.0 + s * (1.0 / 7.0 + s * (1.0 / 9.0)))));
+}
+
+fn log_f32(x: f32) -> f32 {
+    if is_nan(x) || x < 0.0 {
+        return not_a_number();
+    }
+    if x == 0.0 {
+        return -infinity();
+    }
+    return select(select(x, log(x), is_finite(x)), log1p_series(x - 1.0), abs(x - 1.0) < 0.3);
+}
+
+fn log1p_f32(x: f32) -> f32 {
+    return select(log_f32(1.0 + x), log1p_series(x), less_f32(abs(x), 0.3));
+}
+
+fn expm1_f32(x: f32) -> f32 {
+    let tail = 1.0 / 24.0 + x * (1.0 / 120.0 + x * (1.0 / 720.0 + x * (1.0 / 5040.0)));
+    let series = x * (1.0 + x * (0.5 + x * (1.0 / 6.0 + x * tail)));
+    return select(exp(x) - 1.0, series, less_f32(abs(x), 0.35));
+}
+
+fn tanh_f32(x: f32) -> f32 {
+    let decay = expm1_f32(-2.0 * abs(x));
+    return with_sign_of(decay / (decay + 2.0), x);
+}
+
+// Least-squares fits of erf(x) / x below 1 and of ln(erfc(x)) above, good to 1e-7.
+fn erf_f32(x: f32) -> f32 {
+    let magnitude = min(abs(x), 4.0);
+    var result: f32;
+    if magnitude < 1.0 {
+        let square = x * x;
+        var sum = 7.882497119e-05;
+        sum = sum * square - 8.018854995e-04;
+        sum = sum * square + 5.189311943e-03;
+        sum = sum * square - 2.685432880e-02;
+        sum = sum * square + 1.128359746e-01;
+        sum = sum * square - 3.761262690e-01;
+        sum = sum * square + 1.128379166e+00;
+        result = sum * x;
+    } else {
+        var sum = 1.319593436e-04;
+        sum = sum * magnitude - 2.387961182e-03;
+        sum = sum * magnitude + 1.951572699e-02;
+        sum = sum * magnitude - 9.811828892e-02;
+        sum = sum * magnitude - 6.440087438e-01;
+        sum = sum * magnitude - 1.123505132e+00;
+        sum = sum * magnitude - 1.233126667e-03;
+        result = with_sign_of(1.0 - exp(sum), x);
+    }
+    return select(result, x, is_nan(x));
+}
+
+// The sine of x plus so many quarter turns. π/2 is subtracted in parts whose multiples are exact.
+fn sine_after(x: f32, quarters: i32) -> f32 {
+    let turns = round(x * 0.636619772);
+    var r = fma(turns, -1.5703125, x);
+    r = fma(turns, -4.837512969970703e-4, r);
+    r = fma(turns, -7.549533620476723e-8, r);
+    r = clamp(fma(turns, -2.5633440682570896e-12, r), -1.0, 1.0);
+    let s = r * r;
+    let sine = r + r * s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s * (1.0 / 362880.0))));
+    let cosine = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s * (1.0 / 40320.0))));
+    let quadrant = i32(turns) + quarters;
+    let value = select(sine, cosine, (quadrant & 1) != 0);
+    return select(not_a_number(), select(value, -value, (quadrant & 2) != 0), is_finite(x));
+}
+
+fn sin_f32(x: f32) -> f32 {
+    return sine_after(x, 0);
+}
+
+fn cos_f32(x: f32) -> f32 {
+    return sine_after(x, 1);
+}
+
+// Brings the argument below tan(π/8), where the series converges quickly.
+fn atan_f32(x: f32) -> f32 {
+    var r = abs(x);
+    var angle = 0.0;
+    if r > 2.414213562 {
+        angle = 1.570796327;
+        r = -1.0 / r;
+    } else if r > 0.414213562 {
+        angle = 0.785398163;
+        r = (r - 1.0) / (r + 1.0);
+    }
+    let s = r * r;
+    let tail = 1.0 / 9.0 + s * (-1.0 / 11.0 + s * (1.0 / 13.0 + s * (-1.0 / 15.0)));
+    return with_sign_of(angle + r + r * s * (-1.0 / 3.0 + s * (0.2 + s * (-1.0 / 7.0 + s * tail))), x);
+}
+
+fn asin_f32(x: f32) -> f32 {
+    let angle = 2.0 * atan_f32(x / (1.0 + sqrt((1.0 - x) * (1.0 + x))));
+    return select(not_a_number(), angle, lessequal_f32(abs(x), 1.0));
+}
+
+fn acos_f32(x: f32) -> f32 {
+    let angle = select(2.0 * atan_f32(sqrt((1.0 - x) / (1.0 + x))), 3.141592654, x == -1.0);
+    return select(not_a_number(), angle, lessequal_f32(abs(x), 1.0));
+}
