@@ -1,1 +1,74 @@
-//! The runtime.
+//! Runs ONNX models on any GPU through wgpu.
+//!
+//! ```no_run
+//! use opweave::{Session, Tensor};
+//!
+//! # fn main() -> opweave::Result<()> {
+//! let session = Session::open("resnet50.onnx")?;
+//! let image = Tensor::from_vec([1, 3, 224, 224], vec![0.5_f32; 3 * 224 * 224])?;
+//! let outputs = session.run([("pixel_values", image)])?;
+//! let logits: &[f32] = outputs.tensor("logits")?.as_slice()?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! A [`Session`] is a [`Model`] on a [`Device`]. To add an operator, see the module [`kernel`](mod@kernel).
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | `logger` (default) | [`log_to_stderr`] and the variable `OPWEAVE_LOG` |
+//! | `ndarray` | `Tensor::from_ndarray` and `Tensor::as_ndarray`, for ndarray 0.17 |
+//! | `wgpu-31` | The module `wgpu_31`, which shares a device and buffers with your own code |
+
+extern crate self as opweave;
+
+mod generated;
+mod gpu;
+mod graph;
+#[cfg(feature = "logger")]
+mod log;
+mod model;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod onnx;
+mod plan;
+mod rewrite;
+mod session;
+mod tensor;
+mod value;
+
+pub use half::{bf16, f16};
+#[doc(hidden)]
+pub use opweave_kernels::__private;
+pub use opweave_kernels::{DataLocation, DataType, Element, LogLevel, Tier};
+pub use opweave_kernels::{Error, ErrorKind, Result, UnknownName};
+pub use opweave_macros::kernel;
+
+#[cfg(feature = "wgpu-31")]
+pub use self::gpu::interop as wgpu_31;
+pub use self::gpu::{Adapter, AdapterKind, Device, DeviceBuilder, Statistics};
+#[cfg(feature = "logger")]
+pub use self::log::log_to_stderr;
+pub use self::model::{Dim, Metadata, Model, UnsupportedOperator, ValueInfo, ValueType};
+pub use self::session::{Outputs, RunOptions, Session, SessionBuilder, StepReport};
+pub use self::tensor::Tensor;
+pub use self::value::Value;
+
+/// What a function marked [`#[kernel]`](macro@crate::kernel) is written with.
+///
+/// ```
+/// use opweave::kernel::{Context, Result, Tensor};
+///
+/// #[opweave::kernel(domain = "com.example", since = 1, types = [floats])]
+/// fn snake(cx: &mut Context, x: Tensor, #[attr(default = 1.0)] alpha: f32) -> Result<Tensor> {
+///     let x = x.expr();
+///     cx.map(&x + (&x * alpha).sin().square() / alpha)
+/// }
+///
+/// let builder = opweave::Session::builder().kernel(snake::KERNEL);
+/// ```
+pub mod kernel {
+    pub use opweave_kernels::{Constant, Context, Dispatch, Template, Uniform};
+    pub use opweave_kernels::{Expr, Host, Kernel, Result, Shape, Tensor};
+    pub use opweave_kernels::{bail, ensure, error};
+}

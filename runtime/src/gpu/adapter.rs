@@ -1,0 +1,126 @@
+//! Lists the GPUs of a machine, and picks one.
+
+use std::fmt;
+
+use opweave_kernels::{Result, Tier, bail, error};
+use opweave_macros::Named;
+
+/// A GPU, or a driver that stands in for one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Adapter {
+    name: String,
+    backend: &'static str,
+    driver: String,
+    kind: AdapterKind,
+    tier: Tier,
+}
+
+/// What an [`Adapter`] is, from the most to the least preferred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Named)]
+#[non_exhaustive]
+pub enum AdapterKind {
+    /// A GPU with memory of its own.
+    Discrete = 0,
+    /// A GPU that shares the processor's memory.
+    Integrated = 1,
+    /// A GPU seen from a virtual machine.
+    Virtual = 2,
+    /// One whose driver does not say, as in a browser.
+    Other = 3,
+    /// A driver that computes on the processor.
+    Software = 4,
+}
+
+impl Adapter {
+    pub(super) fn describe(info: &wgpu::AdapterInfo, features: wgpu::Features) -> Self {
+        let has_matrices = features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+        Self {
+            name: info.name.clone(),
+            backend: info.backend.to_str(),
+            driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+            kind: match info.device_type {
+                wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
+                wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
+                wgpu::DeviceType::VirtualGpu => AdapterKind::Virtual,
+                wgpu::DeviceType::Cpu => AdapterKind::Software,
+                wgpu::DeviceType::Other => AdapterKind::Other,
+            },
+            tier: if has_matrices { Tier::Matrix } else { Tier::Native },
+        }
+    }
+
+    /// The name that its driver gives it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The graphics interface that reaches it: `vulkan`, `metal`, `dx12` or `webgpu`.
+    pub fn backend(&self) -> &str {
+        self.backend
+    }
+
+    /// The name and version of its driver.
+    pub fn driver(&self) -> &str {
+        &self.driver
+    }
+
+    /// What it is.
+    pub fn kind(&self) -> AdapterKind {
+        self.kind
+    }
+
+    /// The highest tier that it supports.
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+
+    /// No graphics interface tells this, so it is a guess from the kind of adapter.
+    pub(super) fn compute_units(&self) -> usize {
+        match self.kind {
+            AdapterKind::Discrete | AdapterKind::Virtual => 132,
+            AdapterKind::Integrated | AdapterKind::Other => 16,
+            AdapterKind::Software => 4,
+        }
+    }
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}, {})", self.name, self.backend, self.kind)
+    }
+}
+
+/// Every adapter, the best first.
+pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+    descriptor.flags = wgpu::InstanceFlags::empty().with_env();
+    let found = wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::all()).await;
+    let describe = |raw: wgpu::Adapter| (Adapter::describe(&raw.get_info(), raw.features()), raw);
+    let mut adapters: Vec<_> = found.into_iter().map(describe).collect();
+    adapters.sort_by_key(|(adapter, _)| (adapter.kind, std::cmp::Reverse(adapter.tier)));
+    adapters
+}
+
+/// The adapter at the position `wanted`, else the best whose description contains it, else the best.
+pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
+    let mut adapters = enumerate().await;
+    if adapters.is_empty() {
+        bail!(
+            NoAdapter,
+            "no GPU adapter was found; install your GPU's Vulkan driver, or a software one \
+             (on Debian and Ubuntu: apt-get install libvulkan1 mesa-vulkan-drivers)"
+        );
+    }
+    let Some(wanted) = wanted else { return Ok(adapters.swap_remove(0)) };
+    let names: Vec<_> = adapters.iter().map(|(adapter, _)| adapter.to_string()).collect();
+    let by_position = wanted.parse().ok().filter(|&position: &usize| position < names.len());
+    // A single digit is a position, although some name is bound to contain it.
+    let is_position = wanted.len() == 1 && wanted.parse::<usize>().is_ok();
+    let contains =
+        |name: &String| !is_position && name.to_lowercase().contains(&wanted.to_lowercase());
+    let position = by_position.or_else(|| names.iter().position(contains));
+    let position = position.ok_or_else(|| {
+        error!(NoAdapter, "no adapter matches {wanted:?}; the adapters are {}", names.join("; "))
+    })?;
+    Ok(adapters.swap_remove(position))
+}

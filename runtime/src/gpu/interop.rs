@@ -1,0 +1,67 @@
+//! Shares a device and its buffers with your own wgpu 31 code, with no copy through the host.
+//!
+//! Work on one queue runs in order, so a buffer that you wrote in an earlier submission is ready
+//! for a run, and a run's output is ready for your next submission.
+
+use opweave_kernels::{DataType, Result, Shape, bail, ensure};
+pub use wgpu;
+
+use super::{Adapter, Device, padded_size};
+use crate::Tensor;
+use crate::tensor::Storage;
+
+/// Runs sessions on your device. It needs at least WebGPU's default limits, and no feature.
+pub fn device(device: wgpu::Device, queue: wgpu::Queue) -> Device {
+    let adapter = Adapter::describe(&device.adapter_info(), device.features());
+    let tier = adapter.tier();
+    Device::wrap(device, queue, adapter, tier)
+}
+
+/// The device and the queue behind `device`.
+pub fn handles(device: &Device) -> (&wgpu::Device, &wgpu::Queue) {
+    (&device.gpu().raw, &device.gpu().queue)
+}
+
+/// The size that a buffer needs to hold a tensor: its elements, padded to four and to 16 bytes.
+pub fn buffer_size(dtype: DataType, shape: &[usize]) -> u64 {
+    padded_size(dtype, Shape::from(shape).elements())
+}
+
+/// A tensor whose elements are the start of `buffer`, in row-major order. Runs only read it.
+///
+/// The buffer must belong to `device`, have the usages `STORAGE` and `COPY_SRC`, and be at least
+/// [`buffer_size`] long.
+pub fn tensor(
+    device: &Device,
+    buffer: wgpu::Buffer,
+    dtype: DataType,
+    shape: &[usize],
+) -> Result<Tensor> {
+    let shape = Shape::from(shape);
+    ensure!(dtype.fits_gpu_buffer(), Unsupported, "a {dtype} tensor cannot live on a GPU");
+    let (needed, size) = (device.gpu().check_size(dtype, shape.elements())?, buffer.size());
+    ensure!(
+        size >= needed,
+        InvalidInput,
+        "{dtype}{shape} needs a buffer of {needed} bytes, not {size}"
+    );
+    let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+    ensure!(
+        buffer.usage().contains(usage),
+        InvalidInput,
+        "the buffer needs the usages STORAGE and COPY_SRC"
+    );
+    Ok(Tensor::on_device(shape, dtype, device, device.gpu().adopt(buffer)))
+}
+
+/// The buffer of a tensor on the GPU, which starts with its elements in row-major order.
+///
+/// An output's buffer has the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and no later run writes it.
+pub fn buffer(tensor: &Tensor) -> Result<wgpu::Buffer> {
+    match &tensor.storage {
+        Storage::Device { buffer, .. } => Ok(buffer.raw().clone()),
+        Storage::Host(_) => {
+            bail!(InvalidInput, "the tensor is in host memory; see `RunOptions::keep_on_device`")
+        }
+    }
+}

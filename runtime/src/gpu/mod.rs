@@ -1,0 +1,19 @@
+//! Everything that touches wgpu.
+
+pub(crate) mod adapter;
+mod buffer;
+mod device;
+#[cfg(feature = "wgpu-31")]
+pub mod interop;
+mod pipeline;
+mod sync;
+mod transfer;
+mod workspace;
+
+pub use self::adapter::{Adapter, AdapterKind};
+pub(crate) use self::buffer::{Buffer, padded_size};
+pub(crate) use self::device::Gpu;
+pub use self::device::{Device, DeviceBuilder, Statistics};
+pub(crate) use self::pipeline::Pipeline;
+pub(crate) use self::sync::Wait;
+pub(crate) use self::workspace::{Arguments, Command, Growth, Job, Location, Workspace};

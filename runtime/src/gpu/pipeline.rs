@@ -1,0 +1,152 @@
+//! Compiles shaders, once for each device.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use opweave_kernels::trace::{Binding, Launch};
+use opweave_kernels::{Result, Shader};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Gpu;
+
+/// A compiled shader.
+pub(crate) struct Pipeline {
+    /// Unique on its device.
+    pub(super) id: u64,
+    pub(super) raw: wgpu::ComputePipeline,
+    pub(super) layout: wgpu::BindGroupLayout,
+    pub(super) uniform_size: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Pipelines(Mutex<FxHashMap<Shader, Arc<Pipeline>>>);
+
+impl Pipelines {
+    fn lock(&self) -> MutexGuard<'_, FxHashMap<Shader, Arc<Pipeline>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The pipeline of every launch, or else one launch for each shader that is not compiled yet.
+    fn find<'a>(&self, launches: &'a [Launch]) -> Result<Vec<Arc<Pipeline>>, Vec<&'a Launch>> {
+        let compiled = self.lock();
+        let found: Option<_> =
+            launches.iter().map(|launch| compiled.get(&launch.shader).cloned()).collect();
+        found.ok_or_else(|| {
+            let mut seen = FxHashSet::default();
+            let is_new = |launch: &&'a Launch| {
+                !compiled.contains_key(&launch.shader) && seen.insert(&launch.shader)
+            };
+            launches.iter().filter(is_new).collect()
+        })
+    }
+}
+
+impl Gpu {
+    /// The pipeline of each launch.
+    pub async fn pipelines_for(&self, launches: &[Launch]) -> Result<Vec<Arc<Pipeline>>> {
+        loop {
+            match self.pipelines.find(launches) {
+                Ok(pipelines) => return Ok(pipelines),
+                Err(missing) => self.compile_all(&missing).await?,
+            }
+        }
+    }
+
+    /// A driver takes up to half a second for one shader, and compiles on the calling thread.
+    #[cfg(not(target_family = "wasm"))]
+    async fn compile_all(&self, launches: &[&Launch]) -> Result<()> {
+        let next = std::sync::atomic::AtomicUsize::new(0);
+        let work = || {
+            let mut queue =
+                std::iter::from_fn(|| launches.get(next.fetch_add(1, Ordering::Relaxed)));
+            queue.try_for_each(|launch| pollster::block_on(self.compile(launch)))
+        };
+        let threads =
+            std::thread::available_parallelism().map_or(1, usize::from).min(launches.len());
+        std::thread::scope(|scope| {
+            // A helper's failure leaves its shader missing, so that this thread meets it next time.
+            for _ in 1..threads {
+                drop(std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, work));
+            }
+            work()
+        })?;
+        let is_missing = |launch: &&&Launch| !self.pipelines.lock().contains_key(&launch.shader);
+        match launches.iter().find(is_missing) {
+            Some(failed) => self.compile(failed).await,
+            None => Ok(()),
+        }
+    }
+
+    #[cfg(target_family = "wasm")]
+    async fn compile_all(&self, launches: &[&Launch]) -> Result<()> {
+        for launch in launches {
+            self.compile(launch).await?;
+        }
+        Ok(())
+    }
+
+    async fn compile(&self, launch: &Launch) -> Result<()> {
+        let pipeline = self.guarded(|| self.create_pipeline(launch)).await;
+        let name = launch.shader.name();
+        let pipeline = pipeline
+            .map_err(|error| error.within(format_args!("the shader {name:?} does not compile")))?;
+        self.pipelines.lock().entry(launch.shader.clone()).or_insert(Arc::new(pipeline));
+        Ok(())
+    }
+
+    fn create_pipeline(&self, launch: &Launch) -> Result<Pipeline> {
+        let (label, trusted) = (Some(launch.shader.name()), launch.shader.is_trusted());
+        let source = wgpu::ShaderSource::Wgsl(launch.shader.wgsl()?.into());
+        let checks = match trusted {
+            true => wgpu::ShaderRuntimeChecks::unchecked(),
+            false => wgpu::ShaderRuntimeChecks::checked(),
+        };
+        let descriptor = wgpu::ShaderModuleDescriptor { label, source };
+        // SAFETY: only built-in shaders go unchecked. Planning proves their indices, they clamp
+        // those that come from data, and their loops end.
+        let module = unsafe { self.raw.create_shader_module_trusted(descriptor, checks) };
+
+        let layout = self.bind_group_layout(&launch.bindings);
+        let pipeline_layout = self.raw.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(&layout)],
+            immediate_size: 0,
+        });
+        let raw = self.raw.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&pipeline_layout),
+            module: &module,
+            entry_point: Some("main"),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: !trusted,
+                ..Default::default()
+            },
+            cache: None,
+        });
+        let id = self.counters.pipelines.fetch_add(1, Ordering::Relaxed);
+        let uniform_size = (4 * launch.uniforms.len() as u64).next_multiple_of(16);
+        Ok(Pipeline { id, raw, layout, uniform_size })
+    }
+
+    fn bind_group_layout(&self, bindings: &[Binding]) -> wgpu::BindGroupLayout {
+        let storage = bindings.iter().map(|binding| wgpu::BufferBindingType::Storage {
+            read_only: matches!(binding, Binding::Read(_)),
+        });
+        let entry = |(ty, binding)| wgpu::BindGroupLayoutEntry {
+            binding,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer {
+                ty,
+                has_dynamic_offset: binding == 0,
+                min_binding_size: None,
+            },
+            count: None,
+        };
+        let types = [wgpu::BufferBindingType::Uniform].into_iter().chain(storage);
+        let entries: Vec<_> = types.zip(0..).map(entry).collect();
+        self.raw.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+            label: None,
+            entries: &entries,
+        })
+    }
+}

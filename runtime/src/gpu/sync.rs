@@ -1,0 +1,101 @@
+//! Waits for the GPU, and collects its errors.
+
+use futures_channel::oneshot;
+use opweave_kernels::{Error, Result, error};
+
+use super::Gpu;
+
+/// How a future waits for the GPU.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// On the calling thread, which is quickest for a caller that blocks anyway.
+    Block,
+    Yield,
+}
+
+/// Outside a browser, wgpu calls back only while some thread polls the device.
+#[derive(Default)]
+pub(super) struct Poller {
+    #[cfg(not(target_family = "wasm"))]
+    requests: std::sync::OnceLock<std::sync::mpsc::Sender<Option<wgpu::SubmissionIndex>>>,
+}
+
+/// A mapping that has been asked for.
+pub(super) struct Mapping(oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>);
+
+impl Mapping {
+    pub fn start(buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Self {
+        let (sender, receiver) = oneshot::channel();
+        buffer.map_async(mode, .., move |result| drop(sender.send(result)));
+        Self(receiver)
+    }
+
+    pub async fn finished(self, gpu: &Gpu) -> Result<()> {
+        let is_mapped = matches!(self.0.await, Ok(Ok(())));
+        gpu.check_alive()?;
+        is_mapped.then_some(()).ok_or_else(|| error!(Device, "the GPU did not hand a buffer back"))
+    }
+}
+
+impl Gpu {
+    /// Sees to it that the mappings which wait for `submission` finish.
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn drive(
+        &self,
+        submission: Option<wgpu::SubmissionIndex>,
+        wait: Wait,
+    ) -> Result<()> {
+        fn poll(
+            device: &wgpu::Device,
+            submission_index: Option<wgpu::SubmissionIndex>,
+        ) -> Result<()> {
+            let polled = device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+            polled.map(drop).map_err(|cause| error!(Device, "waiting for the GPU failed: {cause}"))
+        }
+
+        if wait == Wait::Block {
+            return poll(&self.raw, submission);
+        }
+        let requests = self.poller.requests.get_or_init(|| {
+            let (sender, receiver) = std::sync::mpsc::channel();
+            let device = self.raw.clone();
+            let serve = move || receiver.into_iter().for_each(|index| drop(poll(&device, index)));
+            // Without the thread the channel is closed, and callers poll for themselves.
+            drop(std::thread::Builder::new().name("opweave-poll".into()).spawn(serve));
+            sender
+        });
+        requests.send(submission).or_else(|unsent| poll(&self.raw, unsent.0))
+    }
+
+    #[cfg(target_family = "wasm")]
+    pub(super) fn drive(&self, _: Option<wgpu::SubmissionIndex>, _: Wait) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does `work` at once, and gives its result unless wgpu reports an error in it.
+    ///
+    /// The guards of error scopes are not `Send`, so they are gone before anything is awaited.
+    pub(super) fn guarded<T, F: FnOnce() -> Result<T>>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let [invalid, internal, memory] =
+            [Validation, Internal, OutOfMemory].map(|filter| self.raw.push_error_scope(filter));
+        let result = self.check_alive().and_then(|()| work());
+        let reports = [memory.pop(), internal.pop(), invalid.pop()];
+        async move {
+            for report in reports {
+                report.await.map_or(Ok(()), |error| Err(convert(&error)))?;
+            }
+            result
+        }
+    }
+}
+
+fn convert(error: &wgpu::Error) -> Error {
+    match error {
+        wgpu::Error::OutOfMemory { .. } => error!(OutOfMemory, "the GPU is out of memory"),
+        other => error!(Device, "{}", other.to_string().trim()),
+    }
+}

@@ -1,0 +1,103 @@
+//! Moves tensors between host memory and the GPU.
+
+use std::ops::Range;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use opweave_kernels::{DataType, HostData, Result, error};
+use wgpu::BufferUsages;
+
+use super::buffer::STORAGE;
+use super::sync::Mapping;
+use super::{Buffer, Gpu, Wait, padded_size};
+
+pub(super) const UPLOAD: BufferUsages = BufferUsages::MAP_WRITE.union(BufferUsages::COPY_SRC);
+pub(super) const DOWNLOAD: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
+
+impl Gpu {
+    /// A new buffer that holds `data`.
+    pub fn upload(&self, data: &HostData) -> Result<Buffer> {
+        let size = self.check_size(data.dtype(), data.elements())?;
+        let mut filled = None;
+        let errors = self.guarded(|| {
+            let buffer = filled.insert(self.create_buffer(size, STORAGE, true));
+            write_mapped(buffer, 0, data.bytes())?;
+            buffer.raw().unmap();
+            Ok(())
+        });
+        // Only a browser reports late. There, the run that uses the buffer fails instead.
+        if let Poll::Ready(result) = pin!(errors).poll(&mut Context::from_waker(Waker::noop())) {
+            result?;
+        }
+        filled.ok_or_else(|| error!(Device, "the GPU takes no data"))
+    }
+
+    /// The first `elements` of `buffer`.
+    pub async fn download(
+        &self,
+        buffer: &Buffer,
+        dtype: DataType,
+        elements: usize,
+        wait: Wait,
+    ) -> Result<HostData> {
+        let size = padded_size(dtype, elements);
+        let submitted = self.guarded(|| {
+            let staging = self.create_buffer(size, DOWNLOAD, false);
+            let mut encoder = self.raw.create_command_encoder(&Default::default());
+            encoder.copy_buffer_to_buffer(buffer.raw(), 0, staging.raw(), 0, size);
+            let submission = self.queue.submit([encoder.finish()]);
+            Ok((Mapping::start(staging.raw(), wgpu::MapMode::Read), staging, submission))
+        });
+        let (mapping, staging, submission) = submitted.await?;
+        self.drive(submission, wait)?;
+        mapping.finished(self).await?;
+        read_mapped(&staging, 0, dtype, elements)
+    }
+}
+
+/// Copies `bytes` into a mapped buffer, at an `offset` that is a multiple of 8.
+pub(super) fn write_mapped(buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+    /// Below this much for each, threads cost more than they save.
+    const BYTES_PER_THREAD: usize = 2 << 20;
+    const MAX_THREADS: usize = 8;
+
+    let view = buffer.raw().get_mapped_range_mut(mapped_range(offset, bytes.len()));
+    let mut view = view.map_err(|cause| error!(Device, "cannot write to the GPU: {cause}"))?;
+    let mut target = view.slice(..bytes.len());
+    let threads = (bytes.len() / BYTES_PER_THREAD).min(MAX_THREADS);
+    if threads < 2 || cfg!(target_family = "wasm") {
+        target.copy_from_slice(bytes);
+        return Ok(());
+    }
+    std::thread::scope(|scope| {
+        for part in bytes.chunks(bytes.len().div_ceil(threads)) {
+            let (mut head, tail) = target.split_at(part.len());
+            target = tail;
+            scope.spawn(move || head.copy_from_slice(part));
+        }
+    });
+    Ok(())
+}
+
+/// Copies a tensor out of a mapped buffer.
+pub(super) fn read_mapped(
+    buffer: &Buffer,
+    offset: u64,
+    dtype: DataType,
+    elements: usize,
+) -> Result<HostData> {
+    let size = dtype.size_in_bytes(elements).unwrap_or_default();
+    let view = buffer.raw().get_mapped_range(mapped_range(offset, size));
+    let mut bytes =
+        view.map_err(|cause| error!(Device, "cannot read from the GPU: {cause}"))?[..size].to_vec();
+    // Shaders leave anything in the bits after the last element.
+    let used = elements % 8 * dtype.bits().unwrap_or(8) % 8;
+    if let Some(last) = bytes.last_mut().filter(|_| used > 0) {
+        *last &= (1 << used) - 1;
+    }
+    HostData::from_bytes(dtype, elements, bytes.into())
+}
+
+fn mapped_range(offset: u64, size: usize) -> Range<u64> {
+    offset..offset + (size as u64).max(1).next_multiple_of(4)
+}

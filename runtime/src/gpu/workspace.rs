@@ -1,0 +1,327 @@
+//! Runs jobs in the buffers and bind groups that a session keeps between runs.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use opweave_kernels::trace::Buffer as Contents;
+use opweave_kernels::{BufferId, DataType, HostData, Result, error};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wgpu::BufferUsages;
+
+use super::buffer::STORAGE;
+use super::sync::Mapping;
+use super::transfer::{DOWNLOAD, UPLOAD, read_mapped, write_mapped};
+use super::{Buffer, Gpu, Pipeline, Wait, padded_size};
+
+/// Where a job finds a buffer.
+#[derive(Clone)]
+pub(crate) enum Location {
+    /// In the workspace's pool, for part of the job.
+    Slot(usize),
+    Weight(Buffer),
+    /// It outlives the job, and is another one in every run.
+    Held(BufferId),
+    Status,
+}
+
+/// One dispatch of a job.
+pub(crate) struct Command {
+    pub pipeline: Arc<Pipeline>,
+    pub bindings: SmallVec<[Location; 6]>,
+    pub uniform_offset: u32,
+    pub workgroups: u32,
+}
+
+/// The work between two waits for the GPU.
+#[derive(Default)]
+pub(crate) struct Job {
+    pub commands: Vec<Command>,
+    pub uniforms: Vec<u8>,
+    /// The bytes needed in each slot.
+    pub slots: Vec<u64>,
+    /// The slot of each piece of data that a run passes.
+    pub uploads: Vec<usize>,
+    /// The held buffers to create, with their sizes.
+    pub creations: Vec<(BufferId, u64)>,
+    pub downloads: Vec<(Location, Contents)>,
+    pub has_checks: bool,
+}
+
+/// How much larger buffers get when every free input size rises to the top of its bucket.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Growth(pub f64);
+
+impl Growth {
+    pub const NONE: Self = Self(1.0);
+    /// Beyond these, spare room costs more than allocating again.
+    const MAX_FACTOR: f64 = 4.0;
+    const MAX_SPARE: u64 = 64 << 20;
+
+    fn capacity(self, size: u64) -> u64 {
+        let grown = (size as f64 * self.0.min(Self::MAX_FACTOR)).ceil() as u64;
+        grown.min(size + Self::MAX_SPARE).max(16).next_multiple_of(16)
+    }
+}
+
+/// What a job gave back.
+pub(crate) struct Results {
+    pub downloads: Vec<HostData>,
+    /// The lowest number among the checks that failed.
+    pub failed_check: Option<usize>,
+}
+
+type BindGroupKey = (u64, SmallVec<[u64; 8]>);
+
+/// The GPU objects that all plans of a session share. Its buffers only grow.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    slots: Vec<Option<Buffer>>,
+    uniforms: Option<Buffer>,
+    status: Option<Buffer>,
+    /// Mapped between runs.
+    upload: Option<Buffer>,
+    download: Option<Buffer>,
+    /// By pipeline and buffers.
+    bind_groups: FxHashMap<BindGroupKey, wgpu::BindGroup>,
+}
+
+/// A run's side of a job.
+pub(crate) struct Arguments<'a> {
+    pub uploads: &'a [&'a [u8]],
+    pub held: &'a mut FxHashMap<BufferId, Buffer>,
+    pub growth: Growth,
+}
+
+/// The staging buffers of a job in flight. If the run is dropped they go with it, whatever their state.
+struct Flight {
+    upload: (Buffer, Mapping),
+    download: (Buffer, Mapping),
+    submission: Option<wgpu::SubmissionIndex>,
+}
+
+const STATUS_SIZE: u64 = 16;
+const MAX_BIND_GROUPS: usize = 1 << 14;
+const MAX_WORKGROUPS: u32 = 65_535;
+
+impl Workspace {
+    pub async fn run(
+        &mut self,
+        gpu: &Gpu,
+        job: &Job,
+        arguments: Arguments<'_>,
+        wait: Wait,
+    ) -> Result<Results> {
+        let flight = gpu.guarded(|| self.submit(gpu, job, arguments)).await;
+        // After a failure some of the buffers may be invalid.
+        let Flight { upload, download, submission } =
+            flight.inspect_err(|_| *self = Self::default())?;
+        gpu.drive(submission, wait)?;
+        upload.1.finished(gpu).await?;
+        download.1.finished(gpu).await?;
+
+        let mut offset = STATUS_SIZE;
+        let mut downloads = Vec::with_capacity(job.downloads.len());
+        for &(_, Contents { dtype, elements }) in &job.downloads {
+            downloads.push(read_mapped(&download.0, offset, dtype, elements)?);
+            offset += padded_size(dtype, elements);
+        }
+        let status =
+            job.has_checks.then(|| read_mapped(&download.0, 0, DataType::Uint32, 1)).transpose()?;
+        let status = status.map_or(0, |word| bytemuck::pod_read_unaligned::<u32>(word.bytes()));
+        download.0.raw().unmap();
+        (self.upload, self.download) = (Some(upload.0), Some(download.0));
+        Ok(Results { downloads, failed_check: (status != 0).then_some(!status as usize) })
+    }
+
+    fn submit(&mut self, gpu: &Gpu, job: &Job, arguments: Arguments) -> Result<Flight> {
+        let Arguments { uploads, held, growth } = arguments;
+        self.reserve(gpu, job, growth);
+        held.extend(
+            job.creations.iter().map(|&(id, size)| (id, gpu.create_buffer(size, STORAGE, false))),
+        );
+
+        let mut encoder = gpu.raw.create_command_encoder(&Default::default());
+        let upload = self.encode_uploads(gpu, job, uploads, growth, &mut encoder)?;
+        if job.has_checks {
+            encoder.clear_buffer(self.find(&Location::Status, held)?.raw(), 0, None);
+        }
+        self.encode_commands(gpu, job, held, &mut encoder)?;
+        let download = self.encode_downloads(gpu, job, held, growth, &mut encoder)?;
+
+        let submission = gpu.queue.submit([encoder.finish()]);
+        let remap = |buffer: Buffer, mode| {
+            let mapping = Mapping::start(buffer.raw(), mode);
+            (buffer, mapping)
+        };
+        let (upload, download) =
+            (remap(upload, wgpu::MapMode::Write), remap(download, wgpu::MapMode::Read));
+        Ok(Flight { upload, download, submission })
+    }
+
+    fn reserve(&mut self, gpu: &Gpu, job: &Job, growth: Growth) {
+        let mut is_stale = self.bind_groups.len() > MAX_BIND_GROUPS;
+        let mut ensure = |buffer: &mut Option<Buffer>, size: u64, usage| {
+            is_stale |= buffer.as_ref().is_some_and(|buffer| buffer.size() < size);
+            *buffer = Some(at_least(gpu, buffer.take(), size, usage));
+        };
+        self.slots.resize(self.slots.len().max(job.slots.len()), None);
+        for (slot, &size) in self.slots.iter_mut().zip(&job.slots) {
+            ensure(slot, growth.capacity(size).min(gpu.capabilities.binding_size), STORAGE);
+        }
+        let uniform_size = (job.uniforms.len() as u64).max(16).next_power_of_two();
+        ensure(&mut self.uniforms, uniform_size, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
+        ensure(&mut self.status, STATUS_SIZE, STORAGE);
+        // Bind groups would keep the buffers that were replaced alive.
+        if is_stale {
+            self.bind_groups.clear();
+        }
+    }
+
+    fn find<'a>(
+        &'a self,
+        location: &'a Location,
+        held: &'a FxHashMap<BufferId, Buffer>,
+    ) -> Result<&'a Buffer> {
+        let buffer = match location {
+            Location::Slot(slot) => self.slots[*slot].as_ref(),
+            Location::Weight(buffer) => Some(buffer),
+            Location::Held(id) => held.get(id),
+            Location::Status => self.status.as_ref(),
+        };
+        buffer.ok_or_else(|| error!(Device, "a plan refers to a buffer that does not exist"))
+    }
+
+    /// Sends the uniforms and the data through one kept buffer, which is thrice as fast as the queue.
+    fn encode_uploads(
+        &mut self,
+        gpu: &Gpu,
+        job: &Job,
+        uploads: &[&[u8]],
+        growth: Growth,
+        encoder: &mut wgpu::CommandEncoder,
+    ) -> Result<Buffer> {
+        let slots = job.uploads.iter().map(|&slot| &self.slots[slot]);
+        let pieces =
+            slots.zip(uploads.iter().copied()).chain([(&self.uniforms, &job.uniforms[..])]);
+        let size = |bytes: &[u8]| (bytes.len() as u64).next_multiple_of(16);
+        let capacity = pieces.clone().map(|(_, bytes)| growth.capacity(size(bytes))).sum();
+        let staging = at_least(gpu, self.upload.take(), capacity, UPLOAD);
+
+        let mut offset = 0;
+        for (target, bytes) in pieces.filter(|(_, bytes)| !bytes.is_empty()) {
+            write_mapped(&staging, offset, bytes)?;
+            if let Some(target) = target {
+                encoder.copy_buffer_to_buffer(staging.raw(), offset, target.raw(), 0, size(bytes));
+            }
+            offset += size(bytes);
+        }
+        staging.raw().unmap();
+        Ok(staging)
+    }
+
+    fn encode_commands(
+        &mut self,
+        gpu: &Gpu,
+        job: &Job,
+        held: &FxHashMap<BufferId, Buffer>,
+        encoder: &mut wgpu::CommandEncoder,
+    ) -> Result<()> {
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        for command in job.commands.iter().filter(|command| command.workgroups > 0) {
+            pass.set_pipeline(&command.pipeline.raw);
+            pass.set_bind_group(
+                0,
+                &self.bind_group(gpu, command, held)?,
+                &[command.uniform_offset],
+            );
+            let rows = command.workgroups.div_ceil(MAX_WORKGROUPS);
+            pass.dispatch_workgroups(command.workgroups.div_ceil(rows), rows, 1);
+        }
+        Ok(())
+    }
+
+    fn bind_group(
+        &mut self,
+        gpu: &Gpu,
+        command: &Command,
+        held: &FxHashMap<BufferId, Buffer>,
+    ) -> Result<wgpu::BindGroup> {
+        let buffers = command.bindings.iter().map(|location| self.find(location, held));
+        let buffers: SmallVec<[&Buffer; 8]> =
+            self.uniforms.iter().map(Ok).chain(buffers).collect::<Result<_>>()?;
+        let key = (command.pipeline.id, buffers.iter().map(|buffer| buffer.id()).collect());
+        if let Some(bind_group) = self.bind_groups.get(&key) {
+            return Ok(bind_group.clone());
+        }
+
+        let entry = |(buffer, binding): (&&'_ Buffer, u32)| {
+            let most = if binding == 0 {
+                command.pipeline.uniform_size
+            } else {
+                gpu.capabilities.binding_size
+            };
+            (binding, wgpu::BufferSize::new(most.min(buffer.size() & !15)))
+        };
+        let entries: Vec<_> = (buffers.iter().zip(0..).map(entry).zip(&buffers))
+            .map(|((binding, size), buffer)| wgpu::BindGroupEntry {
+                binding,
+                resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer: buffer.raw(),
+                    offset: 0,
+                    size,
+                }),
+            })
+            .collect();
+        let layout = &command.pipeline.layout;
+        let bind_group = gpu.raw.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries: &entries,
+        });
+        gpu.counters.bind_groups.fetch_add(1, Ordering::Relaxed);
+        drop(buffers);
+        if !command.bindings.iter().any(|location| matches!(location, Location::Held(_))) {
+            self.bind_groups.insert(key, bind_group.clone());
+        }
+        Ok(bind_group)
+    }
+
+    fn encode_downloads(
+        &mut self,
+        gpu: &Gpu,
+        job: &Job,
+        held: &FxHashMap<BufferId, Buffer>,
+        growth: Growth,
+        encoder: &mut wgpu::CommandEncoder,
+    ) -> Result<Buffer> {
+        let sizes = job
+            .downloads
+            .iter()
+            .map(|(_, contents)| padded_size(contents.dtype, contents.elements));
+        let capacity = STATUS_SIZE + sizes.clone().map(|size| growth.capacity(size)).sum::<u64>();
+        let staging = at_least(gpu, self.download.take(), capacity, DOWNLOAD);
+        if job.has_checks {
+            let status = self.find(&Location::Status, held)?;
+            encoder.copy_buffer_to_buffer(status.raw(), 0, staging.raw(), 0, STATUS_SIZE);
+        }
+        let mut offset = STATUS_SIZE;
+        for ((location, _), size) in job.downloads.iter().zip(sizes) {
+            encoder.copy_buffer_to_buffer(
+                self.find(location, held)?.raw(),
+                0,
+                staging.raw(),
+                offset,
+                size,
+            );
+            offset += size;
+        }
+        Ok(staging)
+    }
+}
+
+/// `kept` if it is large enough, else a new buffer.
+fn at_least(gpu: &Gpu, kept: Option<Buffer>, size: u64, usage: BufferUsages) -> Buffer {
+    let kept = kept.filter(|buffer| buffer.size() >= size);
+    kept.unwrap_or_else(|| gpu.create_buffer(size, usage, usage == UPLOAD))
+}

@@ -1,0 +1,50 @@
+//! Attributes other than graphs.
+
+use opweave_kernels::registry::Attribute;
+use opweave_kernels::{Result, bail};
+
+use super::external::ExternalData;
+use super::{proto, tensor, text, types};
+use crate::ValueType;
+
+/// The numbers of `AttributeProto.AttributeType` that the fields alone do not tell apart.
+mod kind {
+    pub const FLOAT: i32 = 1;
+    pub const INT: i32 = 2;
+    pub const STRING: i32 = 3;
+    pub const FLOATS: i32 = 6;
+    pub const INTS: i32 = 7;
+    pub const STRINGS: i32 = 8;
+}
+
+/// Old exporters leave the kind out, and proto3 writers leave out a value of zero.
+pub(super) fn convert(
+    attribute: &proto::Attribute,
+    external: &mut ExternalData,
+) -> Result<Attribute> {
+    let is = |kind, is_set| attribute.kind == kind || (attribute.kind == 0 && is_set);
+    Ok(if let Some(dense) = &attribute.t {
+        Attribute::Tensor(tensor::weight(dense, external)?.into())
+    } else if let Some(sparse) = &attribute.sparse_tensor {
+        Attribute::Tensor(tensor::sparse_weight(sparse, external)?.into())
+    } else if let Some(declared) = &attribute.tp {
+        Attribute::Type(match types::value_type(Some(declared))? {
+            ValueType::Tensor { dtype, .. } => Some(dtype),
+            _ => None,
+        })
+    } else if is(kind::FLOAT, attribute.f.is_some()) {
+        Attribute::Float(attribute.f.unwrap_or_default())
+    } else if is(kind::INT, attribute.i.is_some()) {
+        Attribute::Int(attribute.i.unwrap_or_default())
+    } else if is(kind::STRING, attribute.s.is_some()) {
+        Attribute::Text(text(attribute.s.as_deref().unwrap_or_default()))
+    } else if is(kind::FLOATS, !attribute.floats.is_empty()) {
+        Attribute::Floats(attribute.floats.clone())
+    } else if is(kind::STRINGS, !attribute.strings.is_empty()) {
+        Attribute::Texts(attribute.strings.iter().map(|bytes| text(bytes)).collect())
+    } else if is(kind::INTS, true) {
+        Attribute::Ints(attribute.ints.clone())
+    } else {
+        bail!(Unsupported, "attributes of kind {} are not supported", attribute.kind)
+    })
+}

@@ -1,0 +1,83 @@
+//! Tensors whose data lies in another file.
+
+use std::path::{Component, Path, PathBuf};
+
+use bytes::Bytes;
+use opweave_kernels::{Result, bail, ensure, error};
+use rustc_hash::FxHashMap;
+
+use super::{file, proto, text};
+
+/// The data files of one model, each opened once.
+#[derive(Default)]
+pub(super) struct ExternalData {
+    model: Option<PathBuf>,
+    files: FxHashMap<String, Bytes>,
+}
+
+impl ExternalData {
+    pub fn beside(model: Option<&Path>) -> Self {
+        Self { model: model.map(Path::to_owned), files: FxHashMap::default() }
+    }
+
+    /// The bytes that `entries` refer to, for a tensor that takes `size`.
+    pub fn read(&mut self, entries: &[proto::Entry], size: usize) -> Result<Bytes> {
+        let entry = |key: &str| {
+            entries.iter().find(|entry| entry.key == key).map(|entry| text(&entry.value))
+        };
+        let number = |key: &str| {
+            let parse = |value: String| {
+                value
+                    .parse()
+                    .map_err(|_| error!(InvalidModel, "the external data's {key} is {value:?}"))
+            };
+            entry(key).map(parse).transpose()
+        };
+        let Some(location) = entry("location") else {
+            bail!(InvalidModel, "the external data has no location")
+        };
+        let offset: usize = number("offset")?.unwrap_or(0);
+        let length = number("length")?.filter(|&length| length > 0).unwrap_or(size);
+
+        if !self.files.contains_key(&location) {
+            let bytes = file::read(&self.resolve(&location)?);
+            self.files
+                .insert(location.clone(), bytes.map_err(|error| error.within("external data"))?);
+        }
+        let bytes = &self.files[&location];
+        let end = offset.saturating_add(length);
+        ensure!(
+            end <= bytes.len(),
+            InvalidModel,
+            "the data file {location:?} is too short: it has {} bytes, and the tensor ends at {end}",
+            bytes.len()
+        );
+        Ok(bytes.slice(offset..end))
+    }
+
+    fn resolve(&self, location: &str) -> Result<PathBuf> {
+        let Some(model) = &self.model else {
+            bail!(
+                InvalidModel,
+                "the data lies in the file {location:?}; open the model by its path"
+            )
+        };
+        let outside =
+            || error!(InvalidModel, "the data file {location:?} is outside the model's folder");
+        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+        if !Path::new(location).components().all(descends) {
+            return Err(outside());
+        }
+        let path = model.with_file_name(location);
+        let Ok(target) = path.canonicalize() else { return Ok(path) };
+
+        // In the Hugging Face cache, the model and its data are both links into one other folder.
+        let linked = model.canonicalize().ok().and_then(|model| Some(model.parent()?.to_owned()));
+        let folders = [model.with_file_name(".").canonicalize().ok(), linked];
+        if !folders.iter().flatten().any(|folder| target.starts_with(folder)) {
+            return Err(outside());
+        }
+        ensure!(target.is_file(), InvalidModel, "the data file {location:?} is no regular file");
+        Ok(target)
+    }
+}

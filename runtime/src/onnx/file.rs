@@ -1,0 +1,62 @@
+//! Reads files, and says what a file is when it is no model.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use bytes::Bytes;
+use opweave_kernels::{Error, Result, error};
+
+/// The contents of a file.
+pub(crate) fn read(path: &Path) -> Result<Bytes> {
+    contents(path).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => error!(NoSuchFile, "no such file: {}", path.display()),
+        _ => error!(Io, "cannot read {}: {cause}", path.display()),
+    })
+}
+
+fn contents(path: &Path) -> io::Result<Bytes> {
+    let mut file = File::open(path)?;
+    #[cfg(not(target_family = "wasm"))]
+    {
+        /// A smaller file is copied, so that its owner is free to replace it.
+        const LEAST_MAPPED: u64 = 64 << 20;
+        if file.metadata()?.len() >= LEAST_MAPPED {
+            // SAFETY: `Model::open` documents that a file this large must not change while in use.
+            return unsafe { memmap2::Mmap::map(&file) }.map(Bytes::from_owner);
+        }
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes.into())
+}
+
+/// The error for `bytes` that did not decode, or that hold no graph.
+pub(super) fn diagnose(bytes: &[u8], cause: Option<&prost::DecodeError>) -> Error {
+    let start = bytes[..bytes.len().min(256)].trim_ascii_start();
+    let cause = cause.map(ToString::to_string).unwrap_or_default();
+    // prost names every enclosing field before the reason.
+    let cause = cause.rsplit(": ").next().unwrap_or_default();
+    let reason = match start {
+        _ if bytes.is_empty() => "the file is empty",
+        _ if start.starts_with(b"version https://git-lfs") => {
+            "it is a Git LFS pointer; fetch the real file with `git lfs pull`"
+        }
+        [b'<', ..] => "it is an HTML page; download the raw file, not the page that shows it",
+        [b'P', b'K', 3, 4, ..] => {
+            "it is a zip archive, such as a PyTorch checkpoint; export it to ONNX"
+        }
+        [0x1f, 0x8b, ..] => "it is compressed with gzip; unpack it first",
+        [_, _, _, _, b'O', b'R', b'T', b'M', ..] => "it is in ONNX Runtime's own .ort format",
+        _ if cause.contains("recursion limit") => "its graphs or types are nested too deep",
+        // A model starts with the tag of its IR version.
+        [0x08, ..] if bytes[0] == 0x08 && cause.contains("underflow") => {
+            "the file is truncated; its download may not have finished"
+        }
+        _ if cause.is_empty() => "it holds no graph",
+        _ => {
+            return error!(InvalidProtobuf, "not an ONNX model: it is no valid protobuf ({cause})");
+        }
+    };
+    error!(InvalidProtobuf, "not an ONNX model: {reason}")
+}

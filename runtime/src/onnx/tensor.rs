@@ -1,0 +1,152 @@
+//! Tensors in each of the ways that ONNX stores them.
+
+use bytes::Bytes;
+use opweave_kernels::{
+    self as kernels, DataType, HostData, Result, Shape, bail, ensure, error, trace,
+};
+use prost::Message;
+
+use super::external::ExternalData;
+use super::{proto, text};
+use crate::{Tensor, Value, ValueType};
+
+const EXTERNAL: i32 = 1;
+
+/// A tensor that lives as long as its model.
+pub(super) fn weight(
+    tensor: &proto::Tensor,
+    external: &mut ExternalData,
+) -> Result<kernels::Tensor> {
+    contents(tensor, external)
+        .and_then(|(shape, data)| trace::constant(shape, data.into_weight()))
+        .map_err(|error| invalid(&error, &tensor.name))
+}
+
+/// A sparse tensor, with its zeros filled in.
+pub(super) fn sparse_weight(
+    sparse: &proto::SparseTensor,
+    external: &mut ExternalData,
+) -> Result<kernels::Tensor> {
+    let (Some(values), Some(indices)) = (&sparse.values, &sparse.indices) else {
+        bail!(InvalidModel, "a sparse tensor lacks its values or its indices")
+    };
+    let mut densify = || {
+        let shape = shape(&sparse.dims)?;
+        let (_, values) = contents(values, external)?;
+        let places = flat_places(&weight(indices, external)?, &shape)?;
+        trace::constant(shape.clone(), values.scattered(&places, shape.elements())?.into_weight())
+    };
+    densify().map_err(|error| invalid(&error, &values.name))
+}
+
+/// Sparse indices are row-major places, or rows of coordinates.
+fn flat_places(indices: &kernels::Tensor, shape: &Shape) -> Result<Vec<usize>> {
+    let sizes = if indices.rank() == 2 { shape.clone() } else { [shape.elements()].into() };
+    let numbers = trace::known_values(indices, usize::MAX).unwrap_or_default();
+    let place = |coordinates: &[kernels::Scalar]| {
+        coordinates.iter().zip(sizes.iter()).try_fold(0_usize, |place, (coordinate, &size)| {
+            let at = usize::try_from(coordinate.to_i64()).ok().filter(|&at| at < size);
+            let at = at.ok_or_else(|| error!("the index {coordinate} is outside shape {shape}"))?;
+            Ok(place.saturating_mul(size).saturating_add(at))
+        })
+    };
+    numbers.chunks(sizes.rank().max(1)).map(place).collect()
+}
+
+fn invalid(error: &kernels::Error, name: &str) -> kernels::Error {
+    match error.kind() {
+        kernels::ErrorKind::Operator | kernels::ErrorKind::InvalidInput => {
+            error!(InvalidModel, "tensor {name:?}: {error}")
+        }
+        _ => error.clone().within(format_args!("tensor {name:?}")),
+    }
+}
+
+/// Parses a serialized `TensorProto`.
+pub(crate) fn decode_tensor(bytes: &[u8]) -> Result<Tensor> {
+    public(&decode(bytes)?)
+}
+
+/// Parses the message that holds a value of this type.
+pub(crate) fn decode_value(bytes: &[u8], value_type: &ValueType) -> Result<Value> {
+    let sequence = |sequence: proto::Sequence| {
+        sequence.tensor_values.iter().map(public).collect::<Result<_>>().map(Value::Sequence)
+    };
+    match value_type {
+        ValueType::Tensor { .. } | ValueType::Unknown => decode_tensor(bytes).map(Value::Tensor),
+        ValueType::Sequence(_) => sequence(decode(bytes)?),
+        ValueType::Optional(_) => match decode(bytes)? {
+            proto::Optional { tensor_value: Some(tensor), .. } => {
+                public(&tensor).map(Value::Tensor)
+            }
+            proto::Optional { sequence_value: Some(values), .. } => sequence(values),
+            proto::Optional { .. } => Ok(Value::None),
+        },
+        ValueType::Map { .. } => bail!(Unsupported, "maps are not supported"),
+    }
+}
+
+fn decode<T: Message + Default>(bytes: &[u8]) -> Result<T> {
+    T::decode(bytes).map_err(|cause| error!(InvalidProtobuf, "not an ONNX value: {cause}"))
+}
+
+fn public(tensor: &proto::Tensor) -> Result<Tensor> {
+    let (shape, data) = contents(tensor, &mut ExternalData::default())?;
+    Tensor::on_host(shape, data.into())
+}
+
+pub(super) fn data_type(number: i32) -> Result<DataType> {
+    DataType::try_from(i64::from(number)).map_err(|unknown| error!(Unsupported, "{unknown}"))
+}
+
+fn shape(dims: &[i64]) -> Result<Shape> {
+    let size = |&size| {
+        usize::try_from(size)
+            .map_err(|_| error!(InvalidModel, "shape {dims:?} has a negative size"))
+    };
+    dims.iter().map(size).collect()
+}
+
+fn contents(tensor: &proto::Tensor, external: &mut ExternalData) -> Result<(Shape, HostData)> {
+    let (dtype, shape) = (data_type(tensor.data_type)?, shape(&tensor.dims)?);
+    ensure!(dtype != DataType::Undefined, InvalidModel, "the element type is undefined");
+    if dtype == DataType::String {
+        let strings = tensor.string_data.iter().map(|bytes| text(bytes)).collect();
+        return Ok((shape, HostData::from_strings(strings)));
+    }
+    let len = shape.elements();
+    let size = dtype.size_in_bytes(len).filter(|_| len < usize::MAX);
+    let size = size.ok_or_else(|| error!(InvalidModel, "shape {shape} is too large"))?;
+    let bytes = match &tensor.raw_data {
+        _ if tensor.data_location == EXTERNAL => external.read(&tensor.external_data, size)?,
+        Some(raw) if !raw.is_empty() => raw.clone(),
+        _ => typed_bytes(tensor, dtype),
+    };
+    Ok((shape, HostData::from_bytes(dtype, len, bytes)?))
+}
+
+/// Packs the field that holds `dtype` as `raw_data` would.
+fn typed_bytes(tensor: &proto::Tensor, dtype: DataType) -> Bytes {
+    fn pack<T: Copy, const N: usize>(values: &[T], bytes: impl Fn(T) -> [u8; N]) -> Bytes {
+        values.iter().copied().flat_map(bytes).collect()
+    }
+    match (dtype, dtype.bits()) {
+        (DataType::Float32 | DataType::Complex64, _) => pack(&tensor.float_data, f32::to_le_bytes),
+        (DataType::Float64 | DataType::Complex128, _) => {
+            pack(&tensor.double_data, f64::to_le_bytes)
+        }
+        (DataType::Int64, _) => pack(&tensor.int64_data, i64::to_le_bytes),
+        (DataType::Uint64, _) => pack(&tensor.uint64_data, u64::to_le_bytes),
+        (DataType::Uint32, _) => pack(&tensor.uint64_data, |value| (value as u32).to_le_bytes()),
+        (DataType::Int32, _) => pack(&tensor.int32_data, i32::to_le_bytes),
+        (_, Some(16)) => pack(&tensor.int32_data, |value| (value as u16).to_le_bytes()),
+        (_, Some(6)) => tensor.int32_data.chunks(4).flat_map(pack_six_bits).collect(),
+        // The 4- and 2-bit types are already packed, a byte to each number.
+        _ => pack(&tensor.int32_data, |value| [value as u8]),
+    }
+}
+
+fn pack_six_bits(values: &[i32]) -> impl Iterator<Item = u8> + use<> {
+    let word = values.iter().rev().fold(0, |word, value| word << 6 | value & 0x3f);
+    word.to_le_bytes().into_iter().take((6 * values.len()).div_ceil(8))
+}

@@ -1,0 +1,132 @@
+//! A module in the form that is quickest to trace: kernels bound, and values numbered densely.
+
+use std::ops::Range;
+
+use opweave_kernels::registry::Registry;
+use opweave_kernels::{Result, Value};
+use smallvec::SmallVec;
+
+use crate::graph::{Bound, Module, ValueId};
+
+/// Where a value is found while tracing.
+#[derive(Clone, Copy)]
+pub(super) enum Operand {
+    Absent,
+    Constant(usize),
+    Local(usize),
+}
+
+/// A node, ready to be called.
+pub(super) struct Call {
+    pub name: String,
+    /// The node as an error message names it.
+    pub label: String,
+    pub kernel: Bound,
+    pub inputs: SmallVec<[Operand; 3]>,
+    pub outputs: SmallVec<[Option<usize>; 1]>,
+    /// The locals that nothing after this call reads.
+    pub last_uses: SmallVec<[usize; 2]>,
+}
+
+/// A graph.
+#[derive(Default)]
+pub(super) struct Block {
+    pub inputs: Vec<usize>,
+    pub outputs: Vec<Operand>,
+    pub calls: Range<usize>,
+}
+
+pub(crate) struct Program {
+    /// In the order of the module's graphs. Those that nothing calls are empty.
+    pub(super) blocks: Vec<Block>,
+    pub(super) calls: Vec<Call>,
+    pub(super) constants: Vec<Value>,
+    pub(super) local_count: usize,
+}
+
+impl Program {
+    pub fn new(module: &Module, registry: &Registry) -> Result<Self> {
+        let blocks = module.graphs.iter().map(|_| Block::default()).collect();
+        let program = Self { blocks, calls: Vec::new(), constants: Vec::new(), local_count: 0 };
+        let operands = vec![Operand::Absent; module.value_count()];
+        let mut builder = Builder { module, registry, program, operands };
+        let mut pending = vec![0];
+        while let Some(id) = pending.pop() {
+            builder.add_block(id)?;
+            pending.extend(module.graphs[id].nodes.iter().flat_map(|node| node.subgraphs()));
+        }
+        Ok(builder.program)
+    }
+}
+
+struct Builder<'a> {
+    module: &'a Module,
+    registry: &'a Registry,
+    program: Program,
+    /// By value. `Absent` until it is first met.
+    operands: Vec<Operand>,
+}
+
+impl Builder<'_> {
+    fn add_block(&mut self, id: usize) -> Result<()> {
+        let graph = &self.module.graphs[id];
+        let (first_call, first_local) = (self.program.calls.len(), self.program.local_count);
+        let inputs = graph.inputs.iter().map(|&input| self.define(input)).collect();
+        for node in &graph.nodes {
+            let call = Call {
+                name: node.name.clone(),
+                label: node.to_string(),
+                kernel: Bound::new(node, self.registry)?,
+                inputs: node.inputs.iter().map(|&input| self.operand(input)).collect(),
+                outputs: node
+                    .outputs
+                    .iter()
+                    .map(|output| output.map(|value| self.define(value)))
+                    .collect(),
+                last_uses: SmallVec::new(),
+            };
+            self.program.calls.push(call);
+        }
+        let outputs = graph.outputs.iter().map(|&output| self.operand(Some(output))).collect();
+        self.program.blocks[id] =
+            Block { inputs, outputs, calls: first_call..self.program.calls.len() };
+        self.mark_last_uses(id, first_local);
+        Ok(())
+    }
+
+    /// Only the block's own locals, which start at `first_local`: a loop reads outer ones again.
+    fn mark_last_uses(&mut self, id: usize, first_local: usize) {
+        let graph = &self.module.graphs[id];
+        let mut is_read_later = vec![false; self.program.local_count - first_local];
+        let mut first_sight = |value: ValueId| match self.operands[value.index()] {
+            Operand::Local(local) if local >= first_local => {
+                (!std::mem::replace(&mut is_read_later[local - first_local], true)).then_some(local)
+            }
+            _ => None,
+        };
+        for &output in &graph.outputs {
+            first_sight(output);
+        }
+        for (node, call) in graph.nodes.iter().rev().zip(self.program.calls.iter_mut().rev()) {
+            call.last_uses
+                .extend(node.outputs.iter().flatten().filter_map(|&output| first_sight(output)));
+            self.module.for_each_use(node, &mut |value| call.last_uses.extend(first_sight(value)));
+        }
+    }
+
+    fn define(&mut self, value: ValueId) -> usize {
+        self.operands[value.index()] = Operand::Local(self.program.local_count);
+        self.program.local_count += 1;
+        self.program.local_count - 1
+    }
+
+    fn operand(&mut self, value: Option<ValueId>) -> Operand {
+        let Some(value) = value else { return Operand::Absent };
+        let operand = &mut self.operands[value.index()];
+        if let (Operand::Absent, Some(tensor)) = (*operand, self.module.constant(value)) {
+            *operand = Operand::Constant(self.program.constants.len());
+            self.program.constants.push(tensor.clone().into());
+        }
+        *operand
+    }
+}

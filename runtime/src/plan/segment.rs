@@ -1,0 +1,214 @@
+//! Gives each buffer of some launches a place, which makes them a job for the GPU.
+
+use std::sync::Arc;
+
+use opweave_kernels::trace::{Binding, Check, Launch, Trace};
+use opweave_kernels::{BufferId, HostData, Layout, Result, Source, bail};
+use rustc_hash::FxHashMap;
+
+use super::slots::Slots;
+use crate::gpu::{Buffer, Command, Gpu, Job, Location, Pipeline};
+
+/// The part of a run up to a readback. Most runs are one segment.
+#[derive(Default)]
+pub(super) struct Segment {
+    pub job: Job,
+    /// What goes into each of the job's upload slots.
+    pub uploads: Vec<Upload>,
+    /// The buffer behind each of the job's downloads.
+    pub downloads: Vec<BufferId>,
+    pub checks: Vec<Check>,
+    /// A line for each dispatch, if they are being logged.
+    pub descriptions: Vec<String>,
+}
+
+pub(super) enum Upload {
+    Input(BufferId),
+    /// Computed while planning.
+    Data(Arc<HostData>),
+}
+
+/// The weights of a session that are on the GPU, each in the arrangements that were asked for.
+#[derive(Default)]
+pub(super) struct Weights {
+    plain: FxHashMap<u64, Buffer>,
+    packed: FxHashMap<u64, Vec<(Layout, Buffer)>>,
+}
+
+impl Weights {
+    /// The buffer of `source` if it is a weight. It is uploaded at its first use.
+    fn find(&mut self, gpu: &Gpu, source: &Source) -> Result<Option<Buffer>> {
+        match source {
+            Source::Host(data) => {
+                let Some(id) = data.weight_id() else { return Ok(None) };
+                if !self.plain.contains_key(&id) {
+                    self.plain.insert(id, gpu.upload(data)?);
+                }
+                Ok(self.plain.get(&id).cloned())
+            }
+            Source::Packed(packed) => {
+                let (id, layout) = packed.key();
+                let arrangements = self.packed.entry(id).or_default();
+                if let Some((_, buffer)) = arrangements.iter().find(|(known, _)| known == layout) {
+                    return Ok(Some(buffer.clone()));
+                }
+                let buffer = gpu.upload(&*packed.data()?)?;
+                arrangements.push((layout.clone(), buffer.clone()));
+                Ok(Some(buffer))
+            }
+            Source::Device(_) | Source::Index => Ok(None),
+        }
+    }
+}
+
+/// What must become of the buffers that some launches write.
+pub(super) struct Demands<'a> {
+    /// They outlive the segment. Sorted.
+    pub keep: &'a [BufferId],
+    pub download: &'a [BufferId],
+}
+
+pub(super) struct SegmentBuilder<'a> {
+    pub gpu: &'a Gpu,
+    pub trace: &'a Trace,
+    pub weights: &'a mut Weights,
+    /// The buffers that exist before the segment.
+    pub held: &'a FxHashMap<BufferId, Buffer>,
+    /// The inputs of the run that are in host memory.
+    pub inputs: &'a FxHashMap<BufferId, Arc<HostData>>,
+}
+
+/// The state of the assignment while the launches are walked.
+#[derive(Default)]
+struct Places {
+    slots: Slots,
+    of_buffers: FxHashMap<BufferId, Location>,
+    /// By the address of the data.
+    of_data: FxHashMap<usize, usize>,
+    /// The position of the last launch that needs each buffer.
+    last_uses: FxHashMap<BufferId, usize>,
+}
+
+impl SegmentBuilder<'_> {
+    pub fn build(
+        mut self,
+        launches: &[Launch],
+        pipelines: Vec<Arc<Pipeline>>,
+        demands: &Demands,
+    ) -> Result<Segment> {
+        let mut segment = Segment::default();
+        let mut places = self.place_uploads(launches, &mut segment)?;
+        places.last_uses.extend(demands.download.iter().map(|&buffer| (buffer, usize::MAX)));
+
+        for (position, (launch, pipeline)) in launches.iter().zip(pipelines).enumerate() {
+            let locate = |binding| self.locate(binding, demands, &mut places, &mut segment.job);
+            let bindings = launch.bindings.iter().map(locate).collect::<Result<_>>()?;
+            for buffer in launch.bindings.iter().filter_map(buffer_of) {
+                if places.last_uses[&buffer] == position
+                    && let Some(Location::Slot(slot)) = places.of_buffers.get(&buffer)
+                {
+                    places.slots.release(*slot);
+                }
+            }
+            let uniforms = &mut segment.job.uniforms;
+            let uniform_offset = uniforms.len() as u32;
+            uniforms.extend_from_slice(bytemuck::cast_slice(&launch.uniforms));
+            uniforms.resize(uniforms.len().next_multiple_of(self.gpu.uniform_alignment), 0);
+            segment.job.commands.push(Command {
+                pipeline,
+                bindings,
+                uniform_offset,
+                workgroups: launch.workgroups,
+            });
+        }
+
+        for &buffer in demands.download {
+            let location =
+                places.of_buffers.get(&buffer).cloned().unwrap_or(Location::Held(buffer));
+            segment.job.downloads.push((location, self.trace.buffer(buffer)));
+        }
+        segment.downloads = demands.download.to_vec();
+        segment.job.slots = places.slots.into_sizes();
+        if segment.job.has_checks {
+            segment.checks = self.trace.checks().to_vec();
+        }
+        Ok(segment)
+    }
+
+    /// All uploads come before the first launch, so their slots are taken first.
+    fn place_uploads(&self, launches: &[Launch], segment: &mut Segment) -> Result<Places> {
+        let mut places = Places::default();
+        let mut add = |slots: &mut Slots, data: &HostData, upload| {
+            let slot = slots.take(self.gpu.check_size(data.dtype(), data.elements())?);
+            segment.job.uploads.push(slot);
+            segment.uploads.push(upload);
+            Result::<_>::Ok(slot)
+        };
+        for (position, launch) in launches.iter().enumerate() {
+            for binding in &launch.bindings {
+                if let Some(buffer) = buffer_of(binding)
+                    && places.last_uses.insert(buffer, position).is_none()
+                    && let Some(data) = self.inputs.get(&buffer)
+                {
+                    let slot = add(&mut places.slots, data, Upload::Input(buffer))?;
+                    places.of_buffers.insert(buffer, Location::Slot(slot));
+                } else if let Binding::Read(Source::Host(data)) = binding
+                    && data.weight_id().is_none()
+                    && !places.of_data.contains_key(&Arc::as_ptr(data).addr())
+                {
+                    let slot = add(&mut places.slots, data, Upload::Data(data.clone()))?;
+                    places.of_data.insert(Arc::as_ptr(data).addr(), slot);
+                }
+            }
+        }
+        Ok(places)
+    }
+
+    fn locate(
+        &mut self,
+        binding: &Binding,
+        demands: &Demands,
+        places: &mut Places,
+        job: &mut Job,
+    ) -> Result<Location> {
+        if let Some(location) = buffer_of(binding).and_then(|buffer| places.of_buffers.get(&buffer))
+        {
+            return Ok(location.clone());
+        }
+        match binding {
+            Binding::Status => {
+                job.has_checks = true;
+                Ok(Location::Status)
+            }
+            &Binding::Write(buffer) => {
+                let contents = self.trace.buffer(buffer);
+                let size = self.gpu.check_size(contents.dtype, contents.elements)?;
+                let location = if demands.keep.binary_search(&buffer).is_ok() {
+                    job.creations.push((buffer, size));
+                    Location::Held(buffer)
+                } else {
+                    Location::Slot(places.slots.take(size))
+                };
+                places.of_buffers.insert(buffer, location.clone());
+                Ok(location)
+            }
+            &Binding::Read(Source::Device(buffer)) if self.held.contains_key(&buffer) => {
+                Ok(Location::Held(buffer))
+            }
+            Binding::Read(source) => match (self.weights.find(self.gpu, source)?, source) {
+                (Some(weight), _) => Ok(Location::Weight(weight)),
+                (None, Source::Host(data)) => {
+                    Ok(Location::Slot(places.of_data[&Arc::as_ptr(data).addr()]))
+                }
+                _ => bail!("a kernel uses a tensor that belongs to another run"),
+            },
+        }
+    }
+}
+
+fn buffer_of(binding: &Binding) -> Option<BufferId> {
+    match *binding {
+        Binding::Read(Source::Device(buffer)) | Binding::Write(buffer) => Some(buffer),
+        _ => None,
+    }
+}

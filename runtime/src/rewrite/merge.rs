@@ -1,0 +1,52 @@
+//! Finds equal constants and equal nodes. Exporters repeat the same shape arithmetic in every layer.
+
+use std::hash::BuildHasher;
+
+use opweave_kernels::{DataType, Shape, Tensor, trace};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::graph::{Node, ValueId};
+
+/// The small integer constants seen so far.
+#[derive(Default)]
+pub(super) struct Constants(FxHashMap<(DataType, Shape, Vec<i64>), ValueId>);
+
+impl Constants {
+    const MAX_ELEMENTS: usize = 8;
+
+    /// The first value seen that equals `value`, whose contents are `tensor`.
+    pub fn first_equal(&mut self, value: ValueId, tensor: &Tensor) -> ValueId {
+        let numbers = trace::known_values(tensor, Self::MAX_ELEMENTS);
+        let Some(numbers) = numbers.filter(|_| tensor.dtype().is_integer()) else { return value };
+        let numbers = numbers.iter().map(|number| number.to_i64()).collect();
+        *self.0.entry((tensor.dtype(), tensor.shape().clone(), numbers)).or_insert(value)
+    }
+}
+
+/// The positions of a graph's nodes, by a hash of their operator and inputs.
+#[derive(Default)]
+pub(super) struct Twins(FxHashMap<u64, Vec<usize>>);
+
+impl Twins {
+    /// Keeps the search short when many nodes differ only in their attributes.
+    const MAX_CANDIDATES: usize = 16;
+
+    pub fn add(&mut self, node: &Node, position: usize) {
+        self.0.entry(Self::key(node)).or_default().push(position);
+    }
+
+    /// The node among `nodes` that computes what `node` does.
+    pub fn find<'a>(&self, node: &Node, nodes: &'a [Node]) -> Option<&'a Node> {
+        let wanted = |node: &Node| node.outputs.iter().map(Option::is_some).collect::<Vec<_>>();
+        let candidates = self.0.get(&Self::key(node))?.iter().rev().take(Self::MAX_CANDIDATES);
+        candidates.map(|&position| &nodes[position]).find(|twin| {
+            (&twin.operator, &twin.inputs, &twin.attributes)
+                == (&node.operator, &node.inputs, &node.attributes)
+                && wanted(twin) == wanted(node)
+        })
+    }
+
+    fn key(node: &Node) -> u64 {
+        FxBuildHasher.hash_one((&node.operator, &node.inputs))
+    }
+}

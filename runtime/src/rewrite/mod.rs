@@ -1,0 +1,120 @@
+//! Simplifies graphs once, at load, without knowing any shape.
+//!
+//! Nodes are taken in order. Each is folded into constants, merged with an equal one, replaced by
+//! what a rule makes of it, or kept. What no output depends on is dropped at the end.
+
+mod attention;
+mod batch_norm;
+mod fold;
+mod merge;
+mod normalize;
+mod pattern;
+
+use opweave_kernels::registry::Registry;
+use rustc_hash::FxHashMap;
+
+use self::merge::{Constants, Twins};
+use self::pattern::{Patch, View};
+use crate::graph::{Module, Node, ValueId};
+
+/// A rule looks back from the last node of its pattern, and gives what replaces that node.
+/// The nodes before it stay as long as something else uses them.
+const RULES: [fn(&View, &Node) -> Option<Patch>; 3] =
+    [normalize::rule, attention::rule, batch_norm::rule];
+
+pub(crate) fn optimize(module: &mut Module, registry: &Registry) {
+    let (aliases, constants) = Default::default();
+    Rewriter { module, registry, aliases, constants }.rewrite(0);
+    drop_unused(module, 0, &mut vec![false; module.value_count()]);
+}
+
+struct Rewriter<'a> {
+    module: &'a mut Module,
+    registry: &'a Registry,
+    /// Values that turned out to be others.
+    aliases: FxHashMap<ValueId, ValueId>,
+    constants: Constants,
+}
+
+/// The nodes of a graph that have been kept so far.
+#[derive(Default)]
+struct Kept {
+    nodes: Vec<Node>,
+    producers: FxHashMap<ValueId, usize>,
+    twins: Twins,
+}
+
+impl Rewriter<'_> {
+    fn rewrite(&mut self, id: usize) {
+        let mut graph = std::mem::take(&mut self.module.graphs[id]);
+        let mut kept = Kept::default();
+        graph.nodes.drain(..).for_each(|node| self.take(node, &mut kept));
+        graph.outputs.iter_mut().for_each(|output| *output = self.resolve(*output));
+        graph.nodes = kept.nodes;
+        self.module.graphs[id] = graph;
+    }
+
+    fn resolve(&mut self, value: ValueId) -> ValueId {
+        let value = self.aliases.get(&value).copied().unwrap_or(value);
+        self.module
+            .constant(value)
+            .map_or(value, |tensor| self.constants.first_equal(value, tensor))
+    }
+
+    fn take(&mut self, mut node: Node, kept: &mut Kept) {
+        node.inputs.iter_mut().flatten().for_each(|input| *input = self.resolve(*input));
+        node.subgraphs().for_each(|id| self.rewrite(id));
+
+        if node.is("Identity") && node.outputs.len() == 1 && node.input(0).is_some() {
+            return self.alias(&node.outputs, &node.inputs);
+        }
+        if is_repeatable(&node) {
+            if fold::fold(self.module, self.registry, &node) {
+                return;
+            }
+            if let Some(twin) = kept.twins.find(&node, &kept.nodes) {
+                return self.alias(&node.outputs, &twin.outputs);
+            }
+        }
+        let view = View { module: self.module, nodes: &kept.nodes, producers: &kept.producers };
+        if let Some(patch) = RULES.iter().find_map(|rule| rule(&view, &node)) {
+            let nodes = patch.into_nodes(&node, self.module);
+            return nodes.into_iter().for_each(|node| self.take(node, kept));
+        }
+
+        let position = kept.nodes.len();
+        kept.producers.extend(node.outputs.iter().flatten().map(|&output| (output, position)));
+        kept.twins.add(&node, position);
+        kept.nodes.push(node);
+    }
+
+    fn alias(&mut self, values: &[Option<ValueId>], originals: &[Option<ValueId>]) {
+        let pairs =
+            values.iter().zip(originals).filter_map(|(value, original)| value.zip(*original));
+        self.aliases.extend(pairs);
+    }
+}
+
+/// Whether the node's outputs depend on its inputs and attributes alone.
+fn is_repeatable(node: &Node) -> bool {
+    let name = node.operator.name.as_str();
+    let is_random =
+        name.starts_with("Random") || ["Bernoulli", "Multinomial", "Dropout"].contains(&name);
+    !is_random && node.subgraphs().next().is_none()
+}
+
+fn drop_unused(module: &mut Module, id: usize, used: &mut [bool]) {
+    let mut graph = std::mem::take(&mut module.graphs[id]);
+    graph.outputs.iter().for_each(|output| used[output.index()] = true);
+    graph.nodes.reverse();
+    graph.nodes.retain(|node| {
+        let is_needed = node.outputs.iter().flatten().any(|output| used[output.index()]);
+        if is_needed {
+            node.inputs.iter().flatten().for_each(|input| used[input.index()] = true);
+            node.subgraphs().for_each(|inner| drop_unused(module, inner, used));
+        }
+        is_needed
+    });
+    graph.nodes.reverse();
+    module.graphs[id] = graph;
+}

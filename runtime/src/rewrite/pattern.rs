@@ -1,0 +1,103 @@
+//! What rules match patterns with, and what they answer with.
+
+use opweave_kernels::registry::Attribute;
+use opweave_kernels::{Scalar, Tensor, trace};
+use rustc_hash::FxHashMap;
+
+use crate::graph::{Module, Node, Operator, ValueId};
+
+/// The part of a graph that comes before the node being matched.
+pub(super) struct View<'a> {
+    pub module: &'a Module,
+    pub nodes: &'a [Node],
+    pub producers: &'a FxHashMap<ValueId, usize>,
+}
+
+impl<'a> View<'a> {
+    /// The node that computes `value`, if it is the standard `operator`.
+    pub fn made_by(&self, value: ValueId, operator: &str) -> Option<&'a Node> {
+        Some(&self.nodes[*self.producers.get(&value)?]).filter(|node| node.is(operator))
+    }
+
+    /// The two inputs of the node that computes `value`, if it is the standard `operator`.
+    pub fn operands(&self, value: ValueId, operator: &str) -> Option<[ValueId; 2]> {
+        operands(self.made_by(value, operator)?)
+    }
+
+    /// The elements of a constant that has at most `limit`.
+    pub fn numbers(&self, value: ValueId, limit: usize) -> Option<Vec<Scalar>> {
+        trace::known_values(self.module.constant(value)?, limit)
+    }
+
+    /// The value of a constant that has one element.
+    pub fn scalar(&self, value: ValueId) -> Option<f64> {
+        Some(self.numbers(value, 1)?.first()?.to_f64())
+    }
+}
+
+pub(super) fn operands(node: &Node) -> Option<[ValueId; 2]> {
+    Some([node.input(0)?, node.input(1)?])
+}
+
+/// Both orders of the operands of a commutative node.
+pub(super) fn either_way([a, b]: [ValueId; 2]) -> impl Iterator<Item = [ValueId; 2]> {
+    [[a, b], [b, a]].into_iter()
+}
+
+pub(super) fn integer(node: &Node, name: &str) -> Option<i64> {
+    match node.attribute(name)? {
+        Attribute::Int(value) => Some(*value),
+        _ => None,
+    }
+}
+
+/// An input of a node in a patch.
+pub(super) enum Operand {
+    Value(Option<ValueId>),
+    Constant(Box<Tensor>),
+    /// The output of the patch's node before this one.
+    Previous,
+}
+
+/// A chain of nodes, the last of which takes over the output of the node that was matched.
+#[derive(Default)]
+pub(super) struct Patch(Vec<(Node, Vec<Operand>)>);
+
+impl Patch {
+    /// One of the kernels in `ops/fused.rs`.
+    pub fn fused<const N: usize>(
+        name: &str,
+        inputs: &[Option<ValueId>],
+        attributes: [(&str, Attribute); N],
+    ) -> Self {
+        let mut node =
+            Node::new("", Operator { domain: "opweave".into(), name: name.into(), opset: 1 });
+        node.attributes = attributes.map(|(name, value)| (name.to_owned(), value)).into();
+        Self(vec![(node, inputs.iter().copied().map(Operand::Value).collect())])
+    }
+
+    /// Appends a standard operator without attributes.
+    pub fn then<const N: usize>(mut self, name: &str, inputs: [Operand; N]) -> Self {
+        self.0.push((Node::new("", Operator::standard(name, 14)), inputs.into()));
+        self
+    }
+
+    pub fn into_nodes(self, matched: &Node, module: &mut Module) -> Vec<Node> {
+        let (mut nodes, mut previous) = (Vec::new(), None);
+        for (mut node, operands) in self.0 {
+            node.name.clone_from(&matched.name);
+            node.inputs.extend(operands.into_iter().map(|operand| match operand {
+                Operand::Value(value) => value,
+                Operand::Constant(tensor) => Some(module.add_constant(*tensor)),
+                Operand::Previous => previous,
+            }));
+            previous = Some(module.add_value());
+            node.outputs.push(previous);
+            nodes.push(node);
+        }
+        if let Some(last) = nodes.last_mut() {
+            last.outputs.clone_from(&matched.outputs);
+        }
+        nodes
+    }
+}

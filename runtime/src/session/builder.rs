@@ -1,0 +1,94 @@
+//! Sets a session up.
+
+use opweave_kernels::registry::Registry;
+use opweave_kernels::{Kernel, Result, ensure};
+
+use super::{Session, compile};
+use crate::graph::Bound;
+use crate::{Device, Model};
+
+/// The settings of a [`Session`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SessionBuilder {
+    device: Option<Device>,
+    kernels: Vec<Kernel>,
+    optimizes: bool,
+}
+
+impl Default for SessionBuilder {
+    fn default() -> Self {
+        Self { device: None, kernels: Vec::new(), optimizes: true }
+    }
+}
+
+impl SessionBuilder {
+    /// Runs on `device` instead of the shared one.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = Some(device);
+        self
+    }
+
+    /// Adds a kernel of your own: `f::KERNEL` for a function `f` marked [`#[kernel]`](macro@crate::kernel).
+    /// It takes precedence over a built-in one.
+    pub fn kernel(mut self, kernel: Kernel) -> Self {
+        self.kernels.push(kernel);
+        self
+    }
+
+    /// Whether graphs are rewritten and steps are fused, as by default. Without, every node runs on
+    /// its own, which is slow, and helps to find the one that is at fault.
+    pub fn optimize(mut self, enabled: bool) -> Self {
+        self.optimizes = enabled;
+        self
+    }
+
+    /// Makes a session of the model at `path`.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn open(self, path: impl AsRef<std::path::Path>) -> Result<Session> {
+        self.build(Model::open(path)?)
+    }
+
+    /// Makes a session of `model`. The error lists every unsupported operator at once.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn build(self, model: Model) -> Result<Session> {
+        pollster::block_on(self.build_async(model))
+    }
+
+    /// Like [`build`](Self::build), for a browser or an async program.
+    pub async fn build_async(self, model: Model) -> Result<Session> {
+        let registry = Registry::new(&self.kernels);
+        let missing: Vec<_> =
+            model.missing_from(&registry).iter().map(ToString::to_string).collect();
+        let plural = if missing.len() == 1 { "" } else { "s" };
+        ensure!(
+            missing.is_empty(),
+            Unsupported,
+            "unsupported operator{plural}: {}",
+            missing.join(", ")
+        );
+        // Rewrites may then rely on every node being well-formed.
+        let module = &model.0.module;
+        module.nodes().try_for_each(|node| Bound::new(node, &registry).map(drop))?;
+
+        let program = compile(&model, model.inputs().len(), &registry, self.optimizes)?;
+        let defaults =
+            model.0.input_values.iter().map(|&input| module.constant(input).cloned()).collect();
+        let device = match self.device {
+            Some(device) => device,
+            None => Device::shared_async().await?,
+        };
+        let (general_program, runner) = Default::default();
+        let optimizes = self.optimizes;
+        Ok(Session {
+            model,
+            device,
+            registry,
+            optimizes,
+            defaults,
+            program,
+            general_program,
+            runner,
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! Checks the inputs of a run against what the model declares.
+
+use opweave_kernels::{Result, Shape, bail, ensure};
+
+use crate::tensor::Storage;
+use crate::{Device, Dim, Model, Tensor, Value, ValueInfo, ValueType};
+
+/// The inputs in the model's order. `None` is an input that keeps its default.
+pub(super) fn arrange(
+    model: &Model,
+    device: &Device,
+    given: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
+) -> Result<Vec<Option<Value>>> {
+    let declared = &model.0.inputs;
+    let mut inputs = vec![None; declared.len()];
+    for (name, value) in given {
+        let (name, value) = (name.as_ref(), value.into());
+        let Some(position) = declared.iter().position(|input| input.name() == name) else {
+            bail!(
+                InvalidInput,
+                "the model has no input {name:?}; its inputs are {:?}",
+                names(model.inputs())
+            )
+        };
+        check(&value, declared[position].value_type(), device)
+            .map_err(|error| error.within(format_args!("input {name:?}")))?;
+        ensure!(
+            inputs[position].replace(value).is_none(),
+            InvalidInput,
+            "input {name:?} is given twice"
+        );
+    }
+
+    let mut missing = Vec::new();
+    for (input, declared) in
+        inputs.iter_mut().zip(model.inputs()).filter(|(input, _)| input.is_none())
+    {
+        match declared.value_type() {
+            ValueType::Optional(_) => *input = Some(Value::None),
+            value_type => missing.push(format!("{:?} ({value_type})", declared.name())),
+        }
+    }
+    let plural = if missing.len() == 1 { "" } else { "s" };
+    ensure!(missing.is_empty(), InvalidInput, "missing input{plural} {}", missing.join(", "));
+    Ok(inputs)
+}
+
+pub(super) fn names(values: &[ValueInfo]) -> Vec<&str> {
+    values.iter().map(ValueInfo::name).collect()
+}
+
+fn check(value: &Value, declared: &ValueType, device: &Device) -> Result<()> {
+    for tensor in value.tensors() {
+        let is_foreign =
+            matches!(&tensor.storage, Storage::Device { device: own, .. } if own != device);
+        ensure!(!is_foreign, InvalidInput, "the tensor is on another device than the session");
+    }
+    match (declared, value) {
+        (ValueType::Unknown, _) | (ValueType::Optional(_), Value::None) => Ok(()),
+        (ValueType::Optional(content), _) => check(value, content, device),
+        (ValueType::Tensor { .. }, Value::Tensor(tensor)) => check_tensor(tensor, declared, true),
+        // The declared shape of a sequence's items is often that of the first alone.
+        (ValueType::Sequence(item), Value::Sequence(tensors)) => {
+            tensors.iter().try_for_each(|tensor| check_tensor(tensor, item, false))
+        }
+        (_, Value::Tensor(tensor)) => {
+            bail!(InvalidInput, "expected {declared}, got {}", describe(tensor))
+        }
+        (_, Value::Sequence(_)) => bail!(InvalidInput, "expected {declared}, got a sequence"),
+        (_, Value::None) => bail!(InvalidInput, "expected {declared}, got nothing"),
+    }
+}
+
+/// A named size is not compared across inputs: real models use one name for different sizes.
+fn check_tensor(tensor: &Tensor, declared: &ValueType, with_shape: bool) -> Result<()> {
+    let ValueType::Tensor { dtype, shape } = declared else { return Ok(()) };
+    let differs = |(dim, size): (&Dim, &usize)| matches!(dim, Dim::Fixed(fixed) if fixed != size);
+    let fault = match shape.as_ref().filter(|_| with_shape) {
+        _ if tensor.dtype() != *dtype => "type",
+        Some(dims) if dims.len() != tensor.shape().len() => "rank",
+        Some(dims) if dims.iter().zip(tensor.shape()).any(differs) => "shape",
+        _ => return Ok(()),
+    };
+    bail!(InvalidInput, "wrong {fault}: expected {declared}, got {}", describe(tensor))
+}
+
+fn describe(tensor: &Tensor) -> String {
+    format!("{}{}", tensor.dtype(), Shape::from(tensor.shape()))
+}

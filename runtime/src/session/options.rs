@@ -1,0 +1,54 @@
+//! The settings of one run.
+
+use opweave_kernels::{Result, error};
+
+use super::feed::names;
+use crate::ValueInfo;
+
+/// The settings of one run. By default it gives every output, in host memory.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RunOptions {
+    outputs: Option<Vec<String>>,
+    on_device: Vec<String>,
+}
+
+impl RunOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives only these outputs, in this order. The GPU skips what only the others need.
+    pub fn outputs(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.outputs = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Leaves this output on the GPU, where it can be the input of another run.
+    ///
+    /// One whose type [cannot live there](crate::DataType::fits_gpu_buffer) comes to the host.
+    pub fn keep_on_device(mut self, name: impl Into<String>) -> Self {
+        self.on_device.push(name.into());
+        self
+    }
+
+    /// The position of each wanted output, and whether it stays on the device.
+    pub(super) fn select(&self, declared: &[ValueInfo]) -> Result<Vec<(usize, bool)>> {
+        let find = |name: &String| {
+            declared.iter().position(|output| output.name() == name).ok_or_else(|| {
+                error!(
+                    InvalidInput,
+                    "the model has no output {name:?}; its outputs are {:?}",
+                    names(declared)
+                )
+            })
+        };
+        let on_device: Vec<_> = self.on_device.iter().map(find).collect::<Result<_>>()?;
+        let wanted: Vec<_> = match &self.outputs {
+            Some(names) => names.iter().map(find).collect::<Result<_>>()?,
+            None => (0..declared.len()).collect(),
+        };
+        Ok(wanted.into_iter().map(|position| (position, on_device.contains(&position))).collect())
+    }
+}
