@@ -1,0 +1,194 @@
+//! `opweave inspect`
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::ArgGroup;
+use opweave::{Dim, Model, StepReport, UnsupportedOperator, ValueInfo};
+use serde::Serialize;
+
+use crate::files::folder;
+use crate::inputs::{Given, MadeUp};
+use crate::terminal::one_line;
+use crate::{Options, load, terminal};
+
+#[derive(clap::Args)]
+#[command(
+    group = ArgGroup::new("planning").args(["plan", "wgsl"]).multiple(true),
+    group = ArgGroup::new("values").args(["inputs", "shapes"]).multiple(true).requires("planning"),
+)]
+pub struct Args {
+    /// The .onnx file
+    model: PathBuf,
+    /// Also list the steps that the GPU would run. Needs a GPU
+    #[arg(long)]
+    plan: bool,
+    /// Also write each step's shader into DIR. Needs a GPU
+    #[arg(long, value_name = "DIR")]
+    wgsl: Option<PathBuf>,
+    #[command(flatten)]
+    given: Given,
+    #[command(flatten)]
+    made_up: MadeUp,
+}
+
+pub fn execute(args: &Args, options: &Options) -> Result<()> {
+    let model = load::model(&args.model)?;
+    let mut report = Report::new(&model);
+    if args.plan || args.wgsl.is_some() {
+        let given = args.given.read(&model)?;
+        let session = load::session(model, load::device(options)?)?;
+        let inputs = args.made_up.complete(session.model(), given)?;
+        let steps = terminal::with_spinner("planning", || session.explain(inputs))?;
+        report.plan = args.plan.then(|| steps.iter().map(ToString::to_string).collect());
+        report.shaders = args.wgsl.as_deref().map(|folder| save(&steps, folder)).transpose()?;
+    }
+    terminal::report(&report, options.json)
+}
+
+/// A step's number, padded so that the files sort as the steps run.
+fn number(index: usize, steps: usize) -> String {
+    format!("{index:0width$}", width = steps.to_string().len())
+}
+
+fn save(steps: &[StepReport], folder: &Path) -> Result<Vec<String>> {
+    let name = |index, step: &StepReport| format!("{}-{}", number(index, steps.len()), step.name());
+    let shaders: Vec<_> =
+        steps.iter().enumerate().map(|(index, step)| (name(index, step), step.wgsl())).collect();
+    let paths = folder::write_all(folder, "wgsl", &shaders, |wgsl, file| {
+        Ok(file.write_all(wgsl.as_bytes())?)
+    })?;
+    Ok(paths.iter().map(|path| path.display().to_string()).collect())
+}
+
+#[derive(Serialize)]
+struct Report {
+    producer: String,
+    ir_version: i64,
+    opsets: BTreeMap<String, u32>,
+    nodes: usize,
+    inputs: Vec<Declaration>,
+    overridable_inputs: Vec<Declaration>,
+    outputs: Vec<Declaration>,
+    unsupported_operators: Vec<Operator>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shaders: Option<Vec<String>>,
+}
+
+impl Report {
+    fn new(model: &Model) -> Self {
+        let metadata = model.metadata();
+        let producer = format!("{} {}", metadata.producer_name(), metadata.producer_version());
+        let declare = |values: &[ValueInfo]| values.iter().map(Declaration::new).collect();
+        Self {
+            producer: producer.trim().to_owned(),
+            ir_version: metadata.ir_version(),
+            opsets: model.opsets().map(|(domain, version)| (domain.to_owned(), version)).collect(),
+            nodes: model.node_count(),
+            inputs: declare(model.inputs()),
+            overridable_inputs: declare(model.overridable_inputs()),
+            outputs: declare(model.outputs()),
+            unsupported_operators: model
+                .unsupported_operators()
+                .iter()
+                .map(Operator::new)
+                .collect(),
+            plan: None,
+            shaders: None,
+        }
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if !self.producer.is_empty() {
+            writeln!(f, "producer: {}", one_line(&self.producer))?;
+        }
+        writeln!(f, "IR version: {}", self.ir_version)?;
+        writeln!(f, "nodes: {}", self.nodes)?;
+        let opsets = self.opsets.iter().map(|(domain, version)| format!("{domain} {version}"));
+        section(f, "opsets", opsets)?;
+        section(f, "inputs", &self.inputs)?;
+        if !self.overridable_inputs.is_empty() {
+            section(f, "inputs with a default", &self.overridable_inputs)?;
+        }
+        section(f, "outputs", &self.outputs)?;
+        section(f, "unsupported operators", self.unsupported_operators.iter().map(|op| &op.line))?;
+        if let Some(steps) = &self.plan {
+            let line = |(index, step)| format!("{}  {step}", number(index, steps.len()));
+            section(f, "plan", steps.iter().enumerate().map(line))?;
+        }
+        if let Some(paths) = &self.shaders {
+            section(f, "shaders", paths)?;
+        }
+        Ok(())
+    }
+}
+
+fn section(
+    f: &mut fmt::Formatter,
+    title: &str,
+    lines: impl IntoIterator<Item = impl Display>,
+) -> fmt::Result {
+    let mut lines = lines.into_iter().peekable();
+    writeln!(f, "{title}:{}", if lines.peek().is_none() { " none" } else { "" })?;
+    lines.try_for_each(|line| writeln!(f, "  {}", one_line(line)))
+}
+
+#[derive(Serialize)]
+struct Declaration {
+    name: String,
+    #[serde(rename = "type")]
+    value_type: String,
+    dtype: Option<String>,
+    shape: Option<Vec<serde_json::Value>>,
+}
+
+impl Declaration {
+    fn new(value: &ValueInfo) -> Self {
+        let dim = |dim: &Dim| match dim {
+            Dim::Fixed(size) => (*size).into(),
+            Dim::Named(name) => name.as_str().into(),
+            _ => serde_json::Value::Null,
+        };
+        Self {
+            name: value.name().to_owned(),
+            value_type: value.value_type().to_string(),
+            dtype: value.dtype().map(|dtype| dtype.to_string()),
+            shape: value.shape().map(|dims| dims.iter().map(dim).collect()),
+        }
+    }
+}
+
+impl Display for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.name, self.value_type)
+    }
+}
+
+#[derive(Serialize)]
+struct Operator {
+    domain: String,
+    name: String,
+    opset: u32,
+    nodes: usize,
+    #[serde(skip)]
+    line: String,
+}
+
+impl Operator {
+    fn new(operator: &UnsupportedOperator) -> Self {
+        Self {
+            domain: operator.domain().to_owned(),
+            name: operator.name().to_owned(),
+            opset: operator.opset(),
+            nodes: operator.node_count(),
+            line: operator.to_string(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! `opweave run`
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use opweave::{DataType, Tensor};
+use serde::Serialize;
+
+use crate::files::{folder, npy};
+use crate::inputs::Given;
+use crate::numbers::numbers;
+use crate::summary::{Summary, named_tensors};
+use crate::{Options, load, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The .onnx file
+    model: PathBuf,
+    #[command(flatten)]
+    given: Given,
+    /// Write each output to DIR/NAME.npy. Without it, the first elements are printed
+    #[arg(short, long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+}
+
+pub fn execute(args: &Args, options: &Options) -> Result<()> {
+    let model = load::model(&args.model)?;
+    let inputs = args.given.read(&model)?;
+    let session = load::session(model, load::device(options)?)?;
+    let values = terminal::with_spinner("running", || session.run(inputs))?;
+
+    let mut tensors = Vec::new();
+    for (name, value) in values.iter() {
+        let held = named_tensors(name, value);
+        if held.is_empty() {
+            terminal::notice(format_args!("output {name:?} holds no tensor"));
+        }
+        tensors.extend(held);
+    }
+    let contents = match &args.output_dir {
+        Some(folder) => save(&tensors, folder)?,
+        None => tensors.iter().map(|(_, tensor)| preview(tensor)).collect::<Result<_>>()?,
+    };
+    let summaries = tensors.iter().map(|(name, tensor)| Summary::new(name, tensor));
+    let outputs = summaries.zip(contents).map(|(tensor, contents)| Output { tensor, contents });
+    terminal::report(&Report { outputs: outputs.collect() }, options.json)
+}
+
+fn save(tensors: &[(String, &Tensor)], folder: &Path) -> Result<Vec<Contents>> {
+    let paths = folder::write_all(folder, "npy", tensors, |tensor, file| npy::write(tensor, file))?;
+    for (name, tensor) in tensors {
+        let (dtype, stored) = (tensor.dtype(), npy::stored_type(tensor.dtype()));
+        if stored != dtype {
+            terminal::notice(format_args!(
+                "wrote {name:?} as {stored}, since NumPy has no {dtype}"
+            ));
+        }
+    }
+    Ok(paths.iter().map(|path| Contents::File(path.display().to_string())).collect())
+}
+
+fn preview(tensor: &Tensor) -> Result<Contents> {
+    const SHOWN: usize = 6;
+    let elements: Box<dyn Iterator<Item = String>> = match tensor.dtype() {
+        DataType::String => Box::new(tensor.as_strings()?.iter().map(|text| format!("{text:?}"))),
+        _ => Box::new(numbers(tensor)?.map(|number| number.to_string())),
+    };
+    let mut shown: Vec<String> = elements.take(SHOWN + 1).collect();
+    if let Some(rest) = shown.get_mut(SHOWN) {
+        *rest = "...".to_owned();
+    }
+    Ok(Contents::Preview(format!("[{}]", shown.join(", "))))
+}
+
+#[derive(Serialize)]
+struct Report {
+    outputs: Vec<Output>,
+}
+
+#[derive(Serialize)]
+struct Output {
+    #[serde(flatten)]
+    tensor: Summary,
+    #[serde(flatten)]
+    contents: Contents,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Contents {
+    File(String),
+    Preview(String),
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let rows = self.outputs.iter().map(|Output { tensor, contents }| {
+            let (Contents::File(text) | Contents::Preview(text)) = contents;
+            [tensor.name.clone(), tensor.to_string(), text.clone()]
+        });
+        terminal::table(f, rows)
+    }
+}

@@ -1,0 +1,27 @@
+//! The slow steps that the commands share.
+
+use std::path::Path;
+
+use anyhow::Result;
+use opweave::{Device, Model, Session};
+
+use crate::Options;
+use crate::terminal::with_spinner;
+
+/// Reads a model, which needs no GPU.
+pub fn model(path: &Path) -> Result<Model> {
+    Ok(with_spinner("reading the model", || Model::open(path))?)
+}
+
+/// Opens the device that `--device` names, or the default one.
+pub fn device(options: &Options) -> Result<Device> {
+    Ok(match &options.device {
+        Some(adapter) => Device::builder().adapter(adapter).open()?,
+        None => Device::shared()?,
+    })
+}
+
+/// Makes a model ready to run on a device.
+pub fn session(model: Model, device: Device) -> Result<Session> {
+    Ok(with_spinner("loading the model", || Session::builder().device(device).build(model))?)
+}

@@ -1,0 +1,83 @@
+//! The `opweave` command.
+
+mod commands;
+mod compare;
+mod files;
+mod inputs;
+mod load;
+mod numbers;
+mod summary;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use opweave::LogLevel;
+
+use crate::commands::{bench, devices, inspect, run, test};
+
+/// Runs ONNX models on any GPU.
+#[derive(Parser)]
+#[command(name = "opweave", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a model, and write its outputs as .npy files
+    Run(run::Args),
+    /// List a model's inputs, outputs, opsets and unsupported operators
+    Inspect(inspect::Args),
+    /// Time a model, from inputs on the host to outputs on the host
+    Bench(bench::Args),
+    /// Run cases in the ONNX backend-test layout
+    Test(test::Args),
+    /// List the GPUs, best first
+    Devices,
+}
+
+/// What every command takes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Options {
+    /// The GPU to use: its number in `opweave devices`, or a part of its name [env: OPWEAVE_DEVICE]
+    #[arg(long, global = true)]
+    device: Option<String>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(message) => {
+            // Not `message.exit()`: its status for a mistake is 2, and ours is always 1.
+            message.print().ok();
+            return if message.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        }
+    };
+    opweave::log_to_stderr(LogLevel::Warning);
+    match execute(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(Cli { command, options }: Cli) -> Result<()> {
+    match command {
+        Command::Run(args) => run::execute(&args, &options),
+        Command::Inspect(args) => inspect::execute(&args, &options),
+        Command::Bench(args) => bench::execute(&args, &options),
+        Command::Test(args) => test::execute(&args, &options),
+        Command::Devices => devices::execute(&options),
+    }
+}

@@ -1,0 +1,102 @@
+//! Everything that the command prints. Results go to standard output, the rest to standard error.
+
+use std::env;
+use std::fmt::{self, Display};
+use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde::Serialize;
+
+/// Prints a command's result, for a person or for a program.
+pub fn report(report: &(impl Display + Serialize), json: bool) -> Result<()> {
+    match json {
+        true => print(format_args!("{}\n", serde_json::to_string_pretty(report)?)),
+        false => print(report),
+    }
+}
+
+/// Writes to standard output. A reader that has left, such as `head`, is no failure.
+pub fn print(text: impl Display) -> Result<()> {
+    match write_escaped(io::stdout().lock(), text) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// Tells of something that the command did unasked.
+pub fn notice(text: impl Display) {
+    write_escaped(io::stderr().lock(), format_args!("note: {text}\n")).ok();
+}
+
+/// Tells why the command failed.
+pub fn error(error: &anyhow::Error) {
+    write_escaped(io::stderr().lock(), format_args!("error: {error:#}\n")).ok();
+}
+
+fn write_escaped(mut stream: impl Write, text: impl Display) -> io::Result<()> {
+    let lines: Vec<String> = text.to_string().split('\n').map(one_line).collect();
+    stream.write_all(lines.join("\n").as_bytes())?;
+    stream.flush()
+}
+
+/// Spells out line breaks and all other control characters, in a way that is also valid in JSON.
+pub fn one_line(text: impl Display) -> String {
+    let mut line = String::new();
+    for character in text.to_string().chars() {
+        match is_control(character) {
+            true => line.push_str(&format!("\\u{:04x}", u32::from(character))),
+            false => line.push(character),
+        }
+    }
+    line
+}
+
+/// Whether a terminal acts on this character, be it only by reversing the text that follows.
+pub fn is_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Writes rows of one line each, with their columns aligned.
+pub fn table<const COLUMNS: usize>(
+    f: &mut fmt::Formatter,
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> fmt::Result {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(one_line)).collect();
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
+        // A single huge cell must not push all the other rows off the screen.
+        const WIDEST: usize = 60;
+        rows.iter().map(|row| row[column].chars().count().min(WIDEST)).max().unwrap_or(0)
+    });
+    for row in &rows {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        writeln!(f, "{}", cells.collect::<String>().trim_end())?;
+    }
+    Ok(())
+}
+
+/// Shows a spinner on a terminal while `work` runs.
+pub fn with_spinner<T>(activity: &'static str, work: impl FnOnce() -> T) -> T {
+    let _spinner = progress(activity, None, "{spinner} {prefix} {elapsed}");
+    work()
+}
+
+/// A bar that shows on a terminal until it is dropped.
+pub fn progress_bar(activity: &'static str, length: u64) -> ProgressBar {
+    progress(activity, Some(length), "{spinner} {prefix} {bar:30} {percent}% {wide_msg}")
+}
+
+fn progress(activity: &'static str, length: Option<u64>, template: &str) -> ProgressBar {
+    // Log lines would land in the middle of the bar.
+    let target = match env::var_os("OPWEAVE_LOG") {
+        Some(_) => ProgressDrawTarget::hidden(),
+        None => ProgressDrawTarget::stderr(),
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is a valid literal");
+    let bar = ProgressBar::with_draw_target(length, target).with_style(style).with_prefix(activity);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    bar
+}
