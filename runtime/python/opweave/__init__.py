@@ -1,0 +1,74 @@
+"""Run ONNX models on any GPU, with the interface of onnxruntime.
+
+import opweave as ort
+
+session = ort.InferenceSession("model.onnx")
+outputs = session.run(None, {"input": array})
+"""
+
+from . import _native
+from ._binding import IOBinding
+from ._environment import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_device,
+    preload_dlls,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+)
+from ._errors import (
+    Error,
+    Fail,
+    InvalidArgument,
+    InvalidGraph,
+    InvalidProtobuf,
+    NoSuchFile,
+    RuntimeException,
+)
+
+# Not in `__all__`: `from opweave import *` must not hide the built-in constant.
+from ._errors import NotImplemented as NotImplemented
+from ._install import install_as_onnxruntime
+from ._metadata import ModelMetadata, NodeArg
+from ._options import (
+    ExecutionMode,
+    ExecutionOrder,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+)
+from ._providers import get_all_providers, get_available_providers
+from ._session import InferenceSession
+from ._value import OrtValue, copy_tensors
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Error",
+    "ExecutionMode",
+    "ExecutionOrder",
+    "Fail",
+    "GraphOptimizationLevel",
+    "IOBinding",
+    "InferenceSession",
+    "InvalidArgument",
+    "InvalidGraph",
+    "InvalidProtobuf",
+    "ModelMetadata",
+    "NoSuchFile",
+    "NodeArg",
+    "OrtValue",
+    "RunOptions",
+    "RuntimeException",
+    "SessionOptions",
+    "copy_tensors",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "install_as_onnxruntime",
+    "preload_dlls",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+]

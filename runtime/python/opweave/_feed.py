@@ -1,0 +1,61 @@
+"""A run's inputs and outputs, between the caller's forms and the native module's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _arrays, _element_types
+from ._errors import InvalidArgument
+from ._metadata import NodeArg
+from ._native import DeviceTensor
+from ._value import Content, OrtValue
+
+if TYPE_CHECKING:
+    from ._native import _Value
+
+
+class InputConverter:
+    """Converts inputs, and leaves it to the runtime to check them against the model.
+
+    Only a list needs the model's declaration, which says whether it is a sequence or a tensor,
+    and of what type.
+    """
+
+    def __init__(self, declared: Iterable[NodeArg]) -> None:
+        types = {argument.name: argument.type for argument in declared}
+        self._elements = {name: _element_types.of_type_name(type) for name, type in types.items()}
+        self._sequences = {name for name, type in types.items() if "seq(" in type}
+
+    def convert(self, feed: Mapping[str, Any]) -> dict[str, _Value]:
+        values = {}
+        for name, value in feed.items():
+            try:
+                values[name] = self._convert(name, value)
+            except InvalidArgument as error:
+                raise InvalidArgument(f'input "{name}": {error}') from None
+        return values
+
+    def _convert(self, name: str, value: Any) -> _Value:
+        if isinstance(value, OrtValue):
+            value = value._content
+            if isinstance(value, list):
+                return [_arrays.to_tensor(array) for array in value]
+        if value is None or isinstance(value, DeviceTensor):
+            return value
+        if type(value) is np.ndarray:
+            return _arrays.to_tensor(value)
+        element = self._elements.get(name)
+        if name in self._sequences and isinstance(value, list | tuple):
+            return [_arrays.to_tensor(_arrays.as_array(item, element)) for item in value]
+        return _arrays.to_tensor(_arrays.as_array(value, element))
+
+
+def convert_output(value: _Value) -> Content:
+    if isinstance(value, tuple):
+        return _arrays.from_tensor(value)
+    if isinstance(value, list):
+        return [_arrays.from_tensor(tensor) for tensor in value]
+    return value

@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+from typing import Any, TypeAlias, final, type_check_only
+
+from numpy.typing import NDArray
+from typing_extensions import Self, TypedDict
+
+__all__ = ["VERSION", "Device", "DeviceTensor", "Model", "Session", "after_fork", "set_log_level"]
+
+# The element type's number, the shape, and either strings or memory in ONNX's layout.
+_HostTensor: TypeAlias = tuple[int, tuple[int, ...], NDArray[Any] | list[str]]
+_Value: TypeAlias = _HostTensor | DeviceTensor | list[_HostTensor] | None
+_Declaration: TypeAlias = tuple[str, str, list[int | str | None]]
+
+@type_check_only
+class _Metadata(TypedDict):
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+VERSION: str
+
+def after_fork() -> None: ...
+def set_log_level(level: int) -> None: ...
+
+@final
+class Model:
+    @staticmethod
+    def open(path: str) -> Model: ...
+    @staticmethod
+    def from_bytes(bytes: bytes) -> Model: ...
+    def inputs(self) -> list[_Declaration]: ...
+    def outputs(self) -> list[_Declaration]: ...
+    def overridable_inputs(self) -> list[_Declaration]: ...
+    def metadata(self) -> _Metadata: ...
+
+@final
+class Device:
+    def __new__(cls, adapter: str | None, tier: str | None) -> Self: ...
+    @property
+    def adapter(self) -> str: ...
+    @property
+    def tier(self) -> str: ...
+    def upload(self, tensor: _HostTensor) -> DeviceTensor: ...
+
+@final
+class DeviceTensor:
+    @property
+    def element_type(self) -> int: ...
+    @property
+    def shape(self) -> list[int]: ...
+    def download(self) -> _HostTensor: ...
+
+@final
+class Session:
+    def __new__(cls, model: Model, device: Device, optimize: bool) -> Self: ...
+    def run(
+        self, inputs: dict[str, _Value], outputs: Sequence[str], keep_on_device: Sequence[str]
+    ) -> list[_Value]: ...
+    def time_run(self, inputs: dict[str, _Value]) -> float: ...

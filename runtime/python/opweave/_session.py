@@ -1,0 +1,195 @@
+"""`InferenceSession`: a model, loaded and ready to run."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from . import _native, _providers
+from ._binding import IOBinding
+from ._errors import Fail
+from ._feed import InputConverter, convert_output
+from ._metadata import ModelMetadata, NodeArg
+from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
+from ._providers import ProviderOptions, Providers
+from ._value import Content, OrtValue
+
+
+class InferenceSession:
+    """A model on the GPU. Threads may share a session.
+
+    The model is a path or the bytes of an ONNX file. It runs on the best adapter whatever
+    `providers` says, unless WebGpuExecutionProvider's options "adapter" and "tier" choose another.
+    Other keyword arguments are accepted and have no effect.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: str | bytes | os.PathLike[str],
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: ProviderOptions | None = None,
+        **kwargs: Any,
+    ) -> None:
+        # Libraries read these two attributes of ONNX Runtime's session.
+        self._model_path: str | None = None
+        self._model_bytes: bytes | None = None
+        if isinstance(path_or_bytes, str | os.PathLike):
+            self._model_path = os.fsdecode(path_or_bytes)
+            self._native_model = _native.Model.open(self._model_path)
+        elif isinstance(path_or_bytes, bytes | bytearray | memoryview):
+            self._model_bytes = bytes(path_or_bytes)
+            self._native_model = _native.Model.from_bytes(self._model_bytes)
+        else:
+            raise TypeError(f"expected a path or bytes, got {type(path_or_bytes).__name__}")
+        if not isinstance(sess_options, SessionOptions | None):
+            raise TypeError(f"expected SessionOptions, got {type(sess_options).__name__}")
+        self._sess_options = sess_options or SessionOptions()
+
+        self._inputs_meta = self._node_args(self._native_model.inputs())
+        self._outputs_meta = self._node_args(self._native_model.outputs())
+        self._overridable_meta = self._node_args(self._native_model.overridable_inputs())
+        self._input_converter = InputConverter(self._inputs_meta + self._overridable_meta)
+        self._native_device: _native.Device | None = None
+        self._use_providers(providers, provider_options)
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Compute the named outputs, or all of them for None, with the GIL released.
+
+        A tensor is an array, a sequence is a list of arrays, and an absent optional is None.
+        The returned arrays belong to the caller.
+        """
+        return self._run_to_contents(output_names, input_feed, run_options, ())
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        """Like `run`, but returns each output as an `OrtValue` on the host."""
+        return self._run_to_values(output_names, input_dict_ort_values, run_options, ())
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Run on another thread, which then calls `callback(outputs, user_data, error)`.
+
+        `error` is the empty string, or the message of a failed run.
+        """
+        feed = dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs = self.run(output_names, feed, run_options)
+            except Exception as error:
+                callback([], user_data, str(error))
+            else:
+                callback(outputs, user_data, "")
+
+        threading.Thread(target=work, name="opweave run_async").start()
+
+    def io_binding(self) -> IOBinding:
+        """An empty binding for `run_with_iobinding`."""
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        """Compute the binding's outputs from its inputs."""
+        iobinding._run(self, run_options)
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs that have no initializer."""
+        return list(self._inputs_meta)
+
+    def get_outputs(self) -> list[NodeArg]:
+        """The outputs, in the order in which `run(None, ...)` returns them."""
+        return list(self._outputs_meta)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have an initializer, which a run may replace."""
+        return list(self._overridable_meta)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """The model's descriptive fields and custom metadata."""
+        return ModelMetadata(**self._native_model.metadata())
+
+    def get_session_options(self) -> SessionOptions:
+        """The options that the session was created with."""
+        return self._sess_options
+
+    def get_providers(self) -> list[str]:
+        """The available providers among those asked for, and CPUExecutionProvider."""
+        return list(self._provider_options)
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """The options that were given for each provider."""
+        return {name: dict(options) for name, options in self._provider_options.items()}
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
+    ) -> None:
+        """Change the providers. The model is prepared again only if they name another device."""
+        self._use_providers(providers, provider_options)
+
+    def disable_fallback(self) -> None:
+        """Has no effect: a failed run is never retried elsewhere."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect: a failed run is never retried elsewhere."""
+
+    def end_profiling(self) -> str:
+        """The empty string, which means that no profile was written."""
+        return ""
+
+    def _node_args(self, declared: Iterable[tuple[str, str, list[Any]]]) -> list[NodeArg]:
+        sizes = self._sess_options._dimensions
+        return [
+            NodeArg(name, type, [sizes.get(dim, dim) for dim in shape])
+            for name, type, shape in declared
+        ]
+
+    def _use_providers(self, providers: Providers | None, options: ProviderOptions | None) -> None:
+        selected = _providers.select(providers, options)
+        device = _providers.open_device(selected.get(_providers.WEBGPU, {}))
+        if device is not self._native_device:
+            level = self._sess_options.graph_optimization_level
+            optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
+            self._native_session = _native.Session(self._native_model, device, optimize)
+            self._native_device = device
+        self._provider_options = selected
+
+    def _run_to_contents(
+        self,
+        output_names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        keep_on_device: Sequence[str],
+    ) -> list[Content]:
+        if run_options is not None and run_options.terminate:
+            raise Fail("the run was cancelled: RunOptions.terminate is set")
+        inputs = self._input_converter.convert(feed)
+        names = () if output_names is None else output_names
+        outputs = self._native_session.run(inputs, names, keep_on_device)
+        return [convert_output(output) for output in outputs]
+
+    def _run_to_values(
+        self,
+        output_names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        keep_on_device: Sequence[str],
+    ) -> list[OrtValue]:
+        contents = self._run_to_contents(output_names, feed, run_options, keep_on_device)
+        return [OrtValue(content, self._native_device) for content in contents]

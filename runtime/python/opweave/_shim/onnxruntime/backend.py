@@ -1,0 +1,3 @@
+"""`opweave.backend` under ONNX Runtime's name."""
+
+from opweave.backend import *

@@ -1,0 +1,21 @@
+"""Where ONNX Runtime keeps its exceptions and options."""
+
+from opweave import *
+from opweave import Error
+from opweave import NotImplemented as NotImplemented
+
+
+# Libraries name the classes below in `except` clauses. opweave raises none of them.
+class EngineError(Error): ...
+
+
+class EPFail(Error): ...
+
+
+class ModelLoaded(Error): ...
+
+
+class NoModel(Error): ...
+
+
+class NotFound(Error): ...

@@ -1,0 +1,210 @@
+"""`OrtValue`: a value on the host or on the GPU."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import weakref
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _arrays, _element_types, _providers
+from ._arrays import Array
+from ._element_types import STRING, ElementType
+from ._errors import InvalidArgument
+from ._native import Device, DeviceTensor
+
+Content: TypeAlias = Array | DeviceTensor | list[Array] | None
+
+# WebGPU has no pointers, so `data_ptr` gives out keys to this table instead.
+_device_values: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
+
+
+def is_gpu(device_type: str) -> bool:
+    """Tell the two device types apart, and refuse any other."""
+    if device_type not in ("cpu", "webgpu"):
+        raise InvalidArgument(f'expected the device "cpu" or "webgpu", got "{device_type}"')
+    return device_type == "webgpu"
+
+
+class OrtValue:
+    """A tensor on the host or on the GPU, a sequence of tensors, or an absent optional.
+
+    Values come from the static methods here and from runs; the constructor is not public.
+    """
+
+    __slots__ = ("__weakref__", "_content", "_device")
+
+    def __init__(self, content: Content, device: Device | None = None) -> None:
+        self._content = content
+        self._device = device
+
+    @staticmethod
+    def ortvalue_from_numpy(
+        numpy_obj: Array, /, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+    ) -> OrtValue:
+        """On "cpu" the value shares a contiguous array's memory; on "webgpu" it is a copy."""
+        array = np.asarray(numpy_obj)
+        if is_gpu(device_type):
+            device = _providers.open_device({})
+            return OrtValue(device.upload(_arrays.to_tensor(array)), device)
+        _element_types.of_dtype(array.dtype)
+        return OrtValue(_arrays.contiguous(array))
+
+    @staticmethod
+    def ortvalue_from_numpy_with_onnx_type(data: Array, /, onnx_element_type: int) -> OrtValue:
+        """Read an array's bits as another element type of the same width."""
+        dtype = _element_types.of_argument(onnx_element_type).dtype
+        if dtype.itemsize != data.itemsize or dtype.hasobject or data.dtype.hasobject:
+            raise InvalidArgument(f"cannot read an array of {data.dtype} as {dtype}")
+        return OrtValue(_arrays.contiguous(data).view(dtype))
+
+    @staticmethod
+    def ortvalue_from_shape_and_type(
+        shape: Sequence[int],
+        element_type: int | DTypeLike,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        """A tensor of zeros. `element_type` is a NumPy type or ONNX's number for one."""
+        element = _element_types.of_argument(element_type)
+        zeros = np.full(shape, "", object) if element is STRING else np.zeros(shape, element.dtype)
+        return OrtValue.ortvalue_from_numpy(zeros, device_type)
+
+    @staticmethod
+    def from_dlpack(data: Any, /) -> OrtValue:
+        """A value that shares the host memory of another library's tensor."""
+        return OrtValue.ortvalue_from_numpy(np.from_dlpack(data))
+
+    def numpy(self) -> Array:
+        """The tensor's own memory if it is on the host, or a copy of it from the GPU."""
+        tensor = self._tensor()
+        if isinstance(tensor, DeviceTensor):
+            return _arrays.from_tensor(tensor.download())
+        return tensor
+
+    def update_inplace(self, data: Array | OrtValue) -> None:
+        """Replace the elements with those of a tensor of the same type and shape."""
+        source = data if isinstance(data, OrtValue) else OrtValue.ortvalue_from_numpy(data)
+        if (source._element(), source.shape()) != (self._element(), self.shape()):
+            raise InvalidArgument(f"expected {self._describe()}, got {source._describe()}")
+        tensor = self._tensor()
+        if not isinstance(tensor, DeviceTensor):
+            np.copyto(tensor, source.numpy())
+        # A tensor on the GPU never changes, so values can share one.
+        elif isinstance(source._content, DeviceTensor):
+            self._content, self._device = source._content, source._device
+        else:
+            device = self._device or _providers.open_device({})
+            self._content = device.upload(_arrays.to_tensor(source.numpy()))
+
+    def data_ptr(self) -> int:
+        """The address of a host tensor, or a handle to a GPU tensor that `IOBinding` accepts."""
+        tensor = self._tensor()
+        if isinstance(tensor, DeviceTensor):
+            _device_values[id(self)] = self
+            return id(self)
+        return tensor.ctypes.data
+
+    def device_name(self) -> str:
+        """Where the value is: "cpu" or "webgpu"."""
+        return "webgpu" if isinstance(self._content, DeviceTensor) else "cpu"
+
+    def shape(self) -> list[int]:
+        """The tensor's dimensions."""
+        return list(self._tensor().shape)
+
+    def data_type(self) -> str:
+        """The type as ONNX spells it, such as "tensor(float)"."""
+        if isinstance(self._content, list):
+            item = OrtValue(self._content[0]).data_type() if self._content else ""
+            return f"seq({item})"
+        return f"tensor({self._element().name})"
+
+    def element_type(self) -> int:
+        """ONNX's number for the tensor's element type."""
+        return self._element().number
+
+    def tensor_size_in_bytes(self) -> int:
+        """The size of the tensor's elements as ONNX stores them."""
+        element = self._element()
+        bits = element.packed_bits or 8 * element.dtype.itemsize
+        return (math.prod(self.shape()) * bits + 7) // 8
+
+    def has_value(self) -> bool:
+        """False for an absent optional."""
+        return self._content is not None
+
+    def is_tensor(self) -> bool:
+        """Whether this is one tensor."""
+        return isinstance(self._content, np.ndarray | DeviceTensor)
+
+    def is_tensor_sequence(self) -> bool:
+        """Whether this is a sequence of tensors."""
+        return isinstance(self._content, list)
+
+    def is_sparse_tensor(self) -> bool:
+        """Always false."""
+        return False
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()
+
+    def __repr__(self) -> str:
+        return f"<OrtValue: {self._describe()} on {self.device_name()}>"
+
+    def _describe(self) -> str:
+        if self.is_tensor():
+            return f"{self._element().dtype_name}{self.shape()}"
+        return "a sequence" if self.has_value() else "an absent optional"
+
+    def _tensor(self) -> Array | DeviceTensor:
+        if self._content is None or isinstance(self._content, list):
+            raise InvalidArgument(f"expected a tensor, got {self._describe()}")
+        return self._content
+
+    def _element(self) -> ElementType:
+        tensor = self._tensor()
+        if isinstance(tensor, DeviceTensor):
+            return _element_types.BY_NUMBER[tensor.element_type]
+        return _element_types.of_dtype(tensor.dtype)
+
+
+def at_pointer(
+    device_type: str, element_type: int | DTypeLike, shape: Sequence[int], pointer: int
+) -> OrtValue:
+    """The tensor behind a `data_ptr`. The caller vouches for a host address."""
+    element = _element_types.of_argument(element_type)
+    if is_gpu(device_type):
+        value = _device_values.get(pointer)
+        if value is None:
+            raise InvalidArgument(f"{pointer:#x} is not the data_ptr() of a live webgpu OrtValue")
+        if (value._element(), value.shape()) != (element, list(shape)):
+            expected = f"{element.dtype_name}{list(shape)}"
+            raise InvalidArgument(f"expected {expected}, got {value._describe()}")
+        return value
+    if element is STRING or element.packed_bits:
+        raise InvalidArgument(f"a tensor of {element.name} cannot be bound by its address")
+    size = math.prod(shape) * element.dtype.itemsize
+    if size and not pointer:
+        raise InvalidArgument(f"expected the address of {size} bytes, got a null pointer")
+    memory = (ctypes.c_byte * size).from_address(pointer) if size else bytearray()
+    return OrtValue(np.ndarray(tuple(shape), element.dtype, memoryview(memory)))
+
+
+def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: None = None) -> None:
+    """Copy each tensor of `src` into the one of `dst`, wherever the two are."""
+    if len(src) != len(dst):
+        raise InvalidArgument(f"expected {len(src)} destinations, got {len(dst)}")
+    for source, destination in zip(src, dst, strict=True):
+        destination.update_inplace(source)

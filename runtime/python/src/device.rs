@@ -1,0 +1,78 @@
+//! GPUs, and the tensors that live on them.
+
+use opweave::{Tensor, Tier};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::error::{call_runtime, invalid_argument};
+use crate::fork::{Unforked, claim_driver};
+use crate::value::{host_tensor_from_python, host_tensor_to_python};
+
+#[pyclass(frozen, module = "opweave._native")]
+pub struct Device(pub Unforked<opweave::Device>);
+
+#[pymethods]
+impl Device {
+    /// Opens a device. With neither argument, it is the one that the whole process shares.
+    #[new]
+    fn open(py: Python<'_>, adapter: Option<&str>, tier: Option<&str>) -> PyResult<Self> {
+        let tier: Option<Tier> = tier.map(str::parse).transpose().map_err(invalid_argument)?;
+        claim_driver()?;
+        let device = call_runtime(py, || {
+            if adapter.is_none() && tier.is_none() {
+                return opweave::Device::shared();
+            }
+            let mut builder = opweave::Device::builder();
+            if let Some(adapter) = adapter {
+                builder = builder.adapter(adapter);
+            }
+            if let Some(tier) = tier {
+                builder = builder.tier(tier);
+            }
+            builder.open()
+        })?;
+        Ok(Self(Unforked::new(device)))
+    }
+
+    #[getter]
+    fn adapter(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.adapter().name())
+    }
+
+    #[getter]
+    fn tier(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.tier().as_str())
+    }
+
+    fn upload(&self, py: Python<'_>, tensor: &Bound<'_, PyAny>) -> PyResult<DeviceTensor> {
+        let (device, tensor) = (self.0.get()?, host_tensor_from_python(tensor)?);
+        call_runtime(py, || tensor.to_device(device)).map(DeviceTensor::new)
+    }
+}
+
+#[pyclass(frozen, module = "opweave._native")]
+pub struct DeviceTensor(pub Unforked<Tensor>);
+
+impl DeviceTensor {
+    pub fn new(tensor: Tensor) -> Self {
+        Self(Unforked::new(tensor))
+    }
+}
+
+#[pymethods]
+impl DeviceTensor {
+    #[getter]
+    fn element_type(&self) -> PyResult<i32> {
+        Ok(self.0.get()?.dtype().number())
+    }
+
+    #[getter]
+    fn shape(&self) -> PyResult<&[usize]> {
+        Ok(self.0.get()?.shape())
+    }
+
+    fn download<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let tensor = self.0.get()?;
+        host_tensor_to_python(py, call_runtime(py, || tensor.to_host())?)
+    }
+}

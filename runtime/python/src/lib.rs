@@ -1,0 +1,42 @@
+//! `opweave._native`: the runtime's types, as the Python package uses them.
+//!
+//! This module is private to the package. ONNX Runtime's interface is written in Python on top of
+//! it, and `opweave/_native.pyi` states its signatures.
+
+mod device;
+mod error;
+mod fork;
+mod model;
+mod session;
+mod value;
+
+use pyo3::prelude::*;
+
+#[pymodule(name = "_native")]
+mod native {
+    use opweave::LogLevel;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        device::{Device, DeviceTensor},
+        fork::after_fork,
+        model::Model,
+        session::Session,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        opweave::log_to_stderr(LogLevel::Warning);
+        Ok(())
+    }
+
+    #[pyfunction]
+    fn set_log_level(level: i64) -> PyResult<()> {
+        opweave::log_to_stderr(level.try_into().map_err(crate::error::invalid_argument)?);
+        Ok(())
+    }
+}
