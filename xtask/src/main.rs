@@ -8,11 +8,13 @@ mod gen_debug;
 mod gen_docs;
 mod gen_registry;
 mod scan;
+mod tasks;
 mod templates;
 
 // `mod grammar`: the parser of the `#[kernel]` macro itself.
 include!(concat!(env!("OUT_DIR"), "/grammar.rs"));
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -47,6 +49,14 @@ enum Task {
     GenDebug(Mode),
     /// Write the list of built-in kernels
     GenRegistry(Mode),
+    /// Run the Rust and Python tests, after installing what they need
+    Test(tasks::Selection),
+    /// Run a small model, after installing a driver if there is no GPU
+    Demo {
+        /// Passed on to the example `demo`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -102,6 +112,14 @@ fn run(task: Task) -> Result<()> {
         Task::GenRegistry(mode) => {
             enter_workspace()?;
             mode.apply(&[gen_registry::generate(&built_in_kernels()?)?])
+        }
+        Task::Test(selection) => {
+            enter_workspace()?;
+            tasks::test(&selection)
+        }
+        Task::Demo { args } => {
+            enter_workspace()?;
+            tasks::demo(&args)
         }
     }
 }

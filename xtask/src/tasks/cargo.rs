@@ -1,0 +1,80 @@
+//! Reaches the rest of the workspace by running cargo.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::process::Run;
+
+/// The executables that the tasks run.
+pub struct Programs {
+    pub opweave: PathBuf,
+    pub demo: PathBuf,
+}
+
+impl Programs {
+    /// Builds both with the features that [`test`] selects, so that wgpu is compiled only once.
+    /// It takes an example to turn on those of the dev-dependencies.
+    pub fn build() -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Message {
+            executable: Option<PathBuf>,
+        }
+
+        let messages = cargo("build")
+            .args(["--workspace", "--all-features", "--bin", "opweave", "--example", "demo"])
+            .arg("--message-format=json-render-diagnostics")
+            .read()?;
+        let find = |name: &str| {
+            messages
+                .lines()
+                .filter_map(|line| serde_json::from_str::<Message>(line).ok()?.executable)
+                .find(|path| path.file_stem().is_some_and(|stem| stem == name))
+                .with_context(|| format!("cargo built no executable `{name}`"))
+        };
+        Ok(Self { opweave: find("opweave")?, demo: find("demo")? })
+    }
+}
+
+/// Runs the Rust tests of the whole workspace, or of the packages that `args` name.
+pub fn test(args: &[OsString]) -> Result<()> {
+    let names_package = args
+        .iter()
+        .map(|argument| argument.to_string_lossy())
+        .any(|argument| argument.starts_with("-p") || argument.starts_with("--package"));
+    let scope = (!names_package).then_some("--workspace");
+    cargo("test").args(scope).arg("--all-features").args(args).run()
+}
+
+/// Where cargo builds: `target`, unless it is configured otherwise.
+pub fn target_folder() -> Result<PathBuf> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        target_directory: PathBuf,
+    }
+
+    let metadata = cargo("metadata").args(["--format-version=1", "--no-deps"]).read()?;
+    Ok(serde_json::from_str::<Metadata>(&metadata)?.target_directory)
+}
+
+fn cargo(subcommand: &str) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.arg(subcommand);
+    forget_this_package(&mut command);
+    command
+}
+
+/// Removes what `cargo run` told this process about its own package. Some build scripts watch
+/// those variables, and would run again whenever xtask and a plain cargo take turns.
+pub fn forget_this_package(command: &mut Command) {
+    for (name, _) in env::vars_os() {
+        let prefixes = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
+        if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+}
