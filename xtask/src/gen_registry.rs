@@ -1,11 +1,14 @@
-//! `gen-registry`: the list of built-in kernels.
+//! `gen-registry`: the lists of built-in kernels and of the modules that hold them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::files::Generated;
-use crate::templates;
+use crate::{BUILT_IN_KERNELS, scan, templates};
 
 #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Line<'a> {
@@ -15,7 +18,19 @@ struct Line<'a> {
     versions: String,
 }
 
-pub fn generate(catalog: &Catalog) -> Result<Generated> {
+pub fn generate(catalog: &Catalog) -> Result<Vec<Generated>> {
+    Ok(vec![modules()?, registry(catalog)?])
+}
+
+/// Declares each file and folder of kernels, so that adding one takes no other edit.
+fn modules() -> Result<Generated> {
+    let sources = scan::sources(Path::new(BUILT_IN_KERNELS))?;
+    let modules: BTreeSet<_> = sources.iter().filter_map(|source| source.module.first()).collect();
+    let text = templates::OPS.render(&tera::context! { modules => &modules })?;
+    Ok(Generated { path: format!("{BUILT_IN_KERNELS}/mod.rs").into(), text })
+}
+
+fn registry(catalog: &Catalog) -> Result<Generated> {
     let mut kernels: Vec<_> = catalog
         .entries
         .iter()

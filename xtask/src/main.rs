@@ -47,7 +47,7 @@ enum Task {
     },
     /// Write the names and numbers of each enum that derives `Named`, and their reference page
     GenDebug(Mode),
-    /// Write the list of built-in kernels
+    /// Write the lists of built-in kernels and of their modules
     GenRegistry(Mode),
     /// Run the Rust and Python tests, after installing what they need
     Test(tasks::Selection),
@@ -88,7 +88,7 @@ fn run(task: Task) -> Result<()> {
             enter_workspace()?;
             let catalog = built_in_kernels()?;
             let mut generated = gen_debug::generate()?;
-            generated.push(gen_registry::generate(&catalog)?);
+            generated.extend(gen_registry::generate(&catalog)?);
             generated.push(gen_docs::generate(&catalog, Audience::Project, gen_docs::PAGE.into())?);
             mode.apply(&generated)
         }
@@ -111,7 +111,7 @@ fn run(task: Task) -> Result<()> {
         }
         Task::GenRegistry(mode) => {
             enter_workspace()?;
-            mode.apply(&[gen_registry::generate(&built_in_kernels()?)?])
+            mode.apply(&gen_registry::generate(&built_in_kernels()?)?)
         }
         Task::Test(selection) => {
             enter_workspace()?;

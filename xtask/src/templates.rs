@@ -17,6 +17,7 @@ pub const OPERATORS_PAGE: Template = embed!("docs/operators.md.tera");
 pub const ENUMS_PAGE: Template = embed!("docs/enums.md.tera");
 pub const MODULE: Template = embed!("rust/mod.rs.tera");
 pub const NAMES: Template = embed!("rust/names.rs.tera");
+pub const OPS: Template = embed!("rust/ops.rs.tera");
 pub const REGISTRY: Template = embed!("rust/registry.rs.tera");
 
 impl Template {
