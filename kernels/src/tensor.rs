@@ -43,6 +43,11 @@ impl Tensor {
         Self::from_scalars([], dtype, [value])?.broadcast_to(shape)
     }
 
+    /// The scalar of `dtype` whose bits are all clear, or the empty string.
+    pub(crate) fn zero(dtype: DataType) -> Result<Self> {
+        Self::full(&[], dtype, Scalar::from_bits(0, dtype))
+    }
+
     /// A tensor whose `shape` has no elements.
     pub(crate) fn empty(shape: Shape, dtype: DataType) -> Result<Self> {
         Self::on_host(shape, HostWriter::new(dtype, 0)?.finish())

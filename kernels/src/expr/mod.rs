@@ -128,6 +128,11 @@ impl Expr {
         self.cast(self.dtype().widened())
     }
 
+    /// The values as floats of at least 32 bits, whatever their type.
+    pub(crate) fn real(&self) -> Self {
+        if self.dtype().is_float() { self.widened() } else { self.cast(DataType::Float32) }
+    }
+
     /// A constant of `dtype`, at the precision that the type is computed in.
     pub(crate) fn literal(value: impl Into<Scalar>, dtype: DataType) -> Self {
         Self::attempt(|| {

@@ -428,6 +428,182 @@ impl TryFrom<i64> for crate::ops::cast::RoundMode {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::gelu::Approximation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Tanh,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Tanh => "tanh",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::gelu::Approximation {
+    const KIND: &'static str = "approximation";
+}
+
+impl fmt::Display for crate::ops::gelu::Approximation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::gelu::Approximation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "Approximation::None" => Ok(Self::None),
+            "tanh" | "Approximation::Tanh" => Ok(Self::Tanh),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::gelu::Approximation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::gelu::Approximation::None),
+            1 => Ok(crate::ops::gelu::Approximation::Tanh),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::logic::ShiftDirection {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Left,
+        Self::Right,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Left => "LEFT",
+            Self::Right => "RIGHT",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::logic::ShiftDirection {
+    const KIND: &'static str = "shift direction";
+}
+
+impl fmt::Display for crate::ops::logic::ShiftDirection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::logic::ShiftDirection {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "LEFT" | "ShiftDirection::Left" => Ok(Self::Left),
+            "RIGHT" | "ShiftDirection::Right" => Ok(Self::Right),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::logic::ShiftDirection {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::logic::ShiftDirection::Left),
+            1 => Ok(crate::ops::logic::ShiftDirection::Right),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::pad::PadMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Constant,
+        Self::Reflect,
+        Self::Edge,
+        Self::Wrap,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Constant => "constant",
+            Self::Reflect => "reflect",
+            Self::Edge => "edge",
+            Self::Wrap => "wrap",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::pad::PadMode {
+    const KIND: &'static str = "pad mode";
+}
+
+impl fmt::Display for crate::ops::pad::PadMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::pad::PadMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "constant" | "PadMode::Constant" => Ok(Self::Constant),
+            "reflect" | "PadMode::Reflect" => Ok(Self::Reflect),
+            "edge" | "PadMode::Edge" => Ok(Self::Edge),
+            "wrap" | "PadMode::Wrap" => Ok(Self::Wrap),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::pad::PadMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::pad::PadMode::Constant),
+            1 => Ok(crate::ops::pad::PadMode::Reflect),
+            2 => Ok(crate::ops::pad::PadMode::Edge),
+            3 => Ok(crate::ops::pad::PadMode::Wrap),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::primitives::window::AutoPad {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[

@@ -3,50 +3,136 @@
 /// Every built-in kernel.
 // A test holds each comment, which is what the scan read, against the compiled kernel.
 pub static KERNELS: &[crate::__private::Kernel] = &[
+    crate::ops::activation::celu::KERNEL, // ai.onnx Celu 12+
+    crate::ops::activation::clip::KERNEL, // ai.onnx Clip 11+
+    crate::ops::activation::clip_6::KERNEL, // ai.onnx Clip 6-10
+    crate::ops::activation::elu::KERNEL, // ai.onnx Elu 6+
     crate::ops::activation::hard_sigmoid::KERNEL, // ai.onnx HardSigmoid 6+
     crate::ops::activation::hard_swish::KERNEL, // ai.onnx HardSwish 14+
+    crate::ops::activation::leaky_relu::KERNEL, // ai.onnx LeakyRelu 6+
+    crate::ops::activation::mish::KERNEL, // ai.onnx Mish 18+
+    crate::ops::activation::prelu::KERNEL, // ai.onnx PRelu 7+
     crate::ops::activation::relu::KERNEL, // ai.onnx Relu 6+
+    crate::ops::activation::selu::KERNEL, // ai.onnx Selu 6+
+    crate::ops::activation::shrink::KERNEL, // ai.onnx Shrink 9+
     crate::ops::activation::sigmoid::KERNEL, // ai.onnx Sigmoid 6+
+    crate::ops::activation::softplus::KERNEL, // ai.onnx Softplus 1+
+    crate::ops::activation::softsign::KERNEL, // ai.onnx Softsign 1+
+    crate::ops::activation::swiglu::KERNEL, // ai.onnx SwiGLU 28+
+    crate::ops::activation::swish::KERNEL, // ai.onnx Swish 24+
+    crate::ops::activation::thresholded_relu::KERNEL, // ai.onnx ThresholdedRelu 10+
     crate::ops::arithmetic::add::KERNEL, // ai.onnx Add 7+
     crate::ops::arithmetic::div::KERNEL, // ai.onnx Div 7+
+    crate::ops::arithmetic::max::KERNEL, // ai.onnx Max 6+
+    crate::ops::arithmetic::mean::KERNEL, // ai.onnx Mean 6+
+    crate::ops::arithmetic::min::KERNEL, // ai.onnx Min 6+
+    crate::ops::arithmetic::modulo::KERNEL, // ai.onnx Mod 10+
     crate::ops::arithmetic::mul::KERNEL, // ai.onnx Mul 7+
     crate::ops::arithmetic::pow::KERNEL, // ai.onnx Pow 7+
     crate::ops::arithmetic::sub::KERNEL, // ai.onnx Sub 7+
+    crate::ops::arithmetic::sum::KERNEL, // ai.onnx Sum 6+
     crate::ops::cast::cast::KERNEL, // ai.onnx Cast 6+
     crate::ops::cast::cast_like::KERNEL, // ai.onnx CastLike 15+
     crate::ops::conv::conv::KERNEL, // ai.onnx Conv 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::gather::gather::KERNEL, // ai.onnx Gather 1+
+    crate::ops::gelu::bias_add::KERNEL, // com.microsoft BiasAdd 1+
+    crate::ops::gelu::bias_gelu::KERNEL, // com.microsoft BiasGelu 1+
+    crate::ops::gelu::bias_split_gelu::KERNEL, // com.microsoft BiasSplitGelu 1+
+    crate::ops::gelu::fast_gelu::KERNEL, // com.microsoft FastGelu 1+
+    crate::ops::gelu::geglu::KERNEL, // ai.onnx GeGLU 29+
+    crate::ops::gelu::gelu::KERNEL, // ai.onnx Gelu 20+
+    crate::ops::gelu::microsoft_gelu::KERNEL, // com.microsoft Gelu 1+
+    crate::ops::gelu::quick_gelu::KERNEL, // com.microsoft QuickGelu 1+
     crate::ops::generate::constant::KERNEL, // ai.onnx Constant 1+
     crate::ops::generate::constant_of_shape::KERNEL, // ai.onnx ConstantOfShape 9+
+    crate::ops::generate::eye_like::KERNEL, // ai.onnx EyeLike 9+
+    crate::ops::generate::one_hot::KERNEL, // ai.onnx OneHot 9+
+    crate::ops::generate::range::KERNEL, // ai.onnx Range 11+
+    crate::ops::generate::trilu::KERNEL, // ai.onnx Trilu 14+
+    crate::ops::logic::and::KERNEL, // ai.onnx And 7+
+    crate::ops::logic::bit_shift::KERNEL, // ai.onnx BitShift 11+
+    crate::ops::logic::bitwise_and::KERNEL, // ai.onnx BitwiseAnd 18+
+    crate::ops::logic::bitwise_not::KERNEL, // ai.onnx BitwiseNot 18+
+    crate::ops::logic::bitwise_or::KERNEL, // ai.onnx BitwiseOr 18+
+    crate::ops::logic::bitwise_xor::KERNEL, // ai.onnx BitwiseXor 18+
     crate::ops::logic::equal::KERNEL, // ai.onnx Equal 7+
+    crate::ops::logic::greater::KERNEL, // ai.onnx Greater 7+
+    crate::ops::logic::greater_or_equal::KERNEL, // ai.onnx GreaterOrEqual 12+
+    crate::ops::logic::is_inf::KERNEL, // ai.onnx IsInf 10+
+    crate::ops::logic::is_nan::KERNEL, // ai.onnx IsNaN 9+
+    crate::ops::logic::less::KERNEL, // ai.onnx Less 7+
+    crate::ops::logic::less_or_equal::KERNEL, // ai.onnx LessOrEqual 12+
+    crate::ops::logic::not::KERNEL, // ai.onnx Not 1+
+    crate::ops::logic::or::KERNEL, // ai.onnx Or 7+
     crate::ops::logic::r#where::KERNEL, // ai.onnx Where 9+
+    crate::ops::logic::xor::KERNEL, // ai.onnx Xor 7+
+    crate::ops::math::abs::KERNEL, // ai.onnx Abs 6+
+    crate::ops::math::acos::KERNEL, // ai.onnx Acos 7+
+    crate::ops::math::acosh::KERNEL, // ai.onnx Acosh 9+
+    crate::ops::math::asin::KERNEL, // ai.onnx Asin 7+
+    crate::ops::math::asinh::KERNEL, // ai.onnx Asinh 9+
+    crate::ops::math::atan::KERNEL, // ai.onnx Atan 7+
+    crate::ops::math::atanh::KERNEL, // ai.onnx Atanh 9+
+    crate::ops::math::ceil::KERNEL, // ai.onnx Ceil 6+
+    crate::ops::math::cos::KERNEL, // ai.onnx Cos 7+
+    crate::ops::math::cosh::KERNEL, // ai.onnx Cosh 9+
     crate::ops::math::erf::KERNEL, // ai.onnx Erf 9+
+    crate::ops::math::exp::KERNEL, // ai.onnx Exp 6+
+    crate::ops::math::expm1::KERNEL, // ai.onnx Expm1 29+
+    crate::ops::math::floor::KERNEL, // ai.onnx Floor 6+
+    crate::ops::math::log::KERNEL, // ai.onnx Log 6+
+    crate::ops::math::log1p::KERNEL, // ai.onnx Log1p 29+
+    crate::ops::math::neg::KERNEL, // ai.onnx Neg 6+
+    crate::ops::math::reciprocal::KERNEL, // ai.onnx Reciprocal 6+
+    crate::ops::math::round::KERNEL, // ai.onnx Round 11+
+    crate::ops::math::sign::KERNEL, // ai.onnx Sign 9+
+    crate::ops::math::sin::KERNEL, // ai.onnx Sin 7+
+    crate::ops::math::sinh::KERNEL, // ai.onnx Sinh 9+
     crate::ops::math::sqrt::KERNEL, // ai.onnx Sqrt 6+
+    crate::ops::math::tan::KERNEL, // ai.onnx Tan 7+
     crate::ops::math::tanh::KERNEL, // ai.onnx Tanh 6+
     crate::ops::matmul::gemm::KERNEL, // ai.onnx Gemm 7+
     crate::ops::matmul::mat_mul::KERNEL, // ai.onnx MatMul 1+
     crate::ops::normalization::batch_normalization::KERNEL, // ai.onnx BatchNormalization 14+
     crate::ops::normalization::batch_normalization_7::KERNEL, // ai.onnx BatchNormalization 7-13
     crate::ops::normalization::layer_normalization::KERNEL, // ai.onnx LayerNormalization 17+
+    crate::ops::pad::center_crop_pad::KERNEL, // ai.onnx CenterCropPad 18+
+    crate::ops::pad::pad::KERNEL, // ai.onnx Pad 11+
+    crate::ops::pad::pad_2::KERNEL, // ai.onnx Pad 2-10
     crate::ops::pool::global_average_pool::KERNEL, // ai.onnx GlobalAveragePool 1+
     crate::ops::pool::max_pool::KERNEL, // ai.onnx MaxPool 1+
-    crate::ops::reduce::reduce_mean::KERNEL, // ai.onnx ReduceMean 18+
-    crate::ops::reduce::reduce_mean_1::KERNEL, // ai.onnx ReduceMean 1-17
+    crate::ops::reduce::arg_max::KERNEL, // ai.onnx ArgMax 1+
+    crate::ops::reduce::arg_min::KERNEL, // ai.onnx ArgMin 1+
+    crate::ops::reduce::reduce_l1::KERNEL, // ai.onnx ReduceL1 1+
+    crate::ops::reduce::reduce_l2::KERNEL, // ai.onnx ReduceL2 1+
+    crate::ops::reduce::reduce_log_sum::KERNEL, // ai.onnx ReduceLogSum 1+
+    crate::ops::reduce::reduce_log_sum_exp::KERNEL, // ai.onnx ReduceLogSumExp 1+
+    crate::ops::reduce::reduce_max::KERNEL, // ai.onnx ReduceMax 1+
+    crate::ops::reduce::reduce_mean::KERNEL, // ai.onnx ReduceMean 1+
+    crate::ops::reduce::reduce_min::KERNEL, // ai.onnx ReduceMin 1+
+    crate::ops::reduce::reduce_prod::KERNEL, // ai.onnx ReduceProd 1+
+    crate::ops::reduce::reduce_sum::KERNEL, // ai.onnx ReduceSum 1+
+    crate::ops::reduce::reduce_sum_square::KERNEL, // ai.onnx ReduceSumSquare 1+
     crate::ops::shape::expand::KERNEL, // ai.onnx Expand 8+
     crate::ops::shape::flatten::KERNEL, // ai.onnx Flatten 1+
     crate::ops::shape::identity::KERNEL, // ai.onnx Identity 1+
     crate::ops::shape::reshape::KERNEL, // ai.onnx Reshape 5+
     crate::ops::shape::shape::KERNEL, // ai.onnx Shape 1+
+    crate::ops::shape::size::KERNEL, // ai.onnx Size 1+
     crate::ops::shape::squeeze::KERNEL, // ai.onnx Squeeze 13+
     crate::ops::shape::squeeze_1::KERNEL, // ai.onnx Squeeze 1-12
+    crate::ops::shape::tile::KERNEL, // ai.onnx Tile 6+
     crate::ops::shape::transpose::KERNEL, // ai.onnx Transpose 1+
     crate::ops::shape::unsqueeze::KERNEL, // ai.onnx Unsqueeze 13+
     crate::ops::shape::unsqueeze_1::KERNEL, // ai.onnx Unsqueeze 1-12
     crate::ops::slice::concat::KERNEL, // ai.onnx Concat 4+
     crate::ops::slice::slice::KERNEL, // ai.onnx Slice 10+
     crate::ops::slice::slice_1::KERNEL, // ai.onnx Slice 1-9
+    crate::ops::slice::split::KERNEL, // ai.onnx Split 2+
+    crate::ops::softmax::hardmax::KERNEL, // ai.onnx Hardmax 13+
+    crate::ops::softmax::hardmax_1::KERNEL, // ai.onnx Hardmax 1-12
     crate::ops::softmax::log_softmax::KERNEL, // ai.onnx LogSoftmax 13+
     crate::ops::softmax::log_softmax_1::KERNEL, // ai.onnx LogSoftmax 1-12
     crate::ops::softmax::softmax::KERNEL, // ai.onnx Softmax 13+

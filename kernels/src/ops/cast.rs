@@ -28,12 +28,11 @@ fn cast(
         return Ok(input);
     }
     let x = input.expr();
-    let as_float = || if x.dtype().is_float() { x.widened() } else { x.cast(DataType::Float32) };
     let prepared = match Format::of(to) {
         Some(format) if saturate && to.bits() == Some(8) => {
-            as_float().clamp(-format.max(), format.max())
+            x.real().clamp(-format.max(), format.max())
         }
-        _ if to == DataType::Float8E8M0 => power_of_two(&as_float().abs(), round_mode, saturate),
+        _ if to == DataType::Float8E8M0 => power_of_two(&x.real().abs(), round_mode, saturate),
         _ => x.clone(),
     };
     cx.map(prepared.cast(to))

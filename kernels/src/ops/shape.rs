@@ -22,6 +22,11 @@ fn shape(
     Tensor::from_slice([sizes.len()], &sizes)
 }
 
+#[kernel(domain = "ai.onnx", since = 1)]
+fn size(_: &mut Context, data: Tensor) -> Result<Tensor> {
+    Tensor::from_slice([], &[data.shape().elements() as i64])
+}
+
 #[kernel(domain = "ai.onnx", since = 5)]
 fn reshape(
     cx: &mut Context,
@@ -96,4 +101,14 @@ fn transpose(_: &mut Context, data: Tensor, #[attr] perm: Option<&[i64]>) -> Res
 #[kernel(domain = "ai.onnx", since = 8)]
 fn expand(_: &mut Context, input: Tensor, shape: Host<Shape>) -> Result<Tensor> {
     input.broadcast_to(&input.shape().broadcast(&shape)?)
+}
+
+#[kernel(domain = "ai.onnx", since = 6)]
+fn tile(cx: &mut Context, input: Tensor, repeats: Host<Shape>) -> Result<Tensor> {
+    ensure!(repeats.rank() == input.rank(), "cannot tile {} by {}", input.shape(), *repeats);
+    let pairs = || repeats.iter().zip(input.shape().iter());
+    let apart: Shape = pairs().flat_map(|(&count, &size)| [count, size]).collect();
+    let new_axes: PerAxis<i64> = (0..input.rank() as i64).map(|axis| 2 * axis).collect();
+    let repeated = input.unsqueeze(&new_axes)?.broadcast_to(&apart)?;
+    cx.reshape(&repeated, pairs().map(|(count, size)| count * size).collect::<Shape>())
 }

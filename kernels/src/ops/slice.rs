@@ -8,6 +8,40 @@ fn concat(cx: &mut Context, inputs: &[Tensor], #[attr] axis: i64) -> Result<Tens
     primitives::concat(cx, inputs, axis)
 }
 
+#[kernel(domain = "ai.onnx", since = 2)]
+fn split(
+    cx: &mut Context,
+    input: Tensor,
+    split: Option<Host<Vec<i64>>>,
+    #[attr(name = "split")] listed_sizes: Option<&[i64]>,
+    #[attr(default = 0)] axis: i64,
+    #[attr] num_outputs: Option<usize>,
+) -> Result<Vec<Tensor>> {
+    let axis = input.shape().axis(axis)?;
+    let (size, count) = (input.shape()[axis], cx.output_count());
+    let parts = num_outputs.unwrap_or(count);
+    ensure!(parts == count, "num_outputs is {parts}, but the node has {count} outputs");
+    let lengths: Vec<usize> = match split.as_ref().map(|sizes| &sizes[..]).or(listed_sizes) {
+        None | Some([]) => {
+            let longest = size.div_ceil(count.max(1));
+            (0..count).map(|part| size.saturating_sub(part * longest).min(longest)).collect()
+        }
+        Some(sizes) => {
+            let total: i128 = sizes.iter().copied().map(i128::from).sum();
+            let fits = total == size as i128 && sizes.iter().all(|&size| size >= 0);
+            ensure!(fits, "cannot split axis {axis} of {} into {sizes:?}", input.shape());
+            ensure!(sizes.len() == count, "{count} outputs cannot have the sizes {sizes:?}");
+            sizes.iter().map(|&size| size as usize).collect()
+        }
+    };
+    let mut end = 0;
+    let take = |length| {
+        end += length;
+        input.narrow(axis, end - length, length)
+    };
+    lengths.into_iter().map(take).collect()
+}
+
 #[kernel(domain = "ai.onnx", op = "Slice", since = 1, note = "bounds are attributes")]
 fn slice_1(
     cx: &mut Context,
