@@ -13,11 +13,17 @@ const FILES: [&str; 4] = [
     embed!("library/packing.wgsl"),
 ];
 
-/// Each item with its comment, by name. In the files an empty line ends an item.
+/// Each item with its comment, by name. An empty line ends an item, unless an indented one follows.
 static ITEMS: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
-    let items = FILES.iter().flat_map(|file| file.split("\n\n"));
+    let items = FILES.iter().flat_map(|file| items_of(file));
     items.filter_map(|item| Some((declared_names(item).next()?, item))).collect()
 });
+
+fn items_of(file: &str) -> impl Iterator<Item = &str> {
+    let gaps = file.match_indices("\n\n").map(|(at, gap)| at + gap.len());
+    let ends = gaps.filter(|&end| !file[end..].starts_with(' ')).chain([file.len()]);
+    ends.scan(0, |start, end| Some(&file[std::mem::replace(start, end)..end]))
+}
 
 /// The library items that `shader` uses but does not declare, with those that they use.
 pub(super) fn items_for(shader: &str) -> Vec<&'static str> {
