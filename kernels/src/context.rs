@@ -29,6 +29,8 @@ pub struct Context {
     /// The buffer without which the current kernel cannot go on.
     pub(crate) demand: Option<BufferId>,
     pub(crate) node: u32,
+    /// Tells apart the calls of a node that is in a loop.
+    pub(crate) round: u64,
     pub(crate) output_count: usize,
 }
 

@@ -40,6 +40,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The GPU or its driver failed.
     Device,
+    /// The run was cancelled, or its deadline passed.
+    Cancelled,
 }
 
 impl Error {

@@ -147,6 +147,12 @@ impl Tensor {
         Ok(self.with_layout(layout))
     }
 
+    /// The view with the items along `axis` in reverse order.
+    pub(crate) fn flipped(&self, axis: usize) -> Result<Self> {
+        let len = self.shape()[self.shape().axis(axis as i64)?];
+        self.stepped(axis, len.saturating_sub(1), len, -1)
+    }
+
     /// The view of the item at `index` along `axis`, without that axis.
     pub(crate) fn pick(&self, axis: usize, index: usize) -> Result<Self> {
         let mut item = self.narrow(axis, index, 1)?;

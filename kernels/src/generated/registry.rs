@@ -33,7 +33,16 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::arithmetic::sum::KERNEL, // ai.onnx Sum 6+
     crate::ops::cast::cast::KERNEL, // ai.onnx Cast 6+
     crate::ops::cast::cast_like::KERNEL, // ai.onnx CastLike 15+
+    crate::ops::control::branch::branch::KERNEL, // ai.onnx If 1+
+    crate::ops::control::repeat::repeat::KERNEL, // ai.onnx Loop 1+
+    crate::ops::control::scan::scan::KERNEL, // ai.onnx Scan 9+
+    crate::ops::control::scan::scan_8::KERNEL, // ai.onnx Scan 8
+    crate::ops::control::sequence_map::sequence_map::KERNEL, // ai.onnx SequenceMap 17+
     crate::ops::conv::conv::KERNEL, // ai.onnx Conv 1+
+    crate::ops::features::array_feature_extractor::KERNEL, // ai.onnx.ml ArrayFeatureExtractor 1+
+    crate::ops::features::binarizer::KERNEL, // ai.onnx.ml Binarizer 1+
+    crate::ops::features::label_encoder::KERNEL, // ai.onnx.ml LabelEncoder 2+
+    crate::ops::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::gather::gather::KERNEL, // ai.onnx Gather 1+
@@ -95,14 +104,30 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::math::tanh::KERNEL, // ai.onnx Tanh 6+
     crate::ops::matmul::gemm::KERNEL, // ai.onnx Gemm 7+
     crate::ops::matmul::mat_mul::KERNEL, // ai.onnx MatMul 1+
+    crate::ops::ngram::tf_idf_vectorizer::KERNEL, // ai.onnx TfIdfVectorizer 9+
     crate::ops::normalization::batch_normalization::KERNEL, // ai.onnx BatchNormalization 14+
     crate::ops::normalization::batch_normalization_7::KERNEL, // ai.onnx BatchNormalization 7-13
     crate::ops::normalization::layer_normalization::KERNEL, // ai.onnx LayerNormalization 17+
+    crate::ops::optimizer::adagrad::KERNEL, // ai.onnx.preview.training Adagrad 1+
+    crate::ops::optimizer::adam::KERNEL, // ai.onnx.preview.training Adam 1+
+    crate::ops::optimizer::momentum::KERNEL, // ai.onnx.preview.training Momentum 1+
     crate::ops::pad::center_crop_pad::KERNEL, // ai.onnx CenterCropPad 18+
     crate::ops::pad::pad::KERNEL, // ai.onnx Pad 11+
     crate::ops::pad::pad_2::KERNEL, // ai.onnx Pad 2-10
     crate::ops::pool::global_average_pool::KERNEL, // ai.onnx GlobalAveragePool 1+
     crate::ops::pool::max_pool::KERNEL, // ai.onnx MaxPool 1+
+    crate::ops::random::bernoulli::KERNEL, // ai.onnx Bernoulli 15+
+    crate::ops::random::dropout::KERNEL, // ai.onnx Dropout 12+
+    crate::ops::random::dropout_10::KERNEL, // ai.onnx Dropout 10-11
+    crate::ops::random::dropout_7::KERNEL, // ai.onnx Dropout 7-9
+    crate::ops::random::multinomial::KERNEL, // ai.onnx Multinomial 7+
+    crate::ops::random::random_normal::KERNEL, // ai.onnx RandomNormal 1+
+    crate::ops::random::random_normal_like::KERNEL, // ai.onnx RandomNormalLike 1+
+    crate::ops::random::random_uniform::KERNEL, // ai.onnx RandomUniform 1+
+    crate::ops::random::random_uniform_like::KERNEL, // ai.onnx RandomUniformLike 1+
+    crate::ops::recurrent::gru::KERNEL, // ai.onnx GRU 7+
+    crate::ops::recurrent::lstm::KERNEL, // ai.onnx LSTM 7+
+    crate::ops::recurrent::rnn::KERNEL, // ai.onnx RNN 7+
     crate::ops::reduce::arg_max::KERNEL, // ai.onnx ArgMax 1+
     crate::ops::reduce::arg_min::KERNEL, // ai.onnx ArgMin 1+
     crate::ops::reduce::reduce_l1::KERNEL, // ai.onnx ReduceL1 1+
@@ -115,6 +140,17 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::reduce::reduce_prod::KERNEL, // ai.onnx ReduceProd 1+
     crate::ops::reduce::reduce_sum::KERNEL, // ai.onnx ReduceSum 1+
     crate::ops::reduce::reduce_sum_square::KERNEL, // ai.onnx ReduceSumSquare 1+
+    crate::ops::sequence::concat_from_sequence::KERNEL, // ai.onnx ConcatFromSequence 11+
+    crate::ops::sequence::optional::KERNEL, // ai.onnx Optional 15+
+    crate::ops::sequence::optional_get_element::KERNEL, // ai.onnx OptionalGetElement 15+
+    crate::ops::sequence::optional_has_element::KERNEL, // ai.onnx OptionalHasElement 15+
+    crate::ops::sequence::sequence_at::KERNEL, // ai.onnx SequenceAt 11+
+    crate::ops::sequence::sequence_construct::KERNEL, // ai.onnx SequenceConstruct 11+
+    crate::ops::sequence::sequence_empty::KERNEL, // ai.onnx SequenceEmpty 11+
+    crate::ops::sequence::sequence_erase::KERNEL, // ai.onnx SequenceErase 11+
+    crate::ops::sequence::sequence_insert::KERNEL, // ai.onnx SequenceInsert 11+
+    crate::ops::sequence::sequence_length::KERNEL, // ai.onnx SequenceLength 11+
+    crate::ops::sequence::split_to_sequence::KERNEL, // ai.onnx SplitToSequence 11+
     crate::ops::shape::expand::KERNEL, // ai.onnx Expand 8+
     crate::ops::shape::flatten::KERNEL, // ai.onnx Flatten 1+
     crate::ops::shape::identity::KERNEL, // ai.onnx Identity 1+
@@ -137,4 +173,8 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::softmax::log_softmax_1::KERNEL, // ai.onnx LogSoftmax 1-12
     crate::ops::softmax::softmax::KERNEL, // ai.onnx Softmax 13+
     crate::ops::softmax::softmax_1::KERNEL, // ai.onnx Softmax 1-12
+    crate::ops::text::regex_full_match::KERNEL, // ai.onnx RegexFullMatch 20+
+    crate::ops::text::string_concat::KERNEL, // ai.onnx StringConcat 20+
+    crate::ops::text::string_normalizer::KERNEL, // ai.onnx StringNormalizer 10+
+    crate::ops::text::string_split::KERNEL, // ai.onnx StringSplit 20+
 ];

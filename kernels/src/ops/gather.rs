@@ -4,7 +4,7 @@ use crate::prelude::*;
 use crate::shape::resolve_index;
 
 #[kernel(domain = "ai.onnx", since = 1)]
-fn gather(
+pub(crate) fn gather(
     cx: &mut Context,
     data: Tensor,
     indices: Tensor,

@@ -7,6 +7,7 @@ mod gemm;
 mod matmul;
 mod reduce;
 mod rows;
+mod stack;
 mod tile;
 pub(crate) mod window;
 
@@ -16,4 +17,5 @@ pub(crate) use convolution::convolve;
 pub(crate) use matmul::matmul;
 pub(crate) use reduce::{Reduction, mean, reduce};
 pub(crate) use rows::{log_softmax, normalize, softmax};
+pub(crate) use stack::Stack;
 pub(crate) use window::{AutoPad, Window, WindowAttributes, pool};

@@ -27,7 +27,7 @@ pub enum Attribute {
     Type(Option<DataType>),
 }
 
-/// A graph that is an attribute of a node. A [`Flow`](super::Flow) can call it.
+/// A graph that is an attribute of a node. Its kernel can [call](super::SubgraphCall) it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Subgraph {
     /// Its place among the model's graphs.
@@ -36,6 +36,8 @@ pub struct Subgraph {
     pub inputs: usize,
     /// The number of its outputs.
     pub outputs: usize,
+    /// Whether each of its first two inputs is declared as a vector, as some loops' counters are.
+    pub takes_vectors: [bool; 2],
 }
 
 impl Attribute {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::attribute::{Attribute, FromAttribute, Subgraph, attribute, attribute_or};
 pub use self::input::{FromHost, FromInput, Host, input, variadic};
-pub use self::output::{Flow, IntoOutputs, Next, Outcome};
+pub use self::output::{Flow, IntoOutputs, Outcome, SubgraphCall};
 use crate::{Context, DataType, Result, Value};
 
 /// A function marked `#[kernel]`. For a function `f` it is `f::KERNEL`.

@@ -9,28 +9,47 @@ use crate::{Context, Result, Sequence, Tensor, Value};
 pub enum Outcome {
     /// The node's outputs.
     Values(SmallVec<[Value; 1]>),
-    /// The outputs depend on subgraphs.
-    Flow(Box<dyn Flow>),
+    /// The outputs depend on a subgraph, which the runtime traces first.
+    Call(Box<SubgraphCall>),
 }
 
-/// Control flow in progress. The runtime traces each subgraph that it asks for.
-pub trait Flow: Send {
-    /// Takes the outputs of the last call, `None` at first, and says what comes next.
-    ///
-    /// Like a kernel, it is called again after a readback, so it changes its state only once
-    /// nothing can fail any more.
-    fn advance(&mut self, cx: &mut Context, results: Option<&[Value]>) -> Result<Next>;
+/// A kernel's request for the outputs of a subgraph.
+pub struct SubgraphCall {
+    /// The subgraph.
+    pub graph: Subgraph,
+    /// Its inputs.
+    pub arguments: Vec<Value>,
+    /// Nothing runs, as in a loop of no iterations. Each result is a stack of no outputs: it has
+    /// the type of the output, and the shape `[0, ...]`.
+    pub is_skipped: bool,
+    /// What becomes of the results.
+    pub then: Box<dyn Flow>,
+}
 
-    /// The tensors that it keeps between calls, which must outlast a readback.
+/// The rest of a node's work, once its subgraph has returned.
+///
+/// Like a kernel, it is called again after a readback. So it never changes: it hands its next state
+/// to the next call.
+pub trait Flow: Send {
+    /// Takes the outputs of the subgraph.
+    fn resume(&self, cx: &mut Context, results: &[Value]) -> Result<Outcome>;
+
+    /// The tensors that it keeps, which must outlast a readback.
     fn held(&self) -> Vec<&Tensor>;
 }
 
-/// What a [`Flow`] does next.
-pub enum Next {
-    /// Runs a subgraph on these inputs.
-    Call(Subgraph, Vec<Value>),
-    /// Ends with these outputs of the node.
-    Done(Vec<Value>),
+impl Subgraph {
+    /// Runs this graph on `arguments`, and gives the results to `then`.
+    pub(crate) fn call(self, arguments: Vec<Value>, then: impl Flow + 'static) -> Outcome {
+        let then = Box::new(then);
+        Outcome::Call(Box::new(SubgraphCall { graph: self, arguments, is_skipped: false, then }))
+    }
+
+    /// Like [`call`](Self::call), but the call [is skipped](SubgraphCall::is_skipped).
+    pub(crate) fn skip(self, arguments: Vec<Value>, then: impl Flow + 'static) -> Outcome {
+        let then = Box::new(then);
+        Outcome::Call(Box::new(SubgraphCall { graph: self, arguments, is_skipped: true, then }))
+    }
 }
 
 /// A type that a kernel can return.
@@ -61,9 +80,9 @@ impl<T: Into<Value>> IntoOutputs for Vec<T> {
     }
 }
 
-impl IntoOutputs for Box<dyn Flow> {
+impl IntoOutputs for Outcome {
     fn into_outputs(self) -> Outcome {
-        Outcome::Flow(self)
+        self
     }
 }
 

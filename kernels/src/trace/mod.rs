@@ -50,6 +50,8 @@ pub enum Dense {
 }
 
 impl Trace {
+    /// An input of every trace: two `uint32` of random bits, which each run draws anew.
+    pub const ENTROPY: BufferId = BufferId(0);
     /// Shape arithmetic stays below this many elements.
     const PLANNING_LIMIT: usize = 64;
     /// Larger constants are cheaper to compute on the GPU in every run than to interpret once.
@@ -61,14 +63,15 @@ impl Trace {
             capabilities,
             host_limit: Self::PLANNING_LIMIT,
             steps: Vec::new(),
-            buffers: Vec::new(),
+            buffers: vec![Buffer { dtype: DataType::Uint32, elements: 2 }],
             checks: Vec::new(),
             mirrors: Default::default(),
             demand: None,
             node: 0,
+            round: 0,
             output_count: 0,
         };
-        Self { cx, first_pending: 0, fuses }
+        Self { first_pending: cx.buffers.len(), cx, fuses }
     }
 
     /// A trace that computes as much on the host as is worth doing once for a model.
@@ -87,6 +90,16 @@ impl Trace {
             _ => Tensor::dense(shape, dtype, Source::Device(buffer))?,
         };
         Ok((buffer, tensor))
+    }
+
+    /// Says which of all the calls of graphs in this run the next kernels belong to.
+    pub fn set_round(&mut self, round: u64) {
+        self.cx.round = round;
+    }
+
+    /// How much has been recorded since launches were last taken.
+    pub fn backlog(&self) -> usize {
+        self.cx.steps.len() + self.cx.checks.len()
     }
 
     /// Calls a kernel on behalf of `node`, which has `output_count` outputs.
@@ -115,12 +128,12 @@ impl Trace {
         self.cx.mirrors.insert(demand.buffer, data);
     }
 
-    /// Drops the answers about buffers that are not in the sorted `live`, except those made by `demand`'s kernel.
-    pub fn forget_except(&mut self, live: &[BufferId], demand: &Demand) {
-        let is_kept = |buffer: &BufferId| {
-            buffer.index() >= demand.start.0 || live.binary_search(buffer).is_ok()
-        };
-        self.cx.mirrors.retain(|buffer, _| is_kept(buffer));
+    /// After a segment has run, drops its checks and the answers about buffers that are neither in
+    /// the sorted `live` nor made by `demand`'s kernel.
+    pub fn forget_except(&mut self, live: &[BufferId], demand: Option<&Demand>) {
+        let is_own = |buffer: &BufferId| demand.is_some_and(|own| buffer.index() >= own.start.0);
+        self.cx.mirrors.retain(|buffer, _| is_own(buffer) || live.binary_search(buffer).is_ok());
+        self.cx.checks.clear();
     }
 
     /// Fuses the steps recorded so far into the launches that compute `results`.
@@ -164,6 +177,11 @@ pub fn densify(cx: &mut Context, tensor: &Tensor) -> Result<Dense> {
 /// A tensor of `shape` with these known values.
 pub fn constant(shape: Shape, data: impl Into<Arc<HostData>>) -> Result<Tensor> {
     Tensor::on_host(shape, data)
+}
+
+/// The stack of no tensors of this shape and type.
+pub fn empty_stack(item: &[usize], dtype: DataType) -> Result<Tensor> {
+    Tensor::empty(Shape::join([&[0], item]), dtype)
 }
 
 /// `tensor` as a weight, which is uploaded once, if its values are known.

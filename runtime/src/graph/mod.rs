@@ -10,6 +10,7 @@ use opweave_kernels::registry::Attribute;
 use smallvec::SmallVec;
 
 pub(crate) use self::bind::Bound;
+use crate::ValueType;
 
 /// Names a value. The numbers are unique across a model, so a subgraph can use outer values as is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +34,8 @@ pub(crate) struct Module {
 pub(crate) struct Graph {
     pub inputs: Vec<ValueId>,
     pub outputs: Vec<ValueId>,
+    /// The type that a subgraph declares for each output.
+    pub declared: Vec<ValueType>,
     /// Each comes after those whose outputs it uses.
     pub nodes: Vec<Node>,
 }

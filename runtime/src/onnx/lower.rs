@@ -5,7 +5,8 @@ use opweave_kernels::{Result, bail, ensure, error};
 use rustc_hash::FxHashMap;
 
 use super::external::ExternalData;
-use super::{attribute, domain_name, proto, tensor};
+use super::{attribute, domain_name, proto, tensor, types};
+use crate::ValueType;
 use crate::graph::{Graph, Module, Node, Operator, ValueId};
 
 /// Of subgraphs and function calls together. It also ends a function that calls itself.
@@ -22,8 +23,9 @@ pub(super) fn lower(
     let functions = model.functions.iter().map(|function| {
         ((domain_name(&function.domain), &*function.name, &*function.overload), function)
     });
+    let (module, nodes, graph_sizes) = Default::default();
     let mut lowerer =
-        Lowerer { functions: functions.collect(), external, module: Module::default(), nodes: 0 };
+        Lowerer { functions: functions.collect(), external, module, nodes, graph_sizes };
     let root = Scope { names: Names::default(), outer: None, opsets, arguments: &[], depth: 0 };
     lowerer.graph(graph, &root)?;
     Ok(lowerer.module)
@@ -80,17 +82,24 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// A subgraph's declarations are only hints, so a faulty one is no reason to refuse the model.
+fn declared_type(info: &proto::ValueInfo) -> ValueType {
+    types::value_type(info.value_type.as_ref()).unwrap_or(ValueType::Unknown)
+}
+
 struct Lowerer<'p> {
     /// By domain, name and overload.
     functions: FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>,
     external: ExternalData,
     module: Module,
     nodes: usize,
+    /// The nodes within each graph, which count again wherever a function refers to it.
+    graph_sizes: FxHashMap<usize, usize>,
 }
 
 impl Lowerer<'_> {
     fn graph(&mut self, source: &proto::Graph, outer: &Scope) -> Result<Subgraph> {
-        let id = self.module.graphs.len();
+        let (id, nodes_before) = (self.module.graphs.len(), self.nodes);
         self.module.graphs.push(Graph::default());
         let mut scope = outer.inner()?;
         for initializer in &source.initializer {
@@ -124,10 +133,22 @@ impl Lowerer<'_> {
                 .push(value.ok_or_else(|| error!(InvalidModel, "a graph's output is omitted"))?);
         }
         self.module.sort(&mut graph.nodes)?;
+        graph.declared = source.output.iter().map(declared_type).collect();
 
-        let subgraph = Subgraph { id, inputs: graph.inputs.len(), outputs: graph.outputs.len() };
+        let (inputs, outputs) = (graph.inputs.len(), graph.outputs.len());
+        let takes_vectors = [0, 1].map(|position| {
+            let declared = source.input.get(position).map(declared_type);
+            matches!(declared, Some(ValueType::Tensor { shape: Some(dims), .. }) if dims.len() == 1)
+        });
         self.module.graphs[id] = graph;
-        Ok(subgraph)
+        self.graph_sizes.insert(id, self.nodes - nodes_before);
+        Ok(Subgraph { id, inputs, outputs, takes_vectors })
+    }
+
+    fn count_nodes(&mut self, count: usize) -> Result<()> {
+        self.nodes += count;
+        ensure!(self.nodes <= MAX_NODES, InvalidModel, "the model has more than {MAX_NODES} nodes");
+        Ok(())
     }
 
     /// Names are defined first, since exporters do not always sort their nodes.
@@ -137,8 +158,7 @@ impl Lowerer<'_> {
         scope: &mut Scope<'a>,
         nodes: &mut Vec<Node>,
     ) -> Result<()> {
-        self.nodes += sources.len();
-        ensure!(self.nodes <= MAX_NODES, InvalidModel, "the model has more than {MAX_NODES} nodes");
+        self.count_nodes(sources.len())?;
         for name in sources.iter().flat_map(|source| &source.output) {
             scope.define(name, Some(self.module.add_value()))?;
         }
@@ -186,6 +206,9 @@ impl Lowerer<'_> {
                 let argument =
                     scope.arguments.iter().find(|(name, _)| *name == source.ref_attr_name);
                 let Some((_, value)) = argument else { continue };
+                if let Attribute::Graph(graph) = value {
+                    self.count_nodes(self.graph_sizes[&graph.id])?;
+                }
                 value.clone()
             } else if let Some(graph) = &source.g {
                 Attribute::Graph(self.graph(graph, scope)?)

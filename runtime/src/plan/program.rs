@@ -6,6 +6,7 @@ use opweave_kernels::registry::Registry;
 use opweave_kernels::{Result, Value};
 use smallvec::SmallVec;
 
+use crate::ValueType;
 use crate::graph::{Bound, Module, ValueId};
 
 /// Where a value is found while tracing.
@@ -33,7 +34,10 @@ pub(super) struct Call {
 pub(super) struct Block {
     pub inputs: Vec<usize>,
     pub outputs: Vec<Operand>,
+    pub declared: Vec<ValueType>,
     pub calls: Range<usize>,
+    /// Its own, without those of the graphs around it or within it.
+    pub locals: Range<usize>,
 }
 
 pub(crate) struct Program {
@@ -88,8 +92,13 @@ impl Builder<'_> {
             self.program.calls.push(call);
         }
         let outputs = graph.outputs.iter().map(|&output| self.operand(Some(output))).collect();
-        self.program.blocks[id] =
-            Block { inputs, outputs, calls: first_call..self.program.calls.len() };
+        self.program.blocks[id] = Block {
+            inputs,
+            outputs,
+            declared: graph.declared.clone(),
+            calls: first_call..self.program.calls.len(),
+            locals: first_local..self.program.local_count,
+        };
         self.mark_last_uses(id, first_local);
         Ok(())
     }

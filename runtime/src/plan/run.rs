@@ -1,16 +1,17 @@
 //! One run: replays its plan, or traces it and runs it segment by segment.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use opweave_kernels::trace::{Dense, Launch, Trace};
-use opweave_kernels::{self as kernels, BufferId, HostData, Result, Shape, bail, error};
+use opweave_kernels::trace::{Demand, Dense, Launch, Trace};
+use opweave_kernels::{self as kernels, BufferId, DataType, HostData, Result, Shape, bail, error};
 use rustc_hash::FxHashMap;
 use tracing::Instrument;
 
-use super::Program;
 use super::cache::{Plan, PlanCache, Signature};
 use super::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
 use super::tracer::{Finished, Pause, Tracer};
+use super::{Interrupt, Program};
 use crate::gpu::{Arguments, Buffer, Growth, Wait, Workspace};
 use crate::tensor::Storage;
 use crate::{Device, StepReport, Tensor, Value, ValueInfo};
@@ -27,6 +28,7 @@ pub(crate) struct Request<'a> {
     /// The positions of the outputs to compute, and whether each stays on the device.
     pub outputs: &'a [(usize, bool)],
     pub wait: Wait,
+    pub interrupt: &'a Interrupt,
 }
 
 impl Request<'_> {
@@ -63,15 +65,21 @@ struct Memory {
 }
 
 impl Memory {
-    fn new(request: &Request, ids: &[BufferId], growth: Growth) -> Self {
+    fn new(request: &Request, ids: &[BufferId], growth: Growth) -> Result<Self> {
         let held =
             ids.iter().zip(request.tensors()).filter_map(|(&id, tensor)| match &tensor.storage {
                 Storage::Device { buffer, .. } => Some((id, buffer.clone())),
                 Storage::Host(_) => None,
             });
-        let inputs = request.host_inputs(ids).collect();
-        Self { inputs, held: held.collect(), downloaded: FxHashMap::default(), growth }
+        let inputs = request.host_inputs(ids).chain([(Trace::ENTROPY, entropy()?)]).collect();
+        Ok(Self { inputs, held: held.collect(), downloaded: FxHashMap::default(), growth })
     }
+}
+
+/// Every `RandomState` has keys of its own, which stem from the operating system.
+fn entropy() -> Result<Arc<HostData>> {
+    let bits = RandomState::new().hash_one(()).to_le_bytes();
+    HostData::from_bytes(DataType::Uint32, 2, bits.to_vec().into()).map(Arc::new)
 }
 
 impl Runner {
@@ -80,7 +88,7 @@ impl Runner {
         let is_logged = tracing::enabled!(tracing::Level::TRACE);
         let signature = Signature::of(request, is_logged);
         if let Some(plan) = self.plans.find(&signature, request) {
-            let memory = Memory::new(request, &plan.inputs, Growth::NONE);
+            let memory = Memory::new(request, &plan.inputs, Growth::NONE)?;
             return self.conclude(request, &plan, memory).await;
         }
         let mut planning = Planning { is_logged, ..Planning::default() };
@@ -108,12 +116,16 @@ impl Runner {
         planning: &mut Planning,
     ) -> Result<(Plan, Memory)> {
         let (mut tracer, inputs) = start_tracing(request)?;
-        let mut memory = Memory::new(request, &inputs, self.plans.growth(request));
+        let mut memory = Memory::new(request, &inputs, self.plans.growth(request))?;
         let mut assumptions = Vec::new();
         let outputs = loop {
-            let demand = match tracer.resume()? {
+            let demand = match tracer.resume(request.interrupt)? {
                 Pause::Done(outputs) => break outputs,
                 Pause::Needs(demand) => demand,
+                Pause::Full => {
+                    self.flush(request, &mut tracer, &mut memory, None, planning).await?;
+                    continue;
+                }
             };
             let data = match memory.inputs.get(&demand.buffer) {
                 // A copy, since the caller may reuse the memory that the input borrows.
@@ -127,15 +139,7 @@ impl Runner {
                     input.clone()
                 }
                 None => {
-                    planning.depends_on_data = true;
-                    let live = tracer.live_buffers();
-                    let demands = Demands { keep: &live, download: &[demand.buffer] };
-                    let segment = self
-                        .segment(request, &mut tracer.trace, &memory, &demands, planning)
-                        .await?;
-                    self.execute(request, &segment, &mut memory).await?;
-                    memory.held.retain(|buffer, _| live.binary_search(buffer).is_ok());
-                    tracer.trace.forget_except(&live, &demand);
+                    self.flush(request, &mut tracer, &mut memory, Some(&demand), planning).await?;
                     memory.downloaded.remove(&demand.buffer).ok_or_else(lost_output)?
                 }
             };
@@ -155,6 +159,25 @@ impl Runner {
         let demands = Demands { keep: &buffers(true), download: &buffers(false) };
         let segment = self.segment(request, &mut tracer.trace, &memory, &demands, planning).await?;
         Ok((Plan { segment, outputs, inputs, assumptions }, memory))
+    }
+
+    /// Runs the steps traced so far, and downloads what a kernel demands.
+    async fn flush(
+        &mut self,
+        request: &Request<'_>,
+        tracer: &mut Tracer<'_>,
+        memory: &mut Memory,
+        demand: Option<&Demand>,
+        planning: &mut Planning,
+    ) -> Result<()> {
+        planning.depends_on_data = true;
+        let (live, download) = (tracer.live_buffers(), demand.map(|demand| demand.buffer));
+        let demands = Demands { keep: &live, download: download.as_slice() };
+        let segment = self.segment(request, &mut tracer.trace, memory, &demands, planning).await?;
+        self.execute(request, &segment, memory).await?;
+        memory.held.retain(|buffer, _| live.binary_search(buffer).is_ok());
+        tracer.trace.forget_except(&live, demand);
+        Ok(())
     }
 
     /// Makes a segment of the steps traced since the last one.
@@ -194,6 +217,7 @@ impl Runner {
         segment: &Segment,
         memory: &mut Memory,
     ) -> Result<()> {
+        request.interrupt.check()?;
         if segment.job.commands.is_empty() && segment.downloads.is_empty() {
             return Ok(());
         }

@@ -1,11 +1,16 @@
 //! Calls a program's kernels in order, and pauses when one needs a value from the GPU.
 
-use opweave_kernels::registry::{Flow, Next, Outcome};
+use opweave_kernels::registry::{Flow, Outcome, SubgraphCall};
 use opweave_kernels::trace::{self, Attempt, Demand, Dense, Trace};
-use opweave_kernels::{BufferId, Context, Result, Shape, Value, ensure};
+use opweave_kernels::{BufferId, Context, DataType, Result, Shape, Value, ensure};
 use smallvec::SmallVec;
 
+use super::Interrupt;
 use super::program::{Call, Operand, Program};
+use crate::{Dim, ValueType};
+
+/// A loop that has recorded this much runs it before going on, so that memory stays bounded.
+const MAX_BACKLOG: usize = 1 << 14;
 
 /// An output whose tensors have storage of their own.
 #[derive(Clone)]
@@ -19,6 +24,8 @@ pub(super) enum Finished {
 pub(super) enum Pause {
     /// Answer the demand through the trace, and resume.
     Needs(Demand),
+    /// Run the steps so far, and resume.
+    Full,
     Done(Vec<Finished>),
 }
 
@@ -27,8 +34,10 @@ struct Frame {
     block: usize,
     /// The call to make next.
     next: usize,
-    /// That call's control flow once it has begun, with the results of its last subgraph.
-    flow: Option<(Box<dyn Flow>, Option<Vec<Value>>)>,
+    /// The rest of that call once it has entered a subgraph, and then the subgraph's outputs.
+    flow: Option<(Box<dyn Flow>, Vec<Value>)>,
+    /// How many frames there have been before this one.
+    round: u64,
 }
 
 pub(super) struct Tracer<'a> {
@@ -36,6 +45,7 @@ pub(super) struct Tracer<'a> {
     pub trace: Trace,
     locals: Vec<Value>,
     frames: Vec<Frame>,
+    rounds: u64,
     /// The positions of the outputs to compute.
     wanted: Vec<usize>,
 }
@@ -53,22 +63,23 @@ macro_rules! finished {
 impl<'a> Tracer<'a> {
     pub fn new(program: &'a Program, trace: Trace, inputs: Vec<Value>, wanted: Vec<usize>) -> Self {
         let locals = vec![Value::None; program.local_count];
-        let mut tracer = Self { program, trace, locals, frames: Vec::new(), wanted };
+        let mut tracer = Self { program, trace, locals, frames: Vec::new(), rounds: 0, wanted };
         tracer.enter(0, inputs);
         tracer
     }
 
-    pub fn resume(&mut self) -> Result<Pause> {
+    pub fn resume(&mut self, interrupt: &Interrupt) -> Result<Pause> {
         loop {
-            let Frame { block, next, ref flow } = *self.top();
-            let is_flowing = flow.is_some();
+            interrupt.check()?;
+            let Frame { block, next, .. } = *self.top();
             let pause = if self.program.blocks[block].calls.contains(&next) {
                 let call = &self.program.calls[next];
-                let pause =
-                    if is_flowing { self.advance(next, call) } else { self.call(next, call) };
-                pause.map_err(|error| error.within(&call.label))?
+                self.advance(next).map_err(|error| error.within(&call.label))?
             } else if self.frames.len() > 1 {
-                self.leave(block);
+                let outputs = self.leave();
+                if let Some((_, results)) = &mut self.top().flow {
+                    *results = outputs;
+                }
                 None
             } else {
                 self.finish()?
@@ -82,7 +93,7 @@ impl<'a> Tracer<'a> {
     /// The buffers that the rest of the trace may read.
     pub fn live_buffers(&self) -> Vec<BufferId> {
         let flows = self.frames.iter().filter_map(|frame| frame.flow.as_ref());
-        let results = flows.clone().flat_map(|(_, results)| results.iter().flatten());
+        let results = flows.clone().flat_map(|(_, results)| results);
         let tensors = self.locals.iter().chain(results).flat_map(Value::tensors);
         let tensors = tensors.chain(flows.flat_map(|(flow, _)| flow.held()));
         let mut buffers: Vec<_> = tensors.filter_map(trace::buffer_of).collect();
@@ -101,53 +112,86 @@ impl<'a> Tracer<'a> {
         for (&local, argument) in entered.inputs.iter().zip(arguments) {
             self.locals[local] = argument;
         }
-        self.frames.push(Frame { block, next: entered.calls.start, flow: None });
+        self.frames.push(Frame {
+            block,
+            next: entered.calls.start,
+            flow: None,
+            round: self.rounds,
+        });
+        self.rounds += 1;
     }
 
-    fn leave(&mut self, block: usize) {
-        let outputs = self.program.blocks[block].outputs.iter();
-        let values =
-            outputs.map(|&output| fetch(self.program, &self.locals, output).clone()).collect();
+    /// Ends the top frame, and gives its outputs.
+    fn leave(&mut self) -> Vec<Value> {
+        let block = &self.program.blocks[self.top().block];
+        let output = |&output| fetch(self.program, &self.locals, output).clone();
+        let outputs = block.outputs.iter().map(output).collect();
+        self.locals[block.locals.clone()].fill(Value::None);
         self.frames.pop();
-        if let Some((_, results)) = &mut self.top().flow {
-            *results = Some(values);
-        }
+        outputs
     }
 
-    fn call(&mut self, index: usize, call: &Call) -> Result<Option<Pause>> {
-        let inputs: SmallVec<[&Value; 6]> =
-            call.inputs.iter().map(|&input| fetch(self.program, &self.locals, input)).collect();
-        let attempt = self
-            .trace
-            .attempt(index as u32, call.outputs.len(), |cx| call.kernel.call(cx, &inputs));
-        drop(inputs);
-        match finished!(attempt) {
-            Outcome::Values(values) => self.complete(call, values)?,
-            Outcome::Flow(flow) => self.top().flow = Some((flow, None)),
-        }
-        Ok(None)
-    }
-
-    fn advance(&mut self, index: usize, call: &Call) -> Result<Option<Pause>> {
-        let Some(Frame { flow: Some((flow, results)), .. }) = self.frames.last_mut() else {
-            return Ok(None);
-        };
-        let advance = |cx: &mut Context| flow.advance(cx, results.as_deref());
-        let next = finished!(self.trace.attempt(index as u32, call.outputs.len(), advance));
-        *results = None;
-        match next {
-            Next::Call(graph, arguments) => {
-                let (declared, given) = (graph.inputs, arguments.len());
-                ensure!(
-                    declared == given,
-                    InvalidModel,
-                    "a subgraph has {declared} inputs, and is given {given}"
-                );
-                self.enter(graph.id, arguments);
+    /// Calls the kernel of the top frame's next call, or what remains of it.
+    fn attempt(&mut self) -> Attempt<Outcome> {
+        let frame = &self.frames[self.frames.len() - 1];
+        let call = &self.program.calls[frame.next];
+        self.trace.set_round(frame.round);
+        self.trace.attempt(frame.next as u32, call.outputs.len(), |cx| match &frame.flow {
+            Some((flow, results)) => flow.resume(cx, results),
+            None => {
+                let inputs =
+                    call.inputs.iter().map(|&input| fetch(self.program, &self.locals, input));
+                call.kernel.call(cx, &inputs.collect::<SmallVec<[_; 6]>>())
             }
-            Next::Done(values) => self.complete(call, values)?,
+        })
+    }
+
+    fn advance(&mut self, index: usize) -> Result<Option<Pause>> {
+        let SubgraphCall { graph, arguments, is_skipped, then } = match finished!(self.attempt()) {
+            Outcome::Values(values) => {
+                return self.complete(&self.program.calls[index], values).map(|()| None);
+            }
+            Outcome::Call(call) => *call,
+        };
+        let (declared, given) = (graph.inputs, arguments.len());
+        ensure!(
+            declared == given,
+            InvalidModel,
+            "a subgraph has {declared} inputs, and is given {given}"
+        );
+        if is_skipped {
+            let stacks = self.empty_stacks(graph.id, arguments)?;
+            self.top().flow = Some((then, stacks));
+            return Ok(None);
         }
-        Ok(None)
+        let is_repeated = self.top().flow.replace((then, Vec::new())).is_some();
+        self.enter(graph.id, arguments);
+        Ok((is_repeated && self.trace.backlog() >= MAX_BACKLOG).then_some(Pause::Full))
+    }
+
+    /// For each output of a block that does not run, a stack of none.
+    ///
+    /// The block is traced for its types and shapes as far as that needs no data. Nothing reads the
+    /// steps, so they are dropped. The outputs that this does not reach are taken as declared.
+    fn empty_stacks(&mut self, id: usize, arguments: Vec<Value>) -> Result<Vec<Value>> {
+        let (program, block) = (self.program, &self.program.blocks[id]);
+        self.enter(id, arguments);
+        for call in &program.calls[block.calls.clone()] {
+            let Attempt::Finished(Ok(Outcome::Values(values))) = self.attempt() else { break };
+            if self.complete(call, values).is_err() {
+                break;
+            }
+        }
+        let size = |dim: &Dim| if let Dim::Fixed(size) = dim { *size } else { 0 };
+        let stack = |output| match output {
+            (Value::Tensor(tensor), _) => trace::empty_stack(tensor.shape(), tensor.dtype()),
+            (_, &ValueType::Tensor { dtype, ref shape }) => {
+                trace::empty_stack(&shape.iter().flatten().map(size).collect::<Shape>(), dtype)
+            }
+            _ => trace::empty_stack(&[], DataType::Float32),
+        };
+        let outputs = self.leave().into_iter().zip(&block.declared);
+        outputs.map(|output| stack(output).map(Value::from)).collect()
     }
 
     fn complete(&mut self, call: &Call, values: impl IntoIterator<Item = Value>) -> Result<()> {

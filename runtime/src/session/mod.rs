@@ -108,8 +108,9 @@ impl Session {
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
     ) -> Result<Vec<StepReport>> {
         let inputs = feed::arrange(&self.model, &self.device, inputs)?;
-        let outputs = RunOptions::new().select(self.outputs())?;
-        let request = self.request(&inputs, &outputs, Wait::Block)?;
+        let options = RunOptions::new();
+        let outputs = options.select(self.outputs())?;
+        let request = self.request(&inputs, &outputs, &options, Wait::Block)?;
         pollster::block_on(self.runner.lock_blocking().explain(&request))
     }
 
@@ -120,7 +121,7 @@ impl Session {
         wait: Wait,
     ) -> Result<Outputs> {
         let outputs = options.select(self.outputs())?;
-        let request = self.request(&inputs, &outputs, wait)?;
+        let request = self.request(&inputs, &outputs, options, wait)?;
         let values = self.runner.lock().await.run(&request).await?;
         let names = outputs.iter().map(|&(position, _)| self.outputs()[position].name().to_owned());
         Ok(Outputs(names.zip(values).collect()))
@@ -130,6 +131,7 @@ impl Session {
         &'a self,
         inputs: &'a [Option<Value>],
         outputs: &'a [(usize, bool)],
+        options: &'a RunOptions,
         wait: Wait,
     ) -> Result<Request<'a>> {
         let (required, overrides) = inputs.split_at(self.inputs().len());
@@ -148,6 +150,7 @@ impl Session {
             defaults: &self.defaults,
             outputs,
             wait,
+            interrupt: &options.interrupt,
         })
     }
 }

@@ -1,9 +1,13 @@
 //! The settings of one run.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use opweave_kernels::{Result, error};
 
 use super::feed::names;
 use crate::ValueInfo;
+use crate::plan::Interrupt;
 
 /// The settings of one run. By default it gives every output, in host memory.
 #[derive(Clone, Debug, Default)]
@@ -11,6 +15,7 @@ use crate::ValueInfo;
 pub struct RunOptions {
     outputs: Option<Vec<String>>,
     on_device: Vec<String>,
+    pub(super) interrupt: Interrupt,
 }
 
 impl RunOptions {
@@ -30,6 +35,32 @@ impl RunOptions {
     /// One whose type [cannot live there](crate::DataType::fits_gpu_buffer) comes to the host.
     pub fn keep_on_device(mut self, name: impl Into<String>) -> Self {
         self.on_device.push(name.into());
+        self
+    }
+
+    /// Ends the run with [`Cancelled`](crate::ErrorKind::Cancelled) once `condition` holds.
+    ///
+    /// The run asks before it plans each node and before it hands work to the GPU, so the answer
+    /// must be quick. Work that the GPU has begun is finished first. The session stays usable.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    /// use std::sync::atomic::{AtomicBool, Ordering};
+    ///
+    /// let stop = Arc::new(AtomicBool::new(false));
+    /// let seen = stop.clone();
+    /// let options = opweave::RunOptions::new().cancel_when(move || seen.load(Ordering::Relaxed));
+    /// // On any thread:
+    /// stop.store(true, Ordering::Relaxed);
+    /// ```
+    pub fn cancel_when(mut self, condition: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.interrupt.condition = Some(Arc::new(condition));
+        self
+    }
+
+    /// [Cancels](Self::cancel_when) the run if it is still going at `deadline`.
+    pub fn deadline(mut self, deadline: Instant) -> Self {
+        self.interrupt.deadline = Some(deadline);
         self
     }
 

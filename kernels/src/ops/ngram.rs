@@ -1,0 +1,99 @@
+//! Counts the n-grams of texts.
+
+use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
+
+use crate::error;
+use crate::prelude::*;
+
+#[kernel(domain = "ai.onnx", since = 9, types = [i32, i64, string], note = "on the host")]
+fn tf_idf_vectorizer(
+    cx: &mut Context,
+    x: Tensor,
+    #[attr] mode: &str,
+    #[attr] min_gram_length: usize,
+    #[attr] max_gram_length: usize,
+    #[attr] max_skip_count: usize,
+    #[attr] ngram_counts: &[i64],
+    #[attr] ngram_indexes: &[i64],
+    #[attr(default = &[])] pool_int64s: &[i64],
+    #[attr(default = &[])] pool_strings: &[String],
+    #[attr(default = &[])] weights: &[f32],
+) -> Result<Tensor> {
+    let (batch, length) = match &x.shape()[..] {
+        [] => (&[][..], 1),
+        [batch @ .., length] if batch.len() < 2 => (batch, *length),
+        _ => bail!("expected shape [tokens] or [batch, tokens], found {x:?}"),
+    };
+    let score: fn(f32, f32) -> f32 = match mode {
+        "TF" => |count, _| count,
+        "IDF" => |count, weight| count.min(1.0) * weight,
+        "TFIDF" => |count, weight| count * weight,
+        other => bail!(InvalidModel, "mode is {other:?}, not TF, IDF or TFIDF"),
+    };
+    // Integers are compared as their digits.
+    let pool: Vec<_> = match x.dtype() {
+        DataType::String => pool_strings.to_vec(),
+        _ => pool_int64s.iter().map(i64::to_string).collect(),
+    };
+    let vocabulary = Vocabulary::new(&pool, ngram_counts, ngram_indexes)?;
+    let lengths = min_gram_length.max(1)..=max_gram_length.min(ngram_counts.len());
+    let tokens = cx.read(&x)?.dense_data()?.cast(DataType::String)?;
+
+    let mut counts = FxHashMap::<usize, f32>::default();
+    let width = vocabulary.width;
+    let shape = Shape::join([batch, &[width]]).checked()?;
+    for (row, text) in tokens.strings().chunks(length.max(1)).enumerate() {
+        for column in vocabulary.find(text, lengths.clone(), max_skip_count) {
+            *counts.entry(row * width + column).or_default() += 1.0;
+        }
+    }
+    let scores = (0..shape.elements()).map(|place| {
+        let weight = weights.get(place % width).copied().unwrap_or(1.0);
+        counts.get(&place).map_or(0.0, |&count| score(count, weight))
+    });
+    Tensor::from_scalars(shape, DataType::Float32, scores)
+}
+
+struct Vocabulary<'a> {
+    /// The column of the output that counts each n-gram.
+    columns: FxHashMap<&'a [String], usize>,
+    width: usize,
+}
+
+impl<'a> Vocabulary<'a> {
+    /// The n-grams of each length begin at its entry of `starts` in the `pool`.
+    fn new(pool: &'a [String], starts: &[i64], indexes: &[i64]) -> Result<Self> {
+        let column = |&index| usize::try_from(index).map_err(|_| error!("{index} is no index"));
+        let indexes: Vec<_> = indexes.iter().map(column).collect::<Result<_>>()?;
+        let ends = starts.iter().skip(1).copied().chain([pool.len() as i64]);
+        let mut grams = Vec::new();
+        for ((&start, end), length) in starts.iter().zip(ends).zip(1..) {
+            let Some(part) = pool.get(start as usize..end as usize) else {
+                bail!(InvalidModel, "ngram_counts {starts:?} do not fit a pool of {}", pool.len())
+            };
+            grams.extend(part.chunks_exact(length));
+        }
+        let (count, given) = (grams.len(), indexes.len());
+        ensure!(count <= given, InvalidModel, "{count} n-grams have {given} indexes");
+        let width = indexes.iter().max().map_or(0, |last| last.saturating_add(1));
+        Ok(Self { columns: grams.into_iter().zip(indexes).collect(), width })
+    }
+
+    /// The column of every occurrence in `text`, with up to `max_skip` tokens between neighbours.
+    fn find(&self, text: &[String], lengths: RangeInclusive<usize>, max_skip: usize) -> Vec<usize> {
+        let (mut found, mut gram) = (Vec::new(), Vec::new());
+        for length in lengths {
+            let max_skip = if length == 1 { 0 } else { max_skip.min(text.len()) };
+            for step in 1..=max_skip + 1 {
+                for span in text.windows((length - 1) * step + 1) {
+                    gram.clear();
+                    gram.extend(span.iter().step_by(step).cloned());
+                    found.extend(self.columns.get(&gram[..]));
+                }
+            }
+        }
+        found
+    }
+}
