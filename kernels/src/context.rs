@@ -111,10 +111,15 @@ impl Context {
         }
     }
 
+    /// Whether work on `tensor` is the host's: it is small and known, or no GPU has its type.
+    pub(crate) fn belongs_on_host(&self, tensor: &Tensor) -> bool {
+        let small = tensor.is_known() && tensor.shape().elements() <= self.host_limit;
+        small || !tensor.dtype().fits_gpu_buffer()
+    }
+
     /// The elements in storage of their own, in row-major order.
     pub(crate) fn copy(&mut self, tensor: &Tensor) -> Result<Tensor> {
-        let small = tensor.is_known() && tensor.shape().elements() <= self.host_limit;
-        if small || !tensor.dtype().fits_gpu_buffer() {
+        if self.belongs_on_host(tensor) {
             return Tensor::on_host(tensor.shape().clone(), self.read(tensor)?.dense_data()?);
         }
         self.map_in_order(&tensor.expr(), &row_major(tensor.rank()))

@@ -104,6 +104,14 @@ impl<'cx> Dispatch<'cx> {
         self
     }
 
+    /// The 32-bit integers updated last are `atomic`, in the array `buffer{{ name.buffer }}`.
+    pub(crate) fn atomic(mut self) -> Self {
+        if let Some(port) = self.invocation.ports.last_mut() {
+            port.atomic = true;
+        }
+        self
+    }
+
     /// The input declared last is read only a few times for each element, so the map that
     /// computes it may be fused into this shader.
     pub fn streamed(mut self) -> Self {
@@ -170,7 +178,14 @@ impl<'cx> Dispatch<'cx> {
         let elements = shape.elements();
         let fits = u32::try_from(elements).is_ok();
         ensure!(fits, OutOfMemory, "a tensor of shape {shape} is too large for a GPU");
-        self.invocation.ports.push(Port { name, role, program, elements, quads: false });
+        self.invocation.ports.push(Port {
+            name,
+            role,
+            program,
+            elements,
+            quads: false,
+            atomic: false,
+        });
         Ok(())
     }
 

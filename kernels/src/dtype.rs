@@ -166,6 +166,11 @@ impl DataType {
         }
     }
 
+    /// The 64-bit integer type that holds every value of this integer type.
+    pub(crate) const fn widest_integer(self) -> Self {
+        if matches!(self.kind(), Kind::Unsigned) { Self::Uint64 } else { Self::Int64 }
+    }
+
     /// The type that holds a value of this one in a shader's variables.
     pub(crate) const fn in_shader(self) -> Self {
         match self.kind() {

@@ -34,6 +34,10 @@ impl<'a> Evaluator<'a> {
                     }
                     register(value).clone()
                 }
+                Action::Apply(Op::BitCast, [value, ..]) => {
+                    let from = self.program.instructions[usize::from(value)].dtype;
+                    Scalar::from_bits(register(value).to_bits(from), instruction.dtype)
+                }
                 Action::Apply(op, operands) => {
                     host::apply(op, instruction.dtype, operands.map(register))?
                 }

@@ -84,6 +84,15 @@ impl Expr {
         })
     }
 
+    /// The same bits as elements of `dtype`, which must be as wide.
+    pub(crate) fn bit_cast(&self, dtype: DataType) -> Self {
+        Self::attempt(|| {
+            self.check()?;
+            let term = Term::Apply(Op::BitCast, smallvec![self.clone()]);
+            Ok(Self::new(dtype, self.shape().clone(), term))
+        })
+    }
+
     /// Where this `bool` holds, `then`; elsewhere `otherwise`. Both are always computed.
     pub fn select(&self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
         Self::attempt(|| {

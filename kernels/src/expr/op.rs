@@ -26,6 +26,8 @@ pub(crate) enum Op {
     Erf,
     IsNan,
     Cast,
+    /// Reads the operand's bits as another type of the same width.
+    BitCast,
     Add,
     Sub,
     Mul,

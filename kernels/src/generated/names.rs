@@ -368,6 +368,62 @@ impl TryFrom<i64> for crate::log_level::LogLevel {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::blocks::BlockOrder {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Dcr,
+        Self::Crd,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Dcr => "DCR",
+            Self::Crd => "CRD",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::blocks::BlockOrder {
+    const KIND: &'static str = "block order";
+}
+
+impl fmt::Display for crate::ops::blocks::BlockOrder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::blocks::BlockOrder {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "DCR" | "BlockOrder::Dcr" => Ok(Self::Dcr),
+            "CRD" | "BlockOrder::Crd" => Ok(Self::Crd),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::blocks::BlockOrder {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::blocks::BlockOrder::Dcr),
+            1 => Ok(crate::ops::blocks::BlockOrder::Crd),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::cast::RoundMode {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -598,6 +654,134 @@ impl TryFrom<i64> for crate::ops::pad::PadMode {
             1 => Ok(crate::ops::pad::PadMode::Reflect),
             2 => Ok(crate::ops::pad::PadMode::Edge),
             3 => Ok(crate::ops::pad::PadMode::Wrap),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::scatter::ScatterReduction {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Add,
+        Self::Mul,
+        Self::Max,
+        Self::Min,
+        Self::Mean,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Add => "add",
+            Self::Mul => "mul",
+            Self::Max => "max",
+            Self::Min => "min",
+            Self::Mean => "mean",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::scatter::ScatterReduction {
+    const KIND: &'static str = "scatter reduction";
+}
+
+impl fmt::Display for crate::ops::scatter::ScatterReduction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::scatter::ScatterReduction {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "ScatterReduction::None" => Ok(Self::None),
+            "add" | "ScatterReduction::Add" => Ok(Self::Add),
+            "mul" | "ScatterReduction::Mul" => Ok(Self::Mul),
+            "max" | "ScatterReduction::Max" => Ok(Self::Max),
+            "min" | "ScatterReduction::Min" => Ok(Self::Min),
+            "mean" | "ScatterReduction::Mean" => Ok(Self::Mean),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::scatter::ScatterReduction {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::scatter::ScatterReduction::None),
+            1 => Ok(crate::ops::scatter::ScatterReduction::Add),
+            2 => Ok(crate::ops::scatter::ScatterReduction::Mul),
+            3 => Ok(crate::ops::scatter::ScatterReduction::Max),
+            4 => Ok(crate::ops::scatter::ScatterReduction::Min),
+            5 => Ok(crate::ops::scatter::ScatterReduction::Mean),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::scatter::CacheMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Linear,
+        Self::Circular,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Linear => "linear",
+            Self::Circular => "circular",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::scatter::CacheMode {
+    const KIND: &'static str = "cache mode";
+}
+
+impl fmt::Display for crate::ops::scatter::CacheMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::scatter::CacheMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "linear" | "CacheMode::Linear" => Ok(Self::Linear),
+            "circular" | "CacheMode::Circular" => Ok(Self::Circular),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::scatter::CacheMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::scatter::CacheMode::Linear),
+            1 => Ok(crate::ops::scatter::CacheMode::Circular),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }

@@ -31,6 +31,9 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::arithmetic::pow::KERNEL, // ai.onnx Pow 7+
     crate::ops::arithmetic::sub::KERNEL, // ai.onnx Sub 7+
     crate::ops::arithmetic::sum::KERNEL, // ai.onnx Sum 6+
+    crate::ops::blocks::depth_to_space::KERNEL, // ai.onnx DepthToSpace 1+
+    crate::ops::blocks::space_to_depth::KERNEL, // ai.onnx SpaceToDepth 1+
+    crate::ops::cast::bit_cast::KERNEL, // ai.onnx BitCast 26+
     crate::ops::cast::cast::KERNEL, // ai.onnx Cast 6+
     crate::ops::cast::cast_like::KERNEL, // ai.onnx CastLike 15+
     crate::ops::control::branch::branch::KERNEL, // ai.onnx If 1+
@@ -39,6 +42,11 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::control::scan::scan_8::KERNEL, // ai.onnx Scan 8
     crate::ops::control::sequence_map::sequence_map::KERNEL, // ai.onnx SequenceMap 17+
     crate::ops::conv::conv::KERNEL, // ai.onnx Conv 1+
+    crate::ops::cumulative::cum_prod::KERNEL, // ai.onnx CumProd 26+
+    crate::ops::cumulative::cum_sum::KERNEL, // ai.onnx CumSum 11+
+    crate::ops::cumulative::log_cum_sum_exp::KERNEL, // ai.onnx LogCumSumExp 29+
+    crate::ops::determinant::det::KERNEL, // ai.onnx Det 11+
+    crate::ops::einsum::einsum::KERNEL, // ai.onnx Einsum 12+
     crate::ops::features::array_feature_extractor::KERNEL, // ai.onnx.ml ArrayFeatureExtractor 1+
     crate::ops::features::binarizer::KERNEL, // ai.onnx.ml Binarizer 1+
     crate::ops::features::label_encoder::KERNEL, // ai.onnx.ml LabelEncoder 2+
@@ -46,6 +54,9 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::gather::gather::KERNEL, // ai.onnx Gather 1+
+    crate::ops::gather::gather_elements::KERNEL, // ai.onnx GatherElements 11+
+    crate::ops::gather::gather_nd::KERNEL, // ai.onnx GatherND 11+
+    crate::ops::gather::reverse_sequence::KERNEL, // ai.onnx ReverseSequence 10+
     crate::ops::gelu::bias_add::KERNEL, // com.microsoft BiasAdd 1+
     crate::ops::gelu::bias_gelu::KERNEL, // com.microsoft BiasGelu 1+
     crate::ops::gelu::bias_split_gelu::KERNEL, // com.microsoft BiasSplitGelu 1+
@@ -140,6 +151,15 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::reduce::reduce_prod::KERNEL, // ai.onnx ReduceProd 1+
     crate::ops::reduce::reduce_sum::KERNEL, // ai.onnx ReduceSum 1+
     crate::ops::reduce::reduce_sum_square::KERNEL, // ai.onnx ReduceSumSquare 1+
+    crate::ops::scatter::scatter::KERNEL, // ai.onnx Scatter 9+
+    crate::ops::scatter::scatter_elements::KERNEL, // ai.onnx ScatterElements 11+
+    crate::ops::scatter::scatter_nd::KERNEL, // ai.onnx ScatterND 11+
+    crate::ops::scatter::tensor_scatter::KERNEL, // ai.onnx TensorScatter 24+
+    crate::ops::select::compress::KERNEL, // ai.onnx Compress 9+
+    crate::ops::select::non_zero::KERNEL, // ai.onnx NonZero 9+
+    crate::ops::select::top_k::KERNEL, // ai.onnx TopK 10+
+    crate::ops::select::top_k_1::KERNEL, // ai.onnx TopK 1-9
+    crate::ops::select::unique::KERNEL, // ai.onnx Unique 11+
     crate::ops::sequence::concat_from_sequence::KERNEL, // ai.onnx ConcatFromSequence 11+
     crate::ops::sequence::optional::KERNEL, // ai.onnx Optional 15+
     crate::ops::sequence::optional_get_element::KERNEL, // ai.onnx OptionalGetElement 15+

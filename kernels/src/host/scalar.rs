@@ -107,6 +107,9 @@ impl Scalar {
     /// Encodes the value as an element of `dtype`, in the low bits.
     pub(crate) fn to_bits(&self, dtype: DataType) -> u64 {
         match (dtype.kind(), self) {
+            // By way of `f64`, a long integer would be rounded twice.
+            (_, &Self::Signed(n)) if dtype == DataType::Float32 => (n as f32).to_bits().into(),
+            (_, &Self::Unsigned(n)) if dtype == DataType::Float32 => (n as f32).to_bits().into(),
             (Kind::Float, _) => match (dtype, Format::of(dtype)) {
                 (_, Some(format)) => format.encode(self.to_f64()).into(),
                 (DataType::Float32, _) => (self.to_f64() as f32).to_bits().into(),

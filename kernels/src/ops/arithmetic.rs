@@ -30,7 +30,9 @@ fn pow(cx: &mut Context, x: Tensor, y: Tensor) -> Result<Tensor> {
         Some(2.0) => base.square(),
         Some(3.0) => base.square() * base,
         _ if dtype.is_integer() && y.dtype().is_float() => {
-            base.cast(y.dtype().widened()).pow(y.expr().widened()).cast(dtype)
+            let (y, whole) = (y.expr().widened(), y.expr().cast(dtype));
+            let rounded = base.cast(y.dtype()).pow(&y).cast(dtype);
+            whole.cast(y.dtype()).eq(y).select(base.pow(whole), rounded)
         }
         _ => base.widened().pow(y.expr().cast(dtype.widened())).cast(dtype),
     })

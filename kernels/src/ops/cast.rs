@@ -2,6 +2,8 @@
 
 use opweave_macros::Named;
 
+use crate::Scalar;
+use crate::host::HostData;
 use crate::host::minifloat::Format;
 use crate::prelude::*;
 
@@ -33,6 +35,7 @@ fn cast(
             x.real().clamp(-format.max(), format.max())
         }
         _ if to == DataType::Float8E8M0 => power_of_two(&x.real().abs(), round_mode, saturate),
+        _ if x.dtype().is_float() && to.is_integer() && to.bits() < Some(8) => zero_outside(&x, to),
         _ => x.clone(),
     };
     cx.map(prepared.cast(to))
@@ -47,6 +50,25 @@ fn cast_like(
     #[attr(default = RoundMode::Up)] round_mode: RoundMode,
 ) -> Result<Tensor> {
     cast(cx, input, target_type.dtype(), saturate, round_mode)
+}
+
+#[kernel(domain = "ai.onnx", since = 26, note = "a NaN narrower than f32 may lose its payload")]
+fn bit_cast(cx: &mut Context, input: Tensor, #[attr] to: DataType) -> Result<Tensor> {
+    let fits = to.bits().is_some() && to.bits() == input.dtype().bits();
+    ensure!(fits, "cannot read the bits of {} as {to}", input.dtype());
+    if cx.belongs_on_host(&input) || !to.fits_gpu_buffer() {
+        let data = cx.read(&input)?.dense_data()?;
+        let data = HostData::from_bytes(to, data.elements(), data.bytes().clone())?;
+        return Tensor::on_host(input.shape().clone(), data);
+    }
+    cx.map(input.expr().bit_cast(to))
+}
+
+/// ONNX leaves a float that an integer type cannot hold undefined. Its reference gives 0 for the
+/// types of less than a byte.
+fn zero_outside(x: &Expr, dtype: DataType) -> Expr {
+    let [lowest, highest] = [Scalar::lowest, Scalar::highest].map(|limit| limit(dtype).to_f64());
+    (x.gt(lowest - 1.0) & x.lt(highest + 1.0)).select(x, 0)
 }
 
 fn power_of_two(x: &Expr, mode: RoundMode, saturate: bool) -> Expr {

@@ -2,10 +2,14 @@
 
 pub(crate) mod activation;
 pub(crate) mod arithmetic;
+pub(crate) mod blocks;
 pub(crate) mod cast;
 pub(crate) mod control;
 pub(crate) mod conv;
 pub(crate) mod features;
+pub(crate) mod cumulative;
+pub(crate) mod determinant;
+pub(crate) mod einsum;
 pub(crate) mod fused;
 pub(crate) mod gather;
 pub(crate) mod gelu;
@@ -22,6 +26,8 @@ pub(crate) mod random;
 pub(crate) mod recurrent;
 pub(crate) mod reduce;
 pub(crate) mod sequence;
+pub(crate) mod scatter;
+pub(crate) mod select;
 pub(crate) mod shape;
 pub(crate) mod slice;
 pub(crate) mod softmax;

@@ -78,9 +78,12 @@ pub(crate) fn reduce(
     Ok(joined.with_layout(Layout::ordered(shape, order.iter().copied())))
 }
 
-/// The mean over the axes that are `marked`, which keep size 1. Narrow floats give `float32`.
+/// The mean over the axes that are `marked`, which keep size 1.
+///
+/// Narrow floats give `float32`, and integers their type of 64 bits.
 pub(crate) fn mean(cx: &mut Context, x: impl Into<Expr>, marked: &[bool]) -> Result<Tensor> {
     let x = x.into();
+    let x = if x.dtype().is_integer() { x.cast(x.dtype().widest_integer()) } else { x };
     let sizes = x.shape().iter().zip(marked).filter(|&(_, &gone)| gone);
     let count: usize = sizes.map(|(size, _)| size).product();
     let sum = reduce(cx, x, marked, Reduction::Sum)?;

@@ -42,6 +42,7 @@ pub(crate) struct BufferForm {
     pub writable: bool,
     /// Whether it is accessed four aligned elements at a time.
     pub quads: bool,
+    pub atomic: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

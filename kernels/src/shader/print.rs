@@ -118,6 +118,7 @@ fn apply(op: Op, from: DataType, to: DataType, operands: &[String; 3]) -> String
     let name = format!("{op:?}").to_lowercase();
     let value = match op {
         Op::Cast => return cast(from, to, a),
+        Op::BitCast => return bit_cast(from, to, a),
         Op::Select => return format!("select({c}, {b}, {a})"),
         Op::IsNan => call("is_nan"),
         Op::Not if from == DataType::Bool => format!("!{a}"),
@@ -142,7 +143,7 @@ fn apply(op: Op, from: DataType, to: DataType, operands: &[String; 3]) -> String
         Op::Less if !is_float => format!("{a} < {b}"),
         Op::LessEqual if !is_float => format!("{a} <= {b}"),
         Op::Min | Op::Max if !is_float => call(&name),
-        Op::Abs | Op::Floor | Op::Ceil | Op::Round | Op::Sqrt | Op::Exp => call(&name),
+        Op::Abs | Op::Floor | Op::Ceil | Op::Round | Op::Exp => call(&name),
         _ => call(&format!("{name}_{}", suffix(from))),
     };
     wrap(to, value)
@@ -166,4 +167,13 @@ fn cast(from: DataType, to: DataType, value: &str) -> String {
         return decode(to, &encode(to, &converted));
     }
     wrap(to, converted)
+}
+
+fn bit_cast(from: DataType, to: DataType, value: &str) -> String {
+    match from.bits() {
+        Some(bits @ ..32) => {
+            decode(to, &format!("extractBits({}, 0u, {bits}u)", encode(from, value)))
+        }
+        _ => format!("bitcast<{}>({value})", value_type(to)),
+    }
 }

@@ -65,14 +65,24 @@ struct BufferView {
     types: Types,
     writable: bool,
     quads: bool,
+    atomic: bool,
     decode: String,
     encode: String,
 }
 
 impl BufferView {
-    fn new((id, &BufferForm { dtype, writable, quads }): (usize, &BufferForm)) -> Self {
+    fn new((id, &BufferForm { dtype, writable, quads, atomic }): (usize, &BufferForm)) -> Self {
         let (decode, encode) = (print::decode(dtype, "bits"), print::encode(dtype, "value"));
-        Self { id, bits: dtype.bits(), types: Types::of(dtype), writable, quads, decode, encode }
+        Self {
+            id,
+            bits: dtype.bits(),
+            types: Types::of(dtype),
+            writable,
+            quads,
+            atomic,
+            decode,
+            encode,
+        }
     }
 }
 

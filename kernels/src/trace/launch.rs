@@ -69,7 +69,7 @@ impl Launch {
     }
 
     /// The order of the numbers pushed here is that of `Uniforms` in `interface.wgsl.tera`.
-    fn add_port(&mut self, Port { name, role, program, elements, quads }: Port) {
+    fn add_port(&mut self, Port { name, role, program, elements, quads, atomic }: Port) {
         self.uniforms.push(elements.saturating_sub(1) as u32);
         // The lanes past the end of a tensor hold anything, which must not fail a check.
         let exact = elements % 4 != 0 && program.has_checks();
@@ -95,10 +95,11 @@ impl Launch {
         let kind = match role {
             Role::Input { .. } => PortKind::Input,
             Role::Function { parameters } => PortKind::Function { parameters },
-            Role::Output { buffer, in_place } => PortKind::Output {
-                buffer: self.bind(Binding::Write(buffer), program.dtype(), quads),
-                in_place,
-            },
+            Role::Output { buffer, in_place } => {
+                let buffer = self.bind(Binding::Write(buffer), program.dtype(), quads);
+                self.shader.buffers[usize::from(buffer)].atomic = atomic;
+                PortKind::Output { buffer, in_place }
+            }
         };
         let (instructions, result) = (program.instructions, program.result);
         self.shader.ports.push(PortForm { name, kind, quads, instructions, result, leaves });
@@ -121,7 +122,12 @@ impl Launch {
         let position =
             self.bindings.iter().position(|bound| *bound == binding).unwrap_or_else(|| {
                 let writable = matches!(binding, Binding::Write(_));
-                self.shader.buffers.push(BufferForm { dtype, writable, quads: false });
+                self.shader.buffers.push(BufferForm {
+                    dtype,
+                    writable,
+                    quads: false,
+                    atomic: false,
+                });
                 self.bindings.push(binding);
                 self.bindings.len() - 1
             });

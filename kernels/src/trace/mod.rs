@@ -216,7 +216,8 @@ fn map_invocation(program: Program, buffer: BufferId, elements: usize) -> Invoca
     const THREADS: usize = 256;
 
     let threads = elements.div_ceil(4);
-    let port = |name, role, program| Port { name, role, program, elements, quads: true };
+    let port =
+        |name, role, program| Port { name, role, program, elements, quads: true, atomic: false };
     let store = Program::identity(program.dtype());
     Invocation {
         uniforms: vec![(Field("threads", None), threads.into())],

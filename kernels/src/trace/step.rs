@@ -66,6 +66,8 @@ pub(crate) struct Port {
     pub program: Program,
     pub elements: usize,
     pub quads: bool,
+    /// Whether the template applies atomic functions to this output's buffer.
+    pub atomic: bool,
 }
 
 pub(crate) enum Role {

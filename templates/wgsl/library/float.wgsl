@@ -58,6 +58,13 @@ fn div_f32(a: f32, b: f32) -> f32 {
     return select(estimate, estimate + correction, is_finite(correction) & (correction != 0.0));
 }
 
+// Like a quotient, a GPU's root is an estimate, even of a perfect square.
+fn sqrt_f32(x: f32) -> f32 {
+    let estimate = sqrt(x);
+    let correction = fma(-estimate, estimate, x) / (2.0 * estimate);
+    return select(estimate, estimate + correction, is_finite(correction));
+}
+
 // Long division of the significands, eight bits a step: `a - b * trunc(a / b)` is not exact.
 fn rem_f32(a: f32, b: f32) -> f32 {
     if !is_finite(a) || is_nan(b) || b == 0.0 {
@@ -93,7 +100,7 @@ fn pow_f32(base: f32, exponent: f32) -> f32 {
     if is_nan(base) || is_nan(exponent) || (base < 0.0 && is_finite(base) && !is_whole) {
         return not_a_number();
     }
-    let magnitude = exp(exponent * log_f32(abs(base)));
+    let magnitude = select(exp(exponent * log_f32(abs(base))), sqrt_f32(abs(base)), exponent == 0.5);
     let is_odd = is_whole && equal_f32(fract(exponent * 0.5), 0.5);
     return select(magnitude, with_sign_of(magnitude, base), is_odd);
 }
@@ -157,23 +164,53 @@ fn erf_f32(x: f32) -> f32 {
     return select(result, x, is_nan(x));
 }
 
-// The sine of x plus so many quarter turns. π/2 is subtracted in parts whose multiples are exact.
-fn sine_after(x: f32, quarters: i32) -> f32 {
+// An angle as a number of quarter turns and a rest in radians, of at most π/4.
+struct Angle {
+    quarters: i32,
+    rest: f32,
+}
+
+// π/2 is subtracted in parts whose multiples are exact.
+fn small_angle(x: f32) -> Angle {
     let turns = round(x * 0.636619772);
-    var r = fma(turns, -1.5703125, x);
-    r = fma(turns, -4.837512969970703e-4, r);
-    r = fma(turns, -7.549533620476723e-8, r);
-    r = clamp(fma(turns, -2.5633440682570896e-12, r), -1.0, 1.0);
+    var rest = fma(turns, -1.5703125, x);
+    rest = fma(turns, -4.837512969970703e-4, rest);
+    rest = fma(turns, -7.549533620476723e-8, rest);
+    return Angle(i32(turns), fma(turns, -2.5633440682570896e-12, rest));
+}
+
+// Multiplies the significand by the 64 bits of 2/π that decide the quadrant and what follows it.
+fn large_angle(x: f32) -> Angle {
+    var digits = array(0u, 0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u);
+    let bits = bitcast<u32>(x);
+    let first = max(bits >> 23u, 88u) - 88u;
+    let word = first / 32u;
+    let upper = vec2u(digits[word + 1u], digits[word]);
+    let lower = vec2u(digits[word + 2u], digits[word + 1u]);
+    let window = (upper << vec2u(first % 32u)) | ((lower >> vec2u(1u)) >> vec2u(31u - first % 32u));
+    let turns = mul_u64(window, vec2u((bits & 0x7fffffu) | 0x800000u, 0u));
+    let rest = f32_from_i64(shl_u64(turns, vec2u(2u, 0u))) * (1.570796327 * 0x1p-64f);
+    return Angle(i32((turns.y + 0x20000000u) >> 30u), rest);
+}
+
+// The sine of |x| plus so many quarter turns.
+fn sine_after(x: f32, quarters: i32) -> f32 {
+    let magnitude = bitcast<f32>(bitcast<u32>(x) & 0x7fffffffu);
+    var angle = small_angle(min(magnitude, 4096.0));
+    if magnitude > 4096.0 {
+        angle = large_angle(magnitude);
+    }
+    let r = angle.rest;
     let s = r * r;
     let sine = r + r * s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s * (1.0 / 362880.0))));
     let cosine = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s * (1.0 / 40320.0))));
-    let quadrant = i32(turns) + quarters;
+    let quadrant = angle.quarters + quarters;
     let value = select(sine, cosine, (quadrant & 1) != 0);
     return select(not_a_number(), select(value, -value, (quadrant & 2) != 0), is_finite(x));
 }
 
 fn sin_f32(x: f32) -> f32 {
-    return sine_after(x, 0);
+    return sine_after(x, select(0, 2, bitcast<i32>(x) < 0));
 }
 
 fn cos_f32(x: f32) -> f32 {
