@@ -46,6 +46,7 @@ fn is_shown(metadata: &Metadata) -> bool {
         Level::INFO => LogLevel::Info,
         _ => LogLevel::Verbose,
     };
-    let is_ours = metadata.is_event() && metadata.target().starts_with("opweave");
+    // `tracing::enabled!` asks with a hint, which is neither a span nor an event.
+    let is_ours = !metadata.is_span() && metadata.target().starts_with("opweave");
     is_ours && level.number() >= THRESHOLD.load(Ordering::Relaxed)
 }
