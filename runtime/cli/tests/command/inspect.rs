@@ -1,0 +1,47 @@
+//! `opweave inspect`
+
+use serde_json::json;
+
+use crate::onnx::{from_x_to_y, node};
+use crate::scratch::{Scratch, assert_holds};
+
+#[test]
+fn lists_the_interface_and_every_unsupported_operator() {
+    let nodes = [
+        node("Sharpen", &["x"], "a"),
+        node("Sharpen", &["a"], "b"),
+        node("Relu", &["b"], "c"),
+        node("Blur", &["c"], "y").in_domain("com.example"),
+    ];
+    let scratch = Scratch::with_model(from_x_to_y(&nodes).importing("com.example", 2));
+    assert_eq!(
+        scratch.succeeds("inspect model.onnx").stdout,
+        "IR version: 10\n\
+         nodes: 4\n\
+         opsets:\n  ai.onnx 18\n  com.example 2\n\
+         inputs:\n  x: float32[rows, 3]\n\
+         outputs:\n  y: unknown\n\
+         unsupported operators:\n  ai.onnx Sharpen (opset 18, 2 nodes)\n  \
+         com.example Blur (opset 2, 1 node)\n",
+    );
+    let report = scratch.json("inspect model.onnx");
+    assert_eq!(report["inputs"][0]["shape"], json!(["rows", 3]));
+    assert_eq!(
+        report["unsupported_operators"][0],
+        json!({"domain": "ai.onnx", "name": "Sharpen", "opset": 18, "nodes": 2}),
+    );
+}
+
+#[test]
+fn shows_the_plan_and_writes_its_shaders() {
+    let nodes = [node("Add", &["x", "x"], "twice"), node("Tanh", &["twice"], "y")];
+    let scratch = Scratch::with_model(from_x_to_y(&nodes));
+    let printed = scratch.succeeds("inspect model.onnx --plan --shape 5x3 --wgsl shaders");
+    assert_holds(&printed.stdout, "plan:\n  0  [\"twice\", \"y\"]: map");
+    assert_holds(&printed.stdout, "float32[15]");
+
+    assert_eq!(scratch.list("shaders"), ["0-map.wgsl"]);
+    let shader = std::fs::read_to_string(scratch.path("shaders/0-map.wgsl")).unwrap();
+    assert_holds(&shader, "@compute");
+    assert_holds(&shader, "tanh");
+}

@@ -1,0 +1,13 @@
+//! Runs the `opweave` command as a user would, on models and files that the tests make.
+
+mod bench;
+mod broken_models;
+mod cases;
+mod external_data;
+mod input_files;
+mod inspect;
+mod onnx;
+mod output_files;
+mod run;
+mod scratch;
+mod terminal;

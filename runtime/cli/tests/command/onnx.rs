@@ -1,0 +1,119 @@
+//! Writes ONNX files, broken ones included. The field numbers are those of `onnx.proto`.
+
+use opweave::DataType;
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+/// An encoded protobuf message.
+#[derive(Clone, Default)]
+pub struct Message(pub Vec<u8>);
+
+impl AsRef<[u8]> for Message {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Message {
+    fn number(mut self, field: u32, value: i64) -> Self {
+        encode_key(field, WireType::Varint, &mut self.0);
+        encode_varint(value as u64, &mut self.0);
+        self
+    }
+
+    fn bytes(mut self, field: u32, value: impl AsRef<[u8]>) -> Self {
+        encode_key(field, WireType::LengthDelimited, &mut self.0);
+        encode_varint(value.as_ref().len() as u64, &mut self.0);
+        self.0.extend(value.as_ref());
+        self
+    }
+
+    fn repeated(self, field: u32, values: &[impl AsRef<[u8]>]) -> Self {
+        values.iter().fold(self, |message, value| message.bytes(field, value))
+    }
+
+    /// Of a node.
+    pub fn in_domain(self, domain: &str) -> Self {
+        self.bytes(7, domain)
+    }
+
+    /// Of a node.
+    pub fn with_graph(self, attribute: &str, graph: &Message) -> Self {
+        self.bytes(5, new().bytes(1, attribute).bytes(6, graph).number(20, 5))
+    }
+
+    /// Of a graph.
+    pub fn with_weight(self, tensor: Message) -> Self {
+        self.bytes(5, tensor)
+    }
+
+    /// Of a model.
+    pub fn importing(self, domain: &str, version: i64) -> Self {
+        self.bytes(8, new().bytes(1, domain).number(2, version))
+    }
+}
+
+fn new() -> Message {
+    Message::default()
+}
+
+pub fn model(graph: Message) -> Message {
+    new().number(1, 10).bytes(7, graph).importing("", 18)
+}
+
+pub fn graph(nodes: &[Message], inputs: &[Message], outputs: &[&str]) -> Message {
+    let outputs: Vec<_> = outputs.iter().map(|name| new().bytes(1, name)).collect();
+    new().repeated(1, nodes).repeated(11, inputs).repeated(12, &outputs)
+}
+
+pub fn node(operator: &str, inputs: &[&str], output: &str) -> Message {
+    new().repeated(1, inputs).bytes(2, output).bytes(4, operator)
+}
+
+/// A graph's input. Each dimension is a number or a name.
+pub fn input(name: &str, dtype: DataType, dims: &[&str]) -> Message {
+    let dim = |dim: &&str| match dim.parse() {
+        Ok(size) => new().number(1, size),
+        Err(_) => new().bytes(2, dim),
+    };
+    let shape = new().repeated(1, &dims.iter().map(dim).collect::<Vec<_>>());
+    let tensor = new().number(1, dtype.number().into()).bytes(2, shape);
+    new().bytes(1, name).bytes(2, new().bytes(1, tensor))
+}
+
+fn tensor_header(name: &str, dtype: DataType, dims: &[i64]) -> Message {
+    let sized = dims.iter().fold(new(), |message, &dim| message.number(1, dim));
+    sized.number(2, dtype.number().into()).bytes(8, name)
+}
+
+pub fn tensor(name: &str, dtype: DataType, dims: &[i64], data: &[u8]) -> Message {
+    tensor_header(name, dtype, dims).bytes(9, data)
+}
+
+pub fn external_tensor(name: &str, dims: &[i64], location: &str) -> Message {
+    let entry = new().bytes(1, "location").bytes(2, location);
+    tensor_header(name, DataType::Float32, dims).bytes(13, entry).number(14, 1)
+}
+
+pub fn floats(values: &[f32]) -> Vec<u8> {
+    values.iter().flat_map(|value| value.to_le_bytes()).collect()
+}
+
+/// A model of these nodes, from `x: float32[rows, 3]` to `y`.
+pub fn from_x_to_y(nodes: &[Message]) -> Message {
+    model(graph(nodes, &[input("x", DataType::Float32, &["rows", "3"])], &["y"]))
+}
+
+pub fn relu() -> Message {
+    from_x_to_y(&[node("Relu", &["x"], "y")])
+}
+
+/// `sum = a + b`, where both are `float32[rows, 3]`.
+pub fn add() -> Message {
+    let inputs = ["a", "b"].map(|name| input(name, DataType::Float32, &["rows", "3"]));
+    model(graph(&[node("Add", &["a", "b"], "sum")], &inputs, &["sum"]))
+}
+
+/// A model whose output is its input `x`.
+pub fn echo(dtype: DataType, dims: &[&str]) -> Message {
+    model(graph(&[], &[input("x", dtype, dims)], &["x"]))
+}
