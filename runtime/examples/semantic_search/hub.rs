@@ -46,6 +46,7 @@ fn download(url: &str, path: &Path) -> Result<()> {
 }
 
 /// Trusts the system's certificates, as a company's proxy needs.
+#[expect(deprecated, reason = "ring builds several times faster than the default provider")]
 fn agent() -> Agent {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
