@@ -26,7 +26,8 @@ class ElementType:
         try:
             import ml_dtypes
 
-            return np.dtype(getattr(ml_dtypes, self.dtype_name))
+            scalar_type: type[np.generic] = getattr(ml_dtypes, self.dtype_name)
+            return np.dtype(scalar_type)
         except (ImportError, AttributeError) as error:
             raise NotImplemented(
                 f"NumPy needs ml_dtypes for {self.name} arrays: pip install --upgrade ml_dtypes"

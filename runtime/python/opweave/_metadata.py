@@ -3,15 +3,22 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class NodeArg:
     """An input or output of a model."""
 
     name: str
     type: str
     """As ONNX spells it: "tensor(float)", "seq(tensor(int64))"."""
-    shape: list[int | str | None]
-    """A size, a name or None for each dimension. Empty if the rank is unknown."""
+    _shape: tuple[int | str | None, ...]
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A new list with a size, a name or None for each dimension. Empty for an unknown rank."""
+        return list(self._shape)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -39,7 +40,7 @@ def select(
         if name in get_available_providers():
             selected.setdefault(name, {}).update({str(k): str(v) for k, v in settings.items()})
         else:
-            warnings.warn(f"opweave has no {name}; it runs the model on {WEBGPU}", stacklevel=4)
+            warnings.warn(f"opweave has no {name}; it runs the model on {WEBGPU}", stacklevel=3)
             selected.setdefault(WEBGPU, {})
     selected.setdefault(CPU, {})
     return selected
@@ -68,7 +69,13 @@ def _pairs(
 
 def open_device(options: Mapping[str, str]) -> _native.Device:
     """The device that WebGpuExecutionProvider's options name. Equal options share one device."""
-    return _open_device(options.get("adapter"), options.get("tier"))
+    adapter, tier = options.get("adapter"), options.get("tier")
+    if adapter is None and tier is None:
+        # The runtime keeps this one, and opens it again after it has been lost.
+        return _native.Device(None, None)
+    with _opening:
+        return _open_chosen_device(adapter, tier)
 
 
-_open_device = functools.cache(_native.Device)
+_opening = threading.Lock()
+_open_chosen_device = functools.cache(_native.Device)

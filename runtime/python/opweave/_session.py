@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from numpy.typing import DTypeLike
+
 from . import _native, _providers
 from ._binding import IOBinding
 from ._errors import Fail
@@ -12,7 +14,7 @@ from ._feed import InputConverter, convert_output
 from ._metadata import ModelMetadata, NodeArg
 from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
 from ._providers import ProviderOptions, Providers
-from ._value import Content, OrtValue
+from ._value import Content, OrtValue, is_gpu, upload
 
 
 class InferenceSession:
@@ -31,7 +33,7 @@ class InferenceSession:
         provider_options: ProviderOptions | None = None,
         **kwargs: Any,
     ) -> None:
-        # Libraries read these two attributes of ONNX Runtime's session.
+        # Libraries read these, `_providers` and `_provider_options` on ONNX Runtime's session.
         self._model_path: str | None = None
         self._model_bytes: bytes | None = None
         if isinstance(path_or_bytes, str | os.PathLike):
@@ -50,8 +52,9 @@ class InferenceSession:
         self._outputs_meta = self._node_args(self._native_model.outputs())
         self._overridable_meta = self._node_args(self._native_model.overridable_inputs())
         self._input_converter = InputConverter(self._inputs_meta + self._overridable_meta)
-        self._native_device: _native.Device | None = None
-        self._use_providers(providers, provider_options)
+        self._provider_options = _providers.select(providers, provider_options)
+        self._providers = list(self._provider_options)
+        self._prepare(_providers.open_device(self._provider_options.get(_providers.WEBGPU, {})))
 
     def run(
         self,
@@ -109,6 +112,18 @@ class InferenceSession:
         """Compute the binding's outputs from its inputs."""
         iobinding._run(self, run_options)
 
+    def create_ortvalue_from_shape_and_type(
+        self,
+        shape: Sequence[int],
+        element_type: int | DTypeLike,
+        device_type: str,
+        device_id: int = 0,
+        vendor_id: int = -1,
+    ) -> OrtValue:
+        """A tensor of zeros. Here "webgpu" means this session's device, not the default one."""
+        zeros = OrtValue.ortvalue_from_shape_and_type(shape, element_type)
+        return upload(zeros.numpy(), self._native_device) if is_gpu(device_type) else zeros
+
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no initializer."""
         return list(self._inputs_meta)
@@ -131,7 +146,7 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         """The available providers among those asked for, and CPUExecutionProvider."""
-        return list(self._provider_options)
+        return list(self._providers)
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         """The options that were given for each provider."""
@@ -141,7 +156,11 @@ class InferenceSession:
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
     ) -> None:
         """Change the providers. The model is prepared again only if they name another device."""
-        self._use_providers(providers, provider_options)
+        selected = _providers.select(providers, provider_options)
+        device = _providers.open_device(selected.get(_providers.WEBGPU, {}))
+        if device != self._native_device:
+            self._prepare(device)
+        self._providers, self._provider_options = list(selected), selected
 
     def disable_fallback(self) -> None:
         """Has no effect: a failed run is never retried elsewhere."""
@@ -156,19 +175,15 @@ class InferenceSession:
     def _node_args(self, declared: Iterable[tuple[str, str, list[Any]]]) -> list[NodeArg]:
         sizes = self._sess_options._dimensions
         return [
-            NodeArg(name, type, [sizes.get(dim, dim) for dim in shape])
+            NodeArg(name, type, tuple(sizes.get(dim, dim) for dim in shape))
             for name, type, shape in declared
         ]
 
-    def _use_providers(self, providers: Providers | None, options: ProviderOptions | None) -> None:
-        selected = _providers.select(providers, options)
-        device = _providers.open_device(selected.get(_providers.WEBGPU, {}))
-        if device is not self._native_device:
-            level = self._sess_options.graph_optimization_level
-            optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
-            self._native_session = _native.Session(self._native_model, device, optimize)
-            self._native_device = device
-        self._provider_options = selected
+    def _prepare(self, device: _native.Device) -> None:
+        level = self._sess_options.graph_optimization_level
+        optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
+        self._native_session = _native.Session(self._native_model, device, optimize)
+        self._native_device = device
 
     def _run_to_contents(
         self,

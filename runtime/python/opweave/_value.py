@@ -49,8 +49,7 @@ class OrtValue:
         """On "cpu" the value shares a contiguous array's memory; on "webgpu" it is a copy."""
         array = np.asarray(numpy_obj)
         if is_gpu(device_type):
-            device = _providers.open_device({})
-            return OrtValue(device.upload(_arrays.to_tensor(array)), device)
+            return upload(array, None)
         _element_types.of_dtype(array.dtype)
         return OrtValue(_arrays.contiguous(array))
 
@@ -96,11 +95,10 @@ class OrtValue:
         if not isinstance(tensor, DeviceTensor):
             np.copyto(tensor, source.numpy())
         # A tensor on the GPU never changes, so values can share one.
-        elif isinstance(source._content, DeviceTensor):
-            self._content, self._device = source._content, source._device
+        elif isinstance(source._content, DeviceTensor) and source._device == self._device:
+            self._content = source._content
         else:
-            device = self._device or _providers.open_device({})
-            self._content = device.upload(_arrays.to_tensor(source.numpy()))
+            self._content = upload(source.numpy(), self._device)._content
 
     def data_ptr(self) -> int:
         """The address of a host tensor, or a handle to a GPU tensor that `IOBinding` accepts."""
@@ -178,6 +176,12 @@ class OrtValue:
         if isinstance(tensor, DeviceTensor):
             return _element_types.BY_NUMBER[tensor.element_type]
         return _element_types.of_dtype(tensor.dtype)
+
+
+def upload(array: Array, device: Device | None) -> OrtValue:
+    """A copy of the array on a device, or on the default one."""
+    device = device or _providers.open_device({})
+    return OrtValue(device.upload(_arrays.to_tensor(array)), device)
 
 
 def at_pointer(

@@ -34,14 +34,13 @@ impl Device {
         Ok(Self(Unforked::new(device)))
     }
 
-    #[getter]
-    fn adapter(&self) -> PyResult<&str> {
-        Ok(self.0.get()?.adapter().name())
+    fn __eq__(&self, other: &Self) -> PyResult<bool> {
+        Ok(self.0.get()? == other.0.get()?)
     }
 
     #[getter]
-    fn tier(&self) -> PyResult<&str> {
-        Ok(self.0.get()?.tier().as_str())
+    fn adapter(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.adapter().name())
     }
 
     fn upload(&self, py: Python<'_>, tensor: &Bound<'_, PyAny>) -> PyResult<DeviceTensor> {

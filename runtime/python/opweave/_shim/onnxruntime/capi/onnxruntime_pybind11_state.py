@@ -6,6 +6,9 @@ from opweave import NotImplemented as NotImplemented
 
 
 # Libraries name the classes below in `except` clauses. opweave raises none of them.
+class DeviceReset(Error): ...
+
+
 class EngineError(Error): ...
 
 

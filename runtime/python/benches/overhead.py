@@ -1,0 +1,64 @@
+"""What the binding adds to a run of a one-node model, beside the same run called from Rust.
+
+    maturin develop --release && python runtime/python/benches/overhead.py
+
+The two calls take turns on one session, so that the machine's drift reaches both alike. The exit
+status is 1 if the binding adds more than the budget.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+
+import numpy as np
+from onnx import TensorProto, helper
+
+import opweave
+
+BUDGET_MICROSECONDS = 50
+WARMUP_RUNS = 200
+
+
+def relu_model() -> bytes:
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n"]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "relu", [x], [y])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
+    return bytes(model.SerializeToString())
+
+
+def measure(session: opweave.InferenceSession, size: int, runs: int) -> tuple[float, float]:
+    """The median microseconds of `Session::run` in Rust, and of `InferenceSession.run`."""
+    feed = {"x": np.ones(size, np.float32)}
+    native_feed = session._input_converter.convert(feed)
+    rust, python = [], []
+    for _ in range(WARMUP_RUNS + runs):
+        rust.append(session._native_session.time_run(native_feed))
+        start = time.perf_counter()
+        session.run(None, feed)
+        python.append(time.perf_counter() - start)
+    return (
+        1e6 * statistics.median(rust[WARMUP_RUNS:]),
+        1e6 * statistics.median(python[WARMUP_RUNS:]),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Times the Python binding beside the Rust call.")
+    parser.add_argument("--runs", type=int, default=5000, help="timed runs of each kind")
+    runs = parser.parse_args().runs
+
+    session = opweave.InferenceSession(relu_model())
+    print(f"Relu on {session._native_device.adapter}: medians of {runs} runs, in microseconds")
+    print(f"{'elements':>10}{'Rust':>10}{'Python':>10}{'added':>10}")
+    added = []
+    for size in (4, 65_536):
+        rust, python = measure(session, size, runs)
+        added.append(python - rust)
+        print(f"{size:10}{rust:10.1f}{python:10.1f}{added[-1]:10.1f}")
+    if max(added) > BUDGET_MICROSECONDS:
+        sys.exit(f"the binding adds more than {BUDGET_MICROSECONDS} microseconds")
+
+
+if __name__ == "__main__":
+    main()
