@@ -484,6 +484,114 @@ impl TryFrom<i64> for crate::ops::cast::RoundMode {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::fused_activation::Activation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Relu,
+        Self::Sigmoid,
+        Self::Tanh,
+        Self::Erf,
+        Self::Softplus,
+        Self::HardSwish,
+        Self::LeakyRelu,
+        Self::ThresholdedRelu,
+        Self::Elu,
+        Self::HardSigmoid,
+        Self::Clip,
+        Self::Gelu,
+        Self::FastGelu,
+        Self::QuickGelu,
+        Self::Swish,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Relu => "Relu",
+            Self::Sigmoid => "Sigmoid",
+            Self::Tanh => "Tanh",
+            Self::Erf => "Erf",
+            Self::Softplus => "Softplus",
+            Self::HardSwish => "HardSwish",
+            Self::LeakyRelu => "LeakyRelu",
+            Self::ThresholdedRelu => "ThresholdedRelu",
+            Self::Elu => "Elu",
+            Self::HardSigmoid => "HardSigmoid",
+            Self::Clip => "Clip",
+            Self::Gelu => "Gelu",
+            Self::FastGelu => "FastGelu",
+            Self::QuickGelu => "QuickGelu",
+            Self::Swish => "Swish",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::fused_activation::Activation {
+    const KIND: &'static str = "activation";
+}
+
+impl fmt::Display for crate::ops::fused_activation::Activation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::fused_activation::Activation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "Relu" | "Activation::Relu" => Ok(Self::Relu),
+            "Sigmoid" | "Activation::Sigmoid" => Ok(Self::Sigmoid),
+            "Tanh" | "Activation::Tanh" => Ok(Self::Tanh),
+            "Erf" | "Activation::Erf" => Ok(Self::Erf),
+            "Softplus" | "Activation::Softplus" => Ok(Self::Softplus),
+            "HardSwish" | "Activation::HardSwish" => Ok(Self::HardSwish),
+            "LeakyRelu" | "Activation::LeakyRelu" => Ok(Self::LeakyRelu),
+            "ThresholdedRelu" | "Activation::ThresholdedRelu" => Ok(Self::ThresholdedRelu),
+            "Elu" | "Activation::Elu" => Ok(Self::Elu),
+            "HardSigmoid" | "Activation::HardSigmoid" => Ok(Self::HardSigmoid),
+            "Clip" | "Activation::Clip" => Ok(Self::Clip),
+            "Gelu" | "Activation::Gelu" => Ok(Self::Gelu),
+            "FastGelu" | "Activation::FastGelu" => Ok(Self::FastGelu),
+            "QuickGelu" | "Activation::QuickGelu" => Ok(Self::QuickGelu),
+            "Swish" | "Activation::Swish" => Ok(Self::Swish),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::fused_activation::Activation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::fused_activation::Activation::Relu),
+            1 => Ok(crate::ops::fused_activation::Activation::Sigmoid),
+            2 => Ok(crate::ops::fused_activation::Activation::Tanh),
+            3 => Ok(crate::ops::fused_activation::Activation::Erf),
+            4 => Ok(crate::ops::fused_activation::Activation::Softplus),
+            5 => Ok(crate::ops::fused_activation::Activation::HardSwish),
+            6 => Ok(crate::ops::fused_activation::Activation::LeakyRelu),
+            7 => Ok(crate::ops::fused_activation::Activation::ThresholdedRelu),
+            8 => Ok(crate::ops::fused_activation::Activation::Elu),
+            9 => Ok(crate::ops::fused_activation::Activation::HardSigmoid),
+            10 => Ok(crate::ops::fused_activation::Activation::Clip),
+            11 => Ok(crate::ops::fused_activation::Activation::Gelu),
+            12 => Ok(crate::ops::fused_activation::Activation::FastGelu),
+            13 => Ok(crate::ops::fused_activation::Activation::QuickGelu),
+            14 => Ok(crate::ops::fused_activation::Activation::Swish),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::gelu::Approximation {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -596,6 +704,66 @@ impl TryFrom<i64> for crate::ops::logic::ShiftDirection {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::loss::LossReduction {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Sum,
+        Self::Mean,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Sum => "sum",
+            Self::Mean => "mean",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::loss::LossReduction {
+    const KIND: &'static str = "loss reduction";
+}
+
+impl fmt::Display for crate::ops::loss::LossReduction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::loss::LossReduction {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "LossReduction::None" => Ok(Self::None),
+            "sum" | "LossReduction::Sum" => Ok(Self::Sum),
+            "mean" | "LossReduction::Mean" => Ok(Self::Mean),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::loss::LossReduction {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::loss::LossReduction::None),
+            1 => Ok(crate::ops::loss::LossReduction::Sum),
+            2 => Ok(crate::ops::loss::LossReduction::Mean),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::pad::PadMode {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -654,6 +822,378 @@ impl TryFrom<i64> for crate::ops::pad::PadMode {
             1 => Ok(crate::ops::pad::PadMode::Reflect),
             2 => Ok(crate::ops::pad::PadMode::Edge),
             3 => Ok(crate::ops::pad::PadMode::Wrap),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::resampling::CoordinateMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::HalfPixel,
+        Self::HalfPixelSymmetric,
+        Self::PytorchHalfPixel,
+        Self::AlignCorners,
+        Self::Asymmetric,
+        Self::TfHalfPixelForNn,
+        Self::TfCropAndResize,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::HalfPixel => "half_pixel",
+            Self::HalfPixelSymmetric => "half_pixel_symmetric",
+            Self::PytorchHalfPixel => "pytorch_half_pixel",
+            Self::AlignCorners => "align_corners",
+            Self::Asymmetric => "asymmetric",
+            Self::TfHalfPixelForNn => "tf_half_pixel_for_nn",
+            Self::TfCropAndResize => "tf_crop_and_resize",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::resampling::CoordinateMode {
+    const KIND: &'static str = "coordinate mode";
+}
+
+impl fmt::Display for crate::ops::resampling::CoordinateMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::resampling::CoordinateMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "half_pixel" | "CoordinateMode::HalfPixel" => Ok(Self::HalfPixel),
+            "half_pixel_symmetric" | "CoordinateMode::HalfPixelSymmetric" => Ok(Self::HalfPixelSymmetric),
+            "pytorch_half_pixel" | "CoordinateMode::PytorchHalfPixel" => Ok(Self::PytorchHalfPixel),
+            "align_corners" | "CoordinateMode::AlignCorners" => Ok(Self::AlignCorners),
+            "asymmetric" | "CoordinateMode::Asymmetric" => Ok(Self::Asymmetric),
+            "tf_half_pixel_for_nn" | "CoordinateMode::TfHalfPixelForNn" => Ok(Self::TfHalfPixelForNn),
+            "tf_crop_and_resize" | "CoordinateMode::TfCropAndResize" => Ok(Self::TfCropAndResize),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::resampling::CoordinateMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::resampling::CoordinateMode::HalfPixel),
+            1 => Ok(crate::ops::resampling::CoordinateMode::HalfPixelSymmetric),
+            2 => Ok(crate::ops::resampling::CoordinateMode::PytorchHalfPixel),
+            3 => Ok(crate::ops::resampling::CoordinateMode::AlignCorners),
+            4 => Ok(crate::ops::resampling::CoordinateMode::Asymmetric),
+            5 => Ok(crate::ops::resampling::CoordinateMode::TfHalfPixelForNn),
+            6 => Ok(crate::ops::resampling::CoordinateMode::TfCropAndResize),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::resampling::NearestMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::RoundPreferFloor,
+        Self::RoundPreferCeil,
+        Self::Floor,
+        Self::Ceil,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::RoundPreferFloor => "round_prefer_floor",
+            Self::RoundPreferCeil => "round_prefer_ceil",
+            Self::Floor => "floor",
+            Self::Ceil => "ceil",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::resampling::NearestMode {
+    const KIND: &'static str = "nearest mode";
+}
+
+impl fmt::Display for crate::ops::resampling::NearestMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::resampling::NearestMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "round_prefer_floor" | "NearestMode::RoundPreferFloor" => Ok(Self::RoundPreferFloor),
+            "round_prefer_ceil" | "NearestMode::RoundPreferCeil" => Ok(Self::RoundPreferCeil),
+            "floor" | "NearestMode::Floor" => Ok(Self::Floor),
+            "ceil" | "NearestMode::Ceil" => Ok(Self::Ceil),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::resampling::NearestMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::resampling::NearestMode::RoundPreferFloor),
+            1 => Ok(crate::ops::resampling::NearestMode::RoundPreferCeil),
+            2 => Ok(crate::ops::resampling::NearestMode::Floor),
+            3 => Ok(crate::ops::resampling::NearestMode::Ceil),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::resize::AspectRatioPolicy {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Stretch,
+        Self::NotLarger,
+        Self::NotSmaller,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Stretch => "stretch",
+            Self::NotLarger => "not_larger",
+            Self::NotSmaller => "not_smaller",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::resize::AspectRatioPolicy {
+    const KIND: &'static str = "aspect ratio policy";
+}
+
+impl fmt::Display for crate::ops::resize::AspectRatioPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::resize::AspectRatioPolicy {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "stretch" | "AspectRatioPolicy::Stretch" => Ok(Self::Stretch),
+            "not_larger" | "AspectRatioPolicy::NotLarger" => Ok(Self::NotLarger),
+            "not_smaller" | "AspectRatioPolicy::NotSmaller" => Ok(Self::NotSmaller),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::resize::AspectRatioPolicy {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::resize::AspectRatioPolicy::Stretch),
+            1 => Ok(crate::ops::resize::AspectRatioPolicy::NotLarger),
+            2 => Ok(crate::ops::resize::AspectRatioPolicy::NotSmaller),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::roi::RoiPooling {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Avg,
+        Self::Max,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Avg => "avg",
+            Self::Max => "max",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::roi::RoiPooling {
+    const KIND: &'static str = "roi pooling";
+}
+
+impl fmt::Display for crate::ops::roi::RoiPooling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::roi::RoiPooling {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "avg" | "RoiPooling::Avg" => Ok(Self::Avg),
+            "max" | "RoiPooling::Max" => Ok(Self::Max),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::roi::RoiPooling {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::roi::RoiPooling::Avg),
+            1 => Ok(crate::ops::roi::RoiPooling::Max),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::roi::RoiCoordinates {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::HalfPixel,
+        Self::OutputHalfPixel,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::HalfPixel => "half_pixel",
+            Self::OutputHalfPixel => "output_half_pixel",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::roi::RoiCoordinates {
+    const KIND: &'static str = "roi coordinates";
+}
+
+impl fmt::Display for crate::ops::roi::RoiCoordinates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::roi::RoiCoordinates {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "half_pixel" | "RoiCoordinates::HalfPixel" => Ok(Self::HalfPixel),
+            "output_half_pixel" | "RoiCoordinates::OutputHalfPixel" => Ok(Self::OutputHalfPixel),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::roi::RoiCoordinates {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::roi::RoiCoordinates::HalfPixel),
+            1 => Ok(crate::ops::roi::RoiCoordinates::OutputHalfPixel),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::sample::GridPadding {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Zeros,
+        Self::Border,
+        Self::Reflection,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Zeros => "zeros",
+            Self::Border => "border",
+            Self::Reflection => "reflection",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::sample::GridPadding {
+    const KIND: &'static str = "grid padding";
+}
+
+impl fmt::Display for crate::ops::sample::GridPadding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::sample::GridPadding {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "zeros" | "GridPadding::Zeros" => Ok(Self::Zeros),
+            "border" | "GridPadding::Border" => Ok(Self::Border),
+            "reflection" | "GridPadding::Reflection" => Ok(Self::Reflection),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::sample::GridPadding {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::sample::GridPadding::Zeros),
+            1 => Ok(crate::ops::sample::GridPadding::Border),
+            2 => Ok(crate::ops::sample::GridPadding::Reflection),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }
@@ -782,6 +1322,66 @@ impl TryFrom<i64> for crate::ops::scatter::CacheMode {
         match number {
             0 => Ok(crate::ops::scatter::CacheMode::Linear),
             1 => Ok(crate::ops::scatter::CacheMode::Circular),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::primitives::interpolate::Interpolation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Nearest,
+        Self::Linear,
+        Self::Cubic,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Nearest => "nearest",
+            Self::Linear => "linear",
+            Self::Cubic => "cubic",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::primitives::interpolate::Interpolation {
+    const KIND: &'static str = "interpolation";
+}
+
+impl fmt::Display for crate::primitives::interpolate::Interpolation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::primitives::interpolate::Interpolation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "nearest" | "Interpolation::Nearest" => Ok(Self::Nearest),
+            "linear" | "Interpolation::Linear" => Ok(Self::Linear),
+            "cubic" | "Interpolation::Cubic" => Ok(Self::Cubic),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::primitives::interpolate::Interpolation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::primitives::interpolate::Interpolation::Nearest),
+            1 => Ok(crate::primitives::interpolate::Interpolation::Linear),
+            2 => Ok(crate::primitives::interpolate::Interpolation::Cubic),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }

@@ -41,7 +41,12 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::control::scan::scan::KERNEL, // ai.onnx Scan 9+
     crate::ops::control::scan::scan_8::KERNEL, // ai.onnx Scan 8
     crate::ops::control::sequence_map::sequence_map::KERNEL, // ai.onnx SequenceMap 17+
+    crate::ops::conv::causal_conv_with_state::KERNEL, // ai.onnx CausalConvWithState 27+
+    crate::ops::conv::col2im::KERNEL, // ai.onnx Col2Im 18+
     crate::ops::conv::conv::KERNEL, // ai.onnx Conv 1+
+    crate::ops::conv::conv_transpose::KERNEL, // ai.onnx ConvTranspose 1+
+    crate::ops::conv::deform_conv::KERNEL, // ai.onnx DeformConv 19+
+    crate::ops::conv::fused_conv::KERNEL, // com.microsoft FusedConv 1+
     crate::ops::cumulative::cum_prod::KERNEL, // ai.onnx CumProd 26+
     crate::ops::cumulative::cum_sum::KERNEL, // ai.onnx CumSum 11+
     crate::ops::cumulative::log_cum_sum_exp::KERNEL, // ai.onnx LogCumSumExp 29+
@@ -53,6 +58,11 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+
+    crate::ops::fused_normalization::embed_layer_normalization::KERNEL, // com.microsoft EmbedLayerNormalization 1+
+    crate::ops::fused_normalization::group_norm::KERNEL, // com.microsoft GroupNorm 1+
+    crate::ops::fused_normalization::skip_group_norm::KERNEL, // com.microsoft SkipGroupNorm 1+
+    crate::ops::fused_normalization::skip_layer_normalization::KERNEL, // com.microsoft SkipLayerNormalization 1+
+    crate::ops::fused_normalization::skip_simplified_layer_normalization::KERNEL, // com.microsoft SkipSimplifiedLayerNormalization 1+
     crate::ops::gather::gather::KERNEL, // ai.onnx Gather 1+
     crate::ops::gather::gather_elements::KERNEL, // ai.onnx GatherElements 11+
     crate::ops::gather::gather_nd::KERNEL, // ai.onnx GatherND 11+
@@ -88,6 +98,8 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::logic::or::KERNEL, // ai.onnx Or 7+
     crate::ops::logic::r#where::KERNEL, // ai.onnx Where 9+
     crate::ops::logic::xor::KERNEL, // ai.onnx Xor 7+
+    crate::ops::loss::negative_log_likelihood_loss::KERNEL, // ai.onnx NegativeLogLikelihoodLoss 12+
+    crate::ops::loss::softmax_cross_entropy_loss::KERNEL, // ai.onnx SoftmaxCrossEntropyLoss 12+
     crate::ops::math::abs::KERNEL, // ai.onnx Abs 6+
     crate::ops::math::acos::KERNEL, // ai.onnx Acos 7+
     crate::ops::math::acosh::KERNEL, // ai.onnx Acosh 9+
@@ -116,17 +128,41 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::matmul::gemm::KERNEL, // ai.onnx Gemm 7+
     crate::ops::matmul::mat_mul::KERNEL, // ai.onnx MatMul 1+
     crate::ops::ngram::tf_idf_vectorizer::KERNEL, // ai.onnx TfIdfVectorizer 9+
+    crate::ops::nhwc::nhwc_average_pool::KERNEL, // com.ms.internal.nhwc AveragePool 7+
+    crate::ops::nhwc::nhwc_batch_normalization::KERNEL, // com.ms.internal.nhwc BatchNormalization 7+
+    crate::ops::nhwc::nhwc_conv::KERNEL, // com.ms.internal.nhwc Conv 1+
+    crate::ops::nhwc::nhwc_conv_transpose::KERNEL, // com.ms.internal.nhwc ConvTranspose 1+
+    crate::ops::nhwc::nhwc_depth_to_space::KERNEL, // com.ms.internal.nhwc DepthToSpace 1+
+    crate::ops::nhwc::nhwc_global_average_pool::KERNEL, // com.ms.internal.nhwc GlobalAveragePool 1+
+    crate::ops::nhwc::nhwc_global_max_pool::KERNEL, // com.ms.internal.nhwc GlobalMaxPool 1+
+    crate::ops::nhwc::nhwc_grid_sample::KERNEL, // com.ms.internal.nhwc GridSample 16+
+    crate::ops::nhwc::nhwc_instance_normalization::KERNEL, // com.ms.internal.nhwc InstanceNormalization 1+
+    crate::ops::nhwc::nhwc_max_pool::KERNEL, // com.ms.internal.nhwc MaxPool 1+
+    crate::ops::nhwc::nhwc_resize::KERNEL, // com.ms.internal.nhwc Resize 11+
+    crate::ops::nhwc::nhwc_resize_10::KERNEL, // com.ms.internal.nhwc Resize 10
     crate::ops::normalization::batch_normalization::KERNEL, // ai.onnx BatchNormalization 14+
     crate::ops::normalization::batch_normalization_7::KERNEL, // ai.onnx BatchNormalization 7-13
-    crate::ops::normalization::layer_normalization::KERNEL, // ai.onnx LayerNormalization 17+
+    crate::ops::normalization::group_normalization::KERNEL, // ai.onnx GroupNormalization 18+
+    crate::ops::normalization::instance_normalization::KERNEL, // ai.onnx InstanceNormalization 6+
+    crate::ops::normalization::layer_normalization::KERNEL, // ai.onnx LayerNormalization 1+
+    crate::ops::normalization::lp_normalization::KERNEL, // ai.onnx LpNormalization 1+
+    crate::ops::normalization::lrn::KERNEL, // ai.onnx LRN 1+
+    crate::ops::normalization::mean_variance_normalization::KERNEL, // ai.onnx MeanVarianceNormalization 9+
+    crate::ops::normalization::rms_normalization::KERNEL, // ai.onnx RMSNormalization 23+
+    crate::ops::normalization::simplified_layer_normalization::KERNEL, // ai.onnx SimplifiedLayerNormalization 1+
     crate::ops::optimizer::adagrad::KERNEL, // ai.onnx.preview.training Adagrad 1+
     crate::ops::optimizer::adam::KERNEL, // ai.onnx.preview.training Adam 1+
     crate::ops::optimizer::momentum::KERNEL, // ai.onnx.preview.training Momentum 1+
     crate::ops::pad::center_crop_pad::KERNEL, // ai.onnx CenterCropPad 18+
     crate::ops::pad::pad::KERNEL, // ai.onnx Pad 11+
     crate::ops::pad::pad_2::KERNEL, // ai.onnx Pad 2-10
+    crate::ops::pool::average_pool::KERNEL, // ai.onnx AveragePool 1+
     crate::ops::pool::global_average_pool::KERNEL, // ai.onnx GlobalAveragePool 1+
+    crate::ops::pool::global_lp_pool::KERNEL, // ai.onnx GlobalLpPool 2+
+    crate::ops::pool::global_max_pool::KERNEL, // ai.onnx GlobalMaxPool 1+
+    crate::ops::pool::lp_pool::KERNEL, // ai.onnx LpPool 2+
     crate::ops::pool::max_pool::KERNEL, // ai.onnx MaxPool 1+
+    crate::ops::pool::max_unpool::KERNEL, // ai.onnx MaxUnpool 9+
     crate::ops::random::bernoulli::KERNEL, // ai.onnx Bernoulli 15+
     crate::ops::random::dropout::KERNEL, // ai.onnx Dropout 12+
     crate::ops::random::dropout_10::KERNEL, // ai.onnx Dropout 10-11
@@ -151,6 +187,15 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::reduce::reduce_prod::KERNEL, // ai.onnx ReduceProd 1+
     crate::ops::reduce::reduce_sum::KERNEL, // ai.onnx ReduceSum 1+
     crate::ops::reduce::reduce_sum_square::KERNEL, // ai.onnx ReduceSumSquare 1+
+    crate::ops::resize::resize::KERNEL, // ai.onnx Resize 11+
+    crate::ops::resize::resize_10::KERNEL, // ai.onnx Resize 10
+    crate::ops::resize::upsample::KERNEL, // ai.onnx Upsample 9+
+    crate::ops::resize::upsample_7::KERNEL, // ai.onnx Upsample 7-8
+    crate::ops::roi::max_roi_pool::KERNEL, // ai.onnx MaxRoiPool 1+
+    crate::ops::roi::roi_align::KERNEL, // ai.onnx RoiAlign 16+
+    crate::ops::roi::roi_align_10::KERNEL, // ai.onnx RoiAlign 10-15
+    crate::ops::sample::affine_grid::KERNEL, // ai.onnx AffineGrid 20+
+    crate::ops::sample::grid_sample::KERNEL, // ai.onnx GridSample 16+
     crate::ops::scatter::scatter::KERNEL, // ai.onnx Scatter 9+
     crate::ops::scatter::scatter_elements::KERNEL, // ai.onnx ScatterElements 11+
     crate::ops::scatter::scatter_nd::KERNEL, // ai.onnx ScatterND 11+
@@ -183,6 +228,14 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::shape::transpose::KERNEL, // ai.onnx Transpose 1+
     crate::ops::shape::unsqueeze::KERNEL, // ai.onnx Unsqueeze 13+
     crate::ops::shape::unsqueeze_1::KERNEL, // ai.onnx Unsqueeze 1-12
+    crate::ops::signal::blackman_window::KERNEL, // ai.onnx BlackmanWindow 17+
+    crate::ops::signal::dft::KERNEL, // ai.onnx DFT 20+
+    crate::ops::signal::dft_17::KERNEL, // ai.onnx DFT 17-19
+    crate::ops::signal::hamming_window::KERNEL, // ai.onnx HammingWindow 29+
+    crate::ops::signal::hamming_window_17::KERNEL, // ai.onnx HammingWindow 17-28
+    crate::ops::signal::hann_window::KERNEL, // ai.onnx HannWindow 17+
+    crate::ops::signal::mel_weight_matrix::KERNEL, // ai.onnx MelWeightMatrix 17+
+    crate::ops::signal::stft::KERNEL, // ai.onnx STFT 17+
     crate::ops::slice::concat::KERNEL, // ai.onnx Concat 4+
     crate::ops::slice::slice::KERNEL, // ai.onnx Slice 10+
     crate::ops::slice::slice_1::KERNEL, // ai.onnx Slice 1-9
@@ -193,6 +246,7 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::softmax::log_softmax_1::KERNEL, // ai.onnx LogSoftmax 1-12
     crate::ops::softmax::softmax::KERNEL, // ai.onnx Softmax 13+
     crate::ops::softmax::softmax_1::KERNEL, // ai.onnx Softmax 1-12
+    crate::ops::suppression::non_max_suppression::KERNEL, // ai.onnx NonMaxSuppression 10+
     crate::ops::text::regex_full_match::KERNEL, // ai.onnx RegexFullMatch 20+
     crate::ops::text::string_concat::KERNEL, // ai.onnx StringConcat 20+
     crate::ops::text::string_normalizer::KERNEL, // ai.onnx StringNormalizer 10+

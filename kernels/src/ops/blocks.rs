@@ -15,7 +15,7 @@ pub(crate) enum BlockOrder {
 }
 
 #[kernel(domain = "ai.onnx", since = 1)]
-fn depth_to_space(
+pub(crate) fn depth_to_space(
     cx: &mut Context,
     input: Tensor,
     #[attr(name = "blocksize")] block: usize,

@@ -47,7 +47,7 @@ fn scatter(
 }
 
 #[kernel(domain = "ai.onnx", since = 11)]
-fn scatter_elements(
+pub(crate) fn scatter_elements(
     cx: &mut Context,
     data: Tensor,
     indices: Tensor,

@@ -128,6 +128,25 @@ impl Window {
         inside.select(x.at(&coordinates), padding)
     }
 
+    /// How many taps of each window lie in the input, or with `padded` also in its padding.
+    pub fn tap_counts(&self, padded: bool) -> Expr {
+        let count = |axis: usize| {
+            let (before, size) = (self.pads_before[axis], self.input[axis]);
+            let (low, high) = match padded {
+                true => (0, before + size + self.pads_after[axis]),
+                false => (before, before + size),
+            };
+            let start = Expr::coordinate(&self.output, axis) * self.strides[axis];
+            let dilation = self.dilations[axis];
+            let taps_below = |bound: usize| {
+                let distance = (Expr::from(bound) - &start).max(0);
+                ((distance + (dilation - 1)) / dilation).min(self.kernel[axis])
+            };
+            taps_below(high) - taps_below(low)
+        };
+        (1..self.rank()).map(count).fold(count(0), |product, count| product * count)
+    }
+
     /// Reduces the trailing kernel axes of `patches` away.
     pub fn reduce_taps(
         &self,
@@ -199,7 +218,7 @@ pub(crate) fn pool(
 }
 
 /// Checks an attribute that has `count` values of at least `least`, which is also their default.
-fn per_axis(name: &str, values: &[i64], count: usize, least: usize) -> Result<Shape> {
+pub(crate) fn per_axis(name: &str, values: &[i64], count: usize, least: usize) -> Result<Shape> {
     if values.is_empty() {
         return Ok(std::iter::repeat_n(least, count).collect());
     }

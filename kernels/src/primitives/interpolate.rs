@@ -1,0 +1,133 @@
+//! Reads a tensor between its elements.
+
+use opweave_macros::Named;
+
+use crate::prelude::*;
+
+/// Coordinates beyond this lie outside any tensor, and are cut off to fit an `int32`.
+const FAR: f64 = (1 << 30) as f64;
+
+/// How values between the elements of a tensor are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+#[named(case = "lowercase")]
+pub(crate) enum Interpolation {
+    /// The nearest element.
+    Nearest = 0,
+    /// From two elements along each axis.
+    Linear = 1,
+    /// From four elements along each axis.
+    Cubic = 2,
+}
+
+impl Interpolation {
+    /// Parses a mode, also under the names that older opsets have for two dimensions.
+    pub fn from_any_name(name: &str) -> Result<Self> {
+        let mode = name.strip_prefix("bi").unwrap_or(name).parse();
+        mode.map_err(|unknown| crate::error!(InvalidModel, "{unknown}"))
+    }
+}
+
+/// One of the elements along an axis that a sample is made of.
+pub(crate) struct Tap {
+    pub index: Expr,
+    /// `None` stands for 1.
+    pub weight: Option<Expr>,
+    /// Where this is false, the element counts as zero.
+    pub is_present: Option<Expr>,
+}
+
+impl Tap {
+    pub fn weighted(index: Expr, weight: Expr) -> Self {
+        Self { index, weight: Some(weight), is_present: None }
+    }
+
+    /// The taps of an axis that is read at a whole `index`.
+    pub fn exactly(index: Expr) -> Vec<Self> {
+        vec![Self { index, weight: None, is_present: None }]
+    }
+
+    /// The element that is nearest to `place`; of two, the even one.
+    pub fn nearest(place: &Expr) -> Vec<Self> {
+        Self::exactly(place.clamp(-FAR, FAR).round().cast(DataType::Int32))
+    }
+
+    /// The two elements around `place`.
+    pub fn linear(place: &Expr) -> Vec<Self> {
+        let (below, fraction) = split(place);
+        vec![Self::weighted(below.clone(), 1.0 - &fraction), Self::weighted(below + 1, fraction)]
+    }
+
+    /// The four elements around `place`, by Keys' cubic convolution with a coefficient of -0.75.
+    pub fn cubic(place: &Expr) -> Vec<Self> {
+        let (below, fraction) = split(place);
+        let rest = 1.0 - &fraction;
+        let inner = |distance: &Expr| (distance * 1.25 - 2.25) * distance.square() + 1;
+        let outer = |beyond: &Expr, short: &Expr| beyond * short.square() * -0.75;
+        let weights =
+            [outer(&fraction, &rest), inner(&fraction), inner(&rest), outer(&rest, &fraction)];
+        (-1..).zip(weights).map(|(step, weight)| Self::weighted(&below + step, weight)).collect()
+    }
+
+    /// Reads zero beyond an axis of `size`, where the nearest element is read otherwise.
+    pub fn zero_outside(self, size: usize) -> Self {
+        Self { is_present: Some(self.index.ge(0) & self.index.lt(size)), ..self }
+    }
+}
+
+/// The whole and the fractional part.
+fn split(place: &Expr) -> (Expr, Expr) {
+    let place = place.clamp(-FAR, FAR);
+    let below = place.floor();
+    (below.cast(DataType::Int32), place - below)
+}
+
+/// The weighted sum of `x` over every combination of a tap from each axis, computed in `dtype`.
+pub(crate) fn interpolate(x: &Tensor, axes: &[Vec<Tap>], dtype: DataType) -> Expr {
+    combine(x, axes, dtype, |a, b| a + b)
+}
+
+/// Like [`interpolate`], but `join` takes the place of the sum.
+pub(crate) fn combine(
+    x: &Tensor,
+    axes: &[Vec<Tap>],
+    dtype: DataType,
+    join: fn(Expr, Expr) -> Expr,
+) -> Expr {
+    fn after(
+        chosen: &[Expr],
+        read: &dyn Fn(&[Expr]) -> Expr,
+        axes: &[Vec<Tap>],
+        join: fn(Expr, Expr) -> Expr,
+    ) -> Expr {
+        let Some(taps) = axes.get(chosen.len()) else { return read(chosen) };
+        let term = |tap: &Tap| {
+            let chosen = [chosen, std::slice::from_ref(&tap.index)].concat();
+            let mut term = after(&chosen, read, axes, join);
+            if let Some(weight) = &tap.weight {
+                term = &term * weight.cast(term.dtype());
+            }
+            tap.is_present.as_ref().map_or(term.clone(), |is_present| is_present.select(term, 0))
+        };
+        taps.iter().map(term).reduce(join).unwrap_or_else(|| 0.into())
+    }
+    after(&[], &|coordinates| x.at(coordinates).cast(dtype), axes, join)
+}
+
+/// The float type in which values of `dtype` are blended without loss.
+pub(crate) fn blending_type(dtype: DataType) -> Result<DataType> {
+    ensure!(dtype.is_float() || dtype.is_integer(), Unsupported, "cannot interpolate {dtype}");
+    Ok(match dtype.bits() {
+        _ if dtype.is_float() => dtype.widened(),
+        Some(..=16) => DataType::Float32,
+        _ => DataType::Float64,
+    })
+}
+
+/// Converts blended values back to `dtype`. Integers round and saturate.
+pub(crate) fn restore(blended: Expr, dtype: DataType) -> Expr {
+    if !dtype.is_integer() || blended.dtype() == dtype {
+        return blended.cast(dtype);
+    }
+    let (lowest, highest) = (crate::Scalar::lowest(dtype), crate::Scalar::highest(dtype));
+    blended.round().clamp(lowest.to_f64(), highest.to_f64()).cast(dtype)
+}
