@@ -39,7 +39,27 @@ use proc_macro::TokenStream;
 /// | `#[attr(name = "transA")] transpose: bool` | An attribute under another name. |
 /// | `#[attr] _momentum: Option<f32>` | The attribute `momentum`, accepted and ignored. |
 ///
+/// `Host` holds `i64`, `f32`, `f64`, `bool`, a `Vec` of one of those, or a `Shape`. An attribute is
+/// `f32`, `i64`, `usize`, `bool`, `&str`, `&[f32]`, `&[i64]`, `&[String]`, `&Tensor` or `DataType`.
 /// A node with an attribute that its kernel does not declare is an error at load.
+///
+/// # Types
+///
+/// | Name | Stands for |
+/// |---|---|
+/// | `numbers` | `floats` and `integers` |
+/// | `floats` | `f16`, `bf16`, `f32`, `f64` |
+/// | `integers` | `signed` and `unsigned` |
+/// | `signed` | `i8`, `i16`, `i32`, `i64` |
+/// | `unsigned` | `u8`, `u16`, `u32`, `u64` |
+///
+/// No group holds `bool`, `string`, `i4`, `u4`, `i2`, `u2`, `f8e4m3fn`, `f8e4m3fnuz`, `f8e5m2`,
+/// `f8e5m2fnuz`, `f8e8m0`, `f6e2m3`, `f6e3m2`, `f4e2m1`, `complex64` or `complex128`.
+///
+/// # Outputs
+///
+/// The function returns a `Result` of a `Tensor`, of a `Vec<Tensor>`, or of a tuple of up to five
+/// that are each `Tensor` or `Option<Tensor>`.
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand::kernel(arguments.into(), item.into()).into()
