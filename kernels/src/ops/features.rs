@@ -30,6 +30,30 @@ fn array_feature_extractor(cx: &mut Context, x: Tensor, indices: Tensor) -> Resu
     super::gather::gather(cx, rows, indices, -1)
 }
 
+/// Maps strings to their places in a list, or those places to the strings.
+#[kernel(
+    domain = "ai.onnx.ml",
+    op = "LabelEncoder",
+    since = 1,
+    types = [string, i64],
+    note = "on the host"
+)]
+fn label_encoder_1(
+    cx: &mut Context,
+    x: Tensor,
+    #[attr(default = &[])] classes_strings: &[String],
+    #[attr(default = -1)] default_int64: i64,
+    #[attr(default = "_Unused")] default_string: &str,
+) -> Result<Tensor> {
+    let shape = [classes_strings.len()];
+    let classes = Tensor::from_scalars(shape, DataType::String, classes_strings.iter().cloned())?;
+    let places = Tensor::from_scalars(shape, DataType::Int64, 0..classes_strings.len())?;
+    match x.dtype() {
+        DataType::String => look_up(cx, &x, &classes, &places, default_int64.into()),
+        _ => look_up(cx, &x, &places, &classes, default_string.into()),
+    }
+}
+
 #[kernel(domain = "ai.onnx.ml", since = 2, note = "on the host")]
 fn label_encoder(
     cx: &mut Context,
@@ -57,13 +81,23 @@ fn label_encoder(
         None if values.dtype().is_integer() => default_int64.into(),
         None => default_string.into(),
     };
+    look_up(cx, &x, &keys, &values, default)
+}
+
+fn look_up(
+    cx: &mut Context,
+    x: &Tensor,
+    keys: &Tensor,
+    values: &Tensor,
+    default: Scalar,
+) -> Result<Tensor> {
     // As text, NaN equals itself. Adding 0 makes -0 equal 0.
     let text = |key: Scalar| match key {
         Scalar::Float(number) => (number + 0.0).to_string(),
         other => other.to_string(),
     };
     let table: FxHashMap<_, _> = keys.scalars()?.map(text).zip(values.scalars()?).collect();
-    let x = cx.read(&x)?;
+    let x = cx.read(x)?;
     let labels = x.scalars()?.map(|key| table.get(&text(key)).unwrap_or(&default).clone());
     Tensor::from_scalars(x.shape(), values.dtype(), labels)
 }
