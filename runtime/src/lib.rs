@@ -69,6 +69,6 @@ pub use self::value::Value;
 /// ```
 pub mod kernel {
     pub use opweave_kernels::{Constant, Context, Dispatch, Template, Uniform};
-    pub use opweave_kernels::{Expr, Host, Kernel, Result, Shape, Tensor};
+    pub use opweave_kernels::{DataType, Expr, Host, Kernel, Result, Shape, Tensor};
     pub use opweave_kernels::{bail, ensure, error};
 }

@@ -8,6 +8,7 @@ mod fourier;
 mod gemm;
 pub(crate) mod interpolate;
 mod matmul;
+mod public;
 mod reduce;
 mod rows;
 mod scan;

@@ -12,7 +12,7 @@ use super::cache::{Plan, PlanCache, Signature};
 use super::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
 use super::tracer::{Finished, Pause, Tracer};
 use super::{Interrupt, Program};
-use crate::gpu::{Arguments, Buffer, Growth, Wait, Workspace};
+use crate::gpu::{Arguments, Buffer, Growth, Pipeline, Wait, Workspace};
 use crate::tensor::Storage;
 use crate::{Device, StepReport, Tensor, Value, ValueInfo};
 
@@ -191,6 +191,7 @@ impl Runner {
     ) -> Result<Segment> {
         let gpu = request.device.gpu();
         let launches = trace.take_launches(&[demands.keep, demands.download].concat())?;
+        let pipelines = compile(request, &launches).await?;
         let describe = |launch: &Launch| describe(launch, request.program);
         if let Some(reports) = &mut planning.reports {
             for launch in &launches {
@@ -201,7 +202,6 @@ impl Runner {
                 ));
             }
         }
-        let pipelines = gpu.pipelines_for(&launches).await?;
         let Memory { held, inputs, .. } = memory;
         let builder = SegmentBuilder { gpu, trace, weights: &mut self.weights, held, inputs };
         let mut segment = builder.build(&launches, pipelines, demands)?;
@@ -326,6 +326,22 @@ fn gather(
     } else {
         Ok(tensor)
     }
+}
+
+/// The pipeline of each launch. The error for a shader names the nodes that it covers.
+async fn compile(request: &Request<'_>, launches: &[Launch]) -> Result<Vec<Arc<Pipeline>>> {
+    let gpu = request.device.gpu();
+    let pipelines = gpu.pipelines_for(launches).await;
+    if pipelines.is_err() {
+        for launch in launches {
+            gpu.pipelines_for(std::slice::from_ref(launch)).await.map_err(|error| {
+                let calls =
+                    launch.nodes.iter().flat_map(|&node| request.program.calls.get(node as usize));
+                error.within(calls.map(|call| call.label.as_str()).collect::<Vec<_>>().join(", "))
+            })?;
+        }
+    }
+    pipelines
 }
 
 fn lost_output() -> kernels::Error {

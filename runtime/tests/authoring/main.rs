@@ -1,0 +1,9 @@
+//! Kernels as an author outside this tree writes them: with the public interface alone.
+
+mod faults;
+mod guide;
+mod model;
+mod quoted;
+
+#[path = "../../examples/custom_kernel/kernels.rs"]
+mod example;
