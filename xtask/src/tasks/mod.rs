@@ -41,16 +41,14 @@ impl Selection {
 
 /// Runs the Rust tests, then the Python package's.
 pub fn test(selection: &Selection) -> Result<()> {
-    if Path::new("runtime/cli").exists() {
-        ensure_adapter(&Programs::build()?.opweave)?;
-    }
+    ensure_adapter(&Programs::build()?.opweave)?;
     if !selection.python {
         cargo::test(&selection.cargo_args().collect::<Vec<_>>())?;
     }
     let wants_python = selection.python || !selection.rust && selection.args.is_empty();
-    if wants_python && Path::new("runtime/python").exists() {
+    if wants_python {
         let venv = Venv::prepare(cargo::target_folder()?.join("venv"))?;
-        venv.module("maturin").arg("develop").run()?;
+        venv.link_package(&cargo::build_python_module()?)?;
         venv.module("pytest").args(&selection.args).run()?;
     }
     Ok(())

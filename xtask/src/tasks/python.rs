@@ -1,14 +1,15 @@
-//! The virtual environment in which the Python package is built and tested.
+//! The virtual environment in which the Python package is tested.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
 use super::process::Run;
-use super::{cargo, system};
+use super::system;
 
+const SOURCES: &str = "runtime/python";
 const REQUIREMENTS: &str = "runtime/python/requirements-dev.txt";
 
 pub struct Venv {
@@ -33,12 +34,26 @@ impl Venv {
         Ok(venv)
     }
 
+    /// Makes `import opweave` find this checkout's sources, with `library` as their native module.
+    pub fn link_package(&self, library: &Path) -> Result<()> {
+        let sources = path::absolute(SOURCES)?;
+        let name = if cfg!(windows) { "_native.pyd" } else { "_native.abi3.so" };
+        let module = sources.join("opweave").join(name);
+        // Writing into the old file would crash any interpreter that has it loaded.
+        let fresh = module.with_extension("new");
+        fs::copy(library, &fresh)
+            .and_then(|_| fs::rename(&fresh, &module))
+            .with_context(|| format!("cannot write {}", module.display()))?;
+
+        const LINK: &str = "import pathlib, sys, sysconfig; \
+            pathlib.Path(sysconfig.get_path('purelib'), 'opweave.pth').write_text(sys.argv[1])";
+        Command::new(self.python()).args(["-c", LINK]).arg(sources).run()
+    }
+
     /// `python -m name`, in this environment.
     pub fn module(&self, name: &str) -> Command {
         let mut command = Command::new(self.python());
-        // maturin installs where these point, and refuses to choose between them.
-        command.args(["-m", name]).env("VIRTUAL_ENV", &self.folder).env_remove("CONDA_PREFIX");
-        cargo::forget_this_package(&mut command);
+        command.args(["-m", name]);
         command
     }
 
