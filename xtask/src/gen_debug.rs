@@ -9,13 +9,14 @@ use tera::context;
 use crate::files::Generated;
 use crate::{scan, templates};
 
-/// `DataType`'s extra columns, as `name,cell,..`. A test of the kernels crate writes the file from
-/// the compiled methods, which this crate cannot call.
+/// `DataType`'s extra columns, as `name,cell,..`. This crate cannot call the compiled methods, so
+/// `kernels/tests/names.rs` holds the file against them.
 const DATA_TYPE_FACTS: &str = include_str!("../data/data-type-facts.csv");
 
 pub fn generate() -> Result<Vec<Generated>> {
     let mut files = Vec::new();
     let mut public = Vec::new();
+    let exported = scan::exports::find("runtime/src/lib.rs")?;
     for (folder, has_registry) in [("kernels/src", true), ("runtime/src", false)] {
         let enums = scan::enums::find(Path::new(folder))?;
         files.push(Generated {
@@ -26,7 +27,7 @@ pub fn generate() -> Result<Vec<Generated>> {
             path: format!("{folder}/generated/names.rs").into(),
             text: templates::NAMES.render(&context! { enums => &enums })?,
         });
-        public.extend(enums.into_iter().filter(|named| named.is_public));
+        public.extend(enums.into_iter().filter(|named| exported.contains(&named.ident)));
     }
 
     public.sort_by(|a, b| a.ident.cmp(&b.ident));
@@ -40,4 +41,20 @@ pub fn generate() -> Result<Vec<Generated>> {
         text: templates::ENUMS_PAGE.render(&context! { enums => &public, facts => &facts })?,
     });
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grammar::types::ELEMENTS;
+
+    #[test]
+    fn a_kernel_can_list_every_data_type() {
+        let mut listable: Vec<_> = ELEMENTS.iter().map(|(_, name)| name.to_lowercase()).collect();
+        let mut defined: Vec<_> =
+            DATA_TYPE_FACTS.lines().filter_map(|line| line.split(',').next()).collect();
+        listable.sort();
+        defined.sort();
+        assert_eq!(listable, defined);
+    }
 }

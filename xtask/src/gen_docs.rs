@@ -51,8 +51,11 @@ pub fn render(catalog: &Catalog, audience: Audience) -> Result<String> {
     let groups: Vec<_> =
         types::GROUPS.iter().map(|&(name, members)| Group { name, members }).collect();
 
+    let is_project = audience == Audience::Project;
+    let (internal, counted): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|entry| is_project && entry.domain == INTERNAL_DOMAIN);
     let mut by_domain = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for entry in entries {
+    for entry in &counted {
         by_domain.entry(&entry.domain).or_default().insert(&entry.op);
     }
     let standard = standard_operators();
@@ -64,11 +67,12 @@ pub fn render(catalog: &Catalog, audience: Audience) -> Result<String> {
         .collect();
 
     templates::OPERATORS_PAGE.render(&tera::context! {
-        is_project => &(audience == Audience::Project),
-        has_internal => &by_domain.contains_key(INTERNAL_DOMAIN),
+        is_project => &is_project,
+        has_internal => &!internal.is_empty(),
         rows => &rows,
         groups => &groups,
-        kernels => &entries.len(),
+        operators => &counted.chunk_by(|a, b| a.op == b.op).count(),
+        kernels => &counted.len(),
         counts => &counts,
         standard => &standard.len(),
         supported => &(standard.len() - missing.len()),

@@ -8,7 +8,10 @@ use serde::Serialize;
 
 use crate::catalog::Catalog;
 use crate::files::Generated;
-use crate::{BUILT_IN_KERNELS, scan, templates};
+use crate::{scan, templates};
+
+/// The folder with a file for each family of operators.
+pub const FAMILIES: &str = "kernels/src/ops";
 
 #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
 struct Line<'a> {
@@ -24,10 +27,10 @@ pub fn generate(catalog: &Catalog) -> Result<Vec<Generated>> {
 
 /// Declares each file and folder of kernels, so that adding one takes no other edit.
 fn modules() -> Result<Generated> {
-    let sources = scan::sources(Path::new(BUILT_IN_KERNELS))?;
+    let sources = scan::sources(Path::new(FAMILIES))?;
     let modules: BTreeSet<_> = sources.iter().filter_map(|source| source.module.first()).collect();
     let text = templates::OPS.render(&tera::context! { modules => &modules })?;
-    Ok(Generated { path: format!("{BUILT_IN_KERNELS}/mod.rs").into(), text })
+    Ok(Generated { path: format!("{FAMILIES}/mod.rs").into(), text })
 }
 
 fn registry(catalog: &Catalog) -> Result<Generated> {

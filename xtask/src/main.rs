@@ -26,7 +26,7 @@ use catalog::Catalog;
 use files::Generated;
 use gen_docs::Audience;
 
-const BUILT_IN_KERNELS: &str = "kernels/src/ops";
+const KERNELS_CRATE: &str = "kernels/src";
 
 /// Generates opweave's tables and runs its tests.
 #[derive(Parser)]
@@ -98,11 +98,11 @@ fn run(task: Task) -> Result<()> {
             mode.apply(&[gen_docs::generate(&built_in_kernels()?, Audience::Project, out)?])
         }
         Task::GenDocs { src: Some(src), out: Some(out), mode } => {
-            mode.apply(&[gen_docs::generate(&Catalog::scan(&src)?, Audience::Author, out)?])
+            mode.apply(&[gen_docs::generate(&authors_kernels(&src)?, Audience::Author, out)?])
         }
         Task::GenDocs { src: Some(src), out: None, mode } => {
             ensure!(!mode.check, "--check with --src needs --out, the file to compare");
-            let page = gen_docs::render(&Catalog::scan(&src)?, Audience::Author)?;
+            let page = gen_docs::render(&authors_kernels(&src)?, Audience::Author)?;
             Ok(std::io::stdout().write_all(page.as_bytes())?)
         }
         Task::GenDebug(mode) => {
@@ -125,13 +125,21 @@ fn run(task: Task) -> Result<()> {
 }
 
 fn built_in_kernels() -> Result<Catalog> {
-    Catalog::scan(Path::new(BUILT_IN_KERNELS))
+    Catalog::scan(Path::new(KERNELS_CRATE))
+}
+
+fn authors_kernels(src: &Path) -> Result<Catalog> {
+    let catalog = Catalog::scan(src)?;
+    if catalog.entries.is_empty() {
+        eprintln!("warning: no `.rs` file under {} declares a `#[kernel]`", src.display());
+    }
+    Ok(catalog)
 }
 
 /// Moves to the root of the checkout, so that paths in code and in messages are relative to it.
 fn enter_workspace() -> Result<()> {
     let start = std::env::current_dir()?;
-    let root = start.ancestors().find(|folder| folder.join(BUILT_IN_KERNELS).is_dir()).context(
+    let root = start.ancestors().find(|folder| folder.join(gen_registry::FAMILIES).is_dir()).context(
         "this task runs inside a checkout of opweave; for your own crate use `gen-docs --src DIR`",
     )?;
     Ok(std::env::set_current_dir(root)?)

@@ -1450,3 +1450,113 @@ impl TryFrom<i64> for crate::primitives::window::AutoPad {
         }
     }
 }
+
+#[test]
+fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), UnknownName> {
+    for variant in crate::capabilities::Tier::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::capabilities::Tier>()?.number(), number);
+        assert_eq!(crate::capabilities::Tier::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::dtype::DataType::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::dtype::DataType>()?.number(), number);
+        assert_eq!(crate::dtype::DataType::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::location::DataLocation::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::location::DataLocation>()?.number(), number);
+        assert_eq!(crate::location::DataLocation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::log_level::LogLevel::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::log_level::LogLevel>()?.number(), number);
+        assert_eq!(crate::log_level::LogLevel::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::blocks::BlockOrder::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::blocks::BlockOrder>()?.number(), number);
+        assert_eq!(crate::ops::blocks::BlockOrder::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::cast::RoundMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::cast::RoundMode>()?.number(), number);
+        assert_eq!(crate::ops::cast::RoundMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::fused_activation::Activation::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::fused_activation::Activation>()?.number(), number);
+        assert_eq!(crate::ops::fused_activation::Activation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::gelu::Approximation::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::gelu::Approximation>()?.number(), number);
+        assert_eq!(crate::ops::gelu::Approximation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::logic::ShiftDirection::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::logic::ShiftDirection>()?.number(), number);
+        assert_eq!(crate::ops::logic::ShiftDirection::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::loss::LossReduction::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::loss::LossReduction>()?.number(), number);
+        assert_eq!(crate::ops::loss::LossReduction::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::pad::PadMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::pad::PadMode>()?.number(), number);
+        assert_eq!(crate::ops::pad::PadMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::resampling::CoordinateMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::resampling::CoordinateMode>()?.number(), number);
+        assert_eq!(crate::ops::resampling::CoordinateMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::resampling::NearestMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::resampling::NearestMode>()?.number(), number);
+        assert_eq!(crate::ops::resampling::NearestMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::resize::AspectRatioPolicy::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::resize::AspectRatioPolicy>()?.number(), number);
+        assert_eq!(crate::ops::resize::AspectRatioPolicy::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::roi::RoiPooling::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::roi::RoiPooling>()?.number(), number);
+        assert_eq!(crate::ops::roi::RoiPooling::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::roi::RoiCoordinates::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::roi::RoiCoordinates>()?.number(), number);
+        assert_eq!(crate::ops::roi::RoiCoordinates::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::sample::GridPadding::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::sample::GridPadding>()?.number(), number);
+        assert_eq!(crate::ops::sample::GridPadding::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::scatter::ScatterReduction::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::scatter::ScatterReduction>()?.number(), number);
+        assert_eq!(crate::ops::scatter::ScatterReduction::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::scatter::CacheMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::scatter::CacheMode>()?.number(), number);
+        assert_eq!(crate::ops::scatter::CacheMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::primitives::interpolate::Interpolation::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::primitives::interpolate::Interpolation>()?.number(), number);
+        assert_eq!(crate::primitives::interpolate::Interpolation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::primitives::window::AutoPad::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::primitives::window::AutoPad>()?.number(), number);
+        assert_eq!(crate::primitives::window::AutoPad::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    Ok(())
+}

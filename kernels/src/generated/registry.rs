@@ -55,6 +55,7 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::features::array_feature_extractor::KERNEL, // ai.onnx.ml ArrayFeatureExtractor 1+
     crate::ops::features::binarizer::KERNEL, // ai.onnx.ml Binarizer 1+
     crate::ops::features::label_encoder::KERNEL, // ai.onnx.ml LabelEncoder 2+
+    crate::ops::features::label_encoder_1::KERNEL, // ai.onnx.ml LabelEncoder 1
     crate::ops::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+

@@ -72,3 +72,13 @@ impl TryFrom<i64> for crate::gpu::adapter::AdapterKind {
         }
     }
 }
+
+#[test]
+fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), UnknownName> {
+    for variant in crate::gpu::adapter::AdapterKind::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::gpu::adapter::AdapterKind>()?.number(), number);
+        assert_eq!(crate::gpu::adapter::AdapterKind::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    Ok(())
+}

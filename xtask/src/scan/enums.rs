@@ -10,7 +10,7 @@ use serde::Serialize;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, Fields, Ident, Item, ItemEnum, Lit, Meta, Token, UnOp, Visibility};
+use syn::{Attribute, Expr, Fields, Ident, Item, ItemEnum, Lit, Meta, Token, UnOp};
 
 use crate::grammar::keys;
 
@@ -22,7 +22,6 @@ pub struct Enum {
     pub path: String,
     /// What a message calls it: `data type`.
     pub kind: String,
-    pub is_public: bool,
     pub summary: String,
     pub variants: Vec<Variant>,
 }
@@ -41,8 +40,7 @@ pub struct Variant {
 /// The named enums under `root`, less the skipped ones.
 pub fn find(root: &Path) -> Result<Vec<Enum>> {
     // Parsing every file would take seconds.
-    static MENTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"derive\s*\([^\]]*Named").expect("the pattern is valid"));
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| super::regex(r"derive\s*\([^\]]*Named"));
     let mut enums = Vec::new();
     for source in super::sources(root)?.iter().filter(|source| MENTION.is_match(&source.text)) {
         let file = syn::parse_file(&source.text).with_context(|| source.path.clone())?;
@@ -126,7 +124,6 @@ fn read(item: &ItemEnum, module: &[String]) -> Result<Option<Enum>> {
         path: [module, std::slice::from_ref(&ident)].concat().join("::"),
         kind: ident.to_kebab_case().replace('-', " "),
         ident,
-        is_public: matches!(item.vis, Visibility::Public(_)),
         summary: summary(&item.attrs),
         variants,
     }))
@@ -202,5 +199,8 @@ fn summary(attributes: &[Attribute]) -> String {
         _ => None,
     });
     let paragraph: Vec<_> = lines.take_while(|line| !line.trim().is_empty()).collect();
-    paragraph.iter().flat_map(|line| line.split_whitespace()).collect::<Vec<_>>().join(" ")
+    let words: Vec<_> = paragraph.iter().flat_map(|line| line.split_whitespace()).collect();
+    // Only rustdoc can follow its links.
+    static LINK: LazyLock<Regex> = LazyLock::new(|| super::regex(r"\[(`[^`]*`)\](?:\([^)]*\))?"));
+    LINK.replace_all(&words.join(" "), "$1").into_owned()
 }

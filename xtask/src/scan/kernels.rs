@@ -6,7 +6,7 @@ use regex::Regex;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Ident, Meta};
 
-use super::{Source, mask};
+use super::{Source, mask, regex};
 use crate::grammar::Arguments;
 
 /// A kernel as its source declares it.
@@ -17,10 +17,6 @@ pub struct Kernel {
     pub function: String,
     pub op: String,
     pub arguments: Arguments,
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// The start of an attribute or of an inline module, or a bracket that changes the scope.
