@@ -37,6 +37,7 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::cast::cast::KERNEL, // ai.onnx Cast 6+
     crate::ops::cast::cast_like::KERNEL, // ai.onnx CastLike 15+
     crate::ops::control::branch::branch::KERNEL, // ai.onnx If 1+
+    crate::ops::control::flex_attention::flex_attention::KERNEL, // ai.onnx.preview FlexAttention 1+
     crate::ops::control::repeat::repeat::KERNEL, // ai.onnx Loop 1+
     crate::ops::control::scan::scan::KERNEL, // ai.onnx Scan 9+
     crate::ops::control::scan::scan_8::KERNEL, // ai.onnx Scan 8

@@ -26,10 +26,10 @@ fn tf_idf_vectorizer(
         [batch @ .., length] if batch.len() < 2 => (batch, *length),
         _ => bail!("expected shape [tokens] or [batch, tokens], found {x:?}"),
     };
-    let score: fn(f32, f32) -> f32 = match mode {
-        "TF" => |count, _| count,
-        "IDF" => |count, weight| count.min(1.0) * weight,
-        "TFIDF" => |count, weight| count * weight,
+    let add_occurrence: fn(f32, f32) -> f32 = match mode {
+        "TF" => |score, _| score + 1.0,
+        "IDF" => |_, weight| weight,
+        "TFIDF" => |score, weight| score + weight,
         other => bail!(InvalidModel, "mode is {other:?}, not TF, IDF or TFIDF"),
     };
     // Integers are compared as their digits.
@@ -41,24 +41,24 @@ fn tf_idf_vectorizer(
     let lengths = min_gram_length.max(1)..=max_gram_length.min(ngram_counts.len());
     let tokens = cx.read(&x)?.dense_data()?.cast(DataType::String)?;
 
-    let mut counts = FxHashMap::<usize, f32>::default();
+    let mut scores = FxHashMap::<usize, f32>::default();
     let width = vocabulary.width;
     let shape = Shape::join([batch, &[width]]).checked()?;
     for (row, text) in tokens.strings().chunks(length.max(1)).enumerate() {
-        for column in vocabulary.find(text, lengths.clone(), max_skip_count) {
-            *counts.entry(row * width + column).or_default() += 1.0;
+        for gram in vocabulary.find(text, lengths.clone(), max_skip_count) {
+            let score = scores.entry(row * width + vocabulary.columns[gram]).or_default();
+            *score = add_occurrence(*score, weights.get(gram).copied().unwrap_or(1.0));
         }
     }
-    let scores = (0..shape.elements()).map(|place| {
-        let weight = weights.get(place % width).copied().unwrap_or(1.0);
-        counts.get(&place).map_or(0.0, |&count| score(count, weight))
-    });
+    let scores = (0..shape.elements()).map(|place| scores.get(&place).copied().unwrap_or(0.0));
     Tensor::from_scalars(shape, DataType::Float32, scores)
 }
 
 struct Vocabulary<'a> {
-    /// The column of the output that counts each n-gram.
-    columns: FxHashMap<&'a [String], usize>,
+    /// The number of each n-gram.
+    numbers: FxHashMap<&'a [String], usize>,
+    /// The column of the output that counts each.
+    columns: Vec<usize>,
     width: usize,
 }
 
@@ -78,10 +78,10 @@ impl<'a> Vocabulary<'a> {
         let (count, given) = (grams.len(), indexes.len());
         ensure!(count <= given, InvalidModel, "{count} n-grams have {given} indexes");
         let width = indexes.iter().max().map_or(0, |last| last.saturating_add(1));
-        Ok(Self { columns: grams.into_iter().zip(indexes).collect(), width })
+        Ok(Self { numbers: grams.into_iter().zip(0..).collect(), columns: indexes, width })
     }
 
-    /// The column of every occurrence in `text`, with up to `max_skip` tokens between neighbours.
+    /// The number of every n-gram in `text`, with up to `max_skip` tokens between neighbours.
     fn find(&self, text: &[String], lengths: RangeInclusive<usize>, max_skip: usize) -> Vec<usize> {
         let (mut found, mut gram) = (Vec::new(), Vec::new());
         for length in lengths {
@@ -90,7 +90,7 @@ impl<'a> Vocabulary<'a> {
                 for span in text.windows((length - 1) * step + 1) {
                     gram.clear();
                     gram.extend(span.iter().step_by(step).cloned());
-                    found.extend(self.columns.get(&gram[..]));
+                    found.extend(self.numbers.get(&gram[..]));
                 }
             }
         }

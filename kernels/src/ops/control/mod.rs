@@ -1,6 +1,7 @@
 //! Operators that run subgraphs. They are unrolled while a run is planned.
 
 pub(crate) mod branch;
+pub(crate) mod flex_attention;
 pub(crate) mod repeat;
 pub(crate) mod scan;
 pub(crate) mod sequence_map;

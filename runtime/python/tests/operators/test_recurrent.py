@@ -1,0 +1,119 @@
+"""RNN, GRU and LSTM."""
+
+import numpy as np
+import pytest
+from differential import Constant, check, draw, on_onnxruntime, run, single_node
+
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+
+
+def operands(op, rng, *, directions=2, steps=5, batch=3, size=4, hidden=6):
+    """Every input of `op`, by name and in order."""
+    width = GATES[op] * hidden
+    inputs = {
+        "x": draw(rng, (steps, batch, size)),
+        "w": draw(rng, (directions, width, size)) / size**0.5,
+        "r": draw(rng, (directions, width, hidden)) / hidden**0.5,
+        "b": draw(rng, (directions, 2 * width)) / 2,
+        "lengths": rng.permutation(np.linspace(steps, 1, batch).astype(np.int32)),
+        "h": draw(rng, (directions, batch, hidden)),
+    }
+    if op == "LSTM":
+        inputs["c"] = draw(rng, (directions, batch, hidden))
+        inputs["p"] = draw(rng, (directions, 3 * hidden)) / 2
+    return inputs
+
+
+def node(op, **attributes):
+    common = {"direction": "bidirectional", "hidden_size": 6, "opset": 14}
+    return common | {"outputs": 3 if op == "LSTM" else 2} | attributes
+
+
+@pytest.mark.parametrize("op", GATES)
+@pytest.mark.parametrize(
+    ("direction", "omitted"),
+    [("forward", ["b", "lengths", "h", "c", "p"]), ("reverse", ["p"]), ("bidirectional", [])],
+)
+def test_directions_and_optional_inputs(op, direction, omitted):
+    directions = 2 if direction == "bidirectional" else 1
+    inputs = operands(op, np.random.default_rng(0), directions=directions)
+    given = [None if name in omitted else value for name, value in inputs.items()]
+    check(op, given, **node(op, direction=direction))
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("RNN", {"clip": 0.5, "activations": ["Relu", "Softsign"]}),
+        ("GRU", {"clip": 0.5, "linear_before_reset": 1}),
+        ("LSTM", {"clip": 0.5, "input_forget": 1}),
+        (
+            "GRU",
+            {
+                "activations": ["HardSigmoid", "Elu", "Sigmoid", "ScaledTanh"],
+                "activation_alpha": [0.3, 0.7, 1.5],
+                "activation_beta": [0.4, 0.6],
+            },
+        ),
+        (
+            "LSTM",
+            {
+                "activations": ["Sigmoid", "LeakyRelu", "Affine", "Softsign", "Tanh", "Softplus"],
+                "activation_alpha": [0.2, 0.5],
+                "activation_beta": [0.1],
+            },
+        ),
+    ],
+)
+def test_attributes(op, attributes):
+    check(op, operands(op, np.random.default_rng(1)).values(), **node(op, **attributes))
+
+
+@pytest.mark.parametrize("op", GATES)
+def test_constant_weights_and_a_sequence_of_length_0(op):
+    inputs = operands(op, np.random.default_rng(2), steps=19, size=33, hidden=40)
+    inputs["lengths"] = np.array([19, 0, 7], np.int32)
+    given = [Constant(value) if name in "wrbp" else value for name, value in inputs.items()]
+    check(op, given, **node(op, hidden_size=40))
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype"), [("RNN", np.float32), ("GRU", np.float16), ("LSTM", np.float16)]
+)
+def test_batch_first_layout(op, dtype):
+    inputs = operands(op, np.random.default_rng(3))
+    inputs = {k: v if k == "lengths" else v.astype(dtype) for k, v in inputs.items()}
+    wide = [v if k == "lengths" else v.astype(np.float32) for k, v in inputs.items()]
+    y, *states = on_onnxruntime(*single_node(op, wide, **node(op)))
+    want = [y.transpose(2, 0, 1, 3), *(state.swapaxes(0, 1) for state in states)]
+    given = [v.swapaxes(0, 1) if k in "xhc" else v for k, v in inputs.items()]
+    check(op, given, expected=[y.astype(dtype) for y in want], **node(op, layout=1))
+
+
+def test_float64():
+    inputs = operands("RNN", np.random.default_rng(4), directions=1, steps=2)
+    x, w, r = (inputs[name].astype(np.float64) for name in "xwr")
+    first = np.tanh(x[0] @ w.mT)
+    last = np.tanh(x[1] @ w.mT + first @ r.mT)
+    want = [np.stack([first, last]), last]
+    check("RNN", [x, w, r], expected=want, **node("RNN", direction="forward"))
+
+
+@pytest.mark.parametrize(("steps", "batch"), [(0, 2), (2, 0)])
+def test_empty_inputs(steps, batch):
+    inputs = operands("GRU", np.random.default_rng(5), steps=steps, batch=batch)
+    want = [np.zeros((steps, 2, batch, 6), np.float32), inputs["h"]]
+    check("GRU", (inputs | {"lengths": None}).values(), expected=want, **node("GRU"))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"lengths": np.array([1, 6, 2], np.int32)}, "a sequence length is outside 0 to 5"),
+        ({"b": np.zeros((2, 24), np.float32)}, r"expected B to be float32\[2, 48\]"),
+    ],
+)
+def test_faulty_inputs(change, message):
+    inputs = operands("LSTM", np.random.default_rng(6)) | change
+    with pytest.raises(Exception, match=message):
+        run(*single_node("LSTM", inputs.values(), **node("LSTM")))
