@@ -9,7 +9,7 @@ class Error(RuntimeError):
 
 
 class Fail(Error):
-    """An operator refused its operands, or the GPU is absent, full or lost."""
+    """An operator refused its operands, the run was cancelled, or the GPU failed or is absent."""
 
     __module__ = "opweave"
 

@@ -4,6 +4,8 @@ from typing import Any, TypeAlias, final, type_check_only
 from numpy.typing import NDArray
 from typing_extensions import Self, TypedDict
 
+from ._options import RunOptions
+
 __all__ = ["VERSION", "Device", "DeviceTensor", "Model", "Session", "after_fork", "set_log_level"]
 
 # The element type's number, the shape, and either strings or memory in ONNX's layout.
@@ -57,6 +59,10 @@ class DeviceTensor:
 class Session:
     def __new__(cls, model: Model, device: Device, optimize: bool) -> Self: ...
     def run(
-        self, inputs: dict[str, _Value], outputs: Sequence[str], keep_on_device: Sequence[str]
+        self,
+        inputs: dict[str, _Value],
+        outputs: Sequence[str],
+        keep_on_device: Sequence[str],
+        run_options: RunOptions | None,
     ) -> list[_Value]: ...
     def time_run(self, inputs: dict[str, _Value]) -> float: ...

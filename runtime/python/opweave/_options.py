@@ -79,7 +79,7 @@ class RunOptions:
     """Options for one run."""
 
     terminate: bool = False
-    """While true, a run with these options fails instead of starting."""
+    """Setting it, on any thread, makes the runs with these options fail."""
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""

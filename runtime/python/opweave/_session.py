@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike
 
 from . import _native, _providers
 from ._binding import IOBinding
-from ._errors import Fail
 from ._feed import InputConverter, convert_output
 from ._metadata import ModelMetadata, NodeArg
 from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
@@ -192,11 +191,9 @@ class InferenceSession:
         run_options: RunOptions | None,
         keep_on_device: Sequence[str],
     ) -> list[Content]:
-        if run_options is not None and run_options.terminate:
-            raise Fail("the run was cancelled: RunOptions.terminate is set")
         inputs = self._input_converter.convert(feed)
         names = () if output_names is None else output_names
-        outputs = self._native_session.run(inputs, names, keep_on_device)
+        outputs = self._native_session.run(inputs, names, keep_on_device, run_options)
         return [convert_output(output) for output in outputs]
 
     def _run_to_values(

@@ -10,6 +10,7 @@ use pyo3::types::PyDict;
 use crate::device::Device;
 use crate::error::call_runtime;
 use crate::fork::Unforked;
+use crate::interrupt::Watch;
 use crate::model::Model;
 use crate::value::{value_from_python, value_to_python};
 
@@ -33,15 +34,21 @@ impl Session {
         inputs: &Bound<'py, PyDict>,
         outputs: Vec<String>,
         keep_on_device: Vec<String>,
+        run_options: Option<Py<PyAny>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let (session, inputs) = (self.0.get()?, named_values(inputs)?);
-        let mut options = RunOptions::new();
+        let watch = Watch::start(py, run_options)?;
+        let mut options = RunOptions::new().cancel_when({
+            let watch = watch.clone();
+            move || watch.is_interrupted()
+        });
         if !outputs.is_empty() {
             options = options.outputs(outputs);
         }
         let options = keep_on_device.into_iter().fold(options, RunOptions::keep_on_device);
-        let outputs = call_runtime(py, || session.run_with(borrowed(&inputs), &options))?;
-        outputs.into_iter().map(|(_, value)| value_to_python(py, value)).collect()
+        let outputs = call_runtime(py, || session.run_with(borrowed(&inputs), &options));
+        watch.finish(py)?;
+        outputs?.into_iter().map(|(_, value)| value_to_python(py, value)).collect()
     }
 
     /// The seconds that a run takes a Rust caller: the baseline of `benches/overhead.py`.

@@ -1,6 +1,8 @@
 """Threads and processes."""
 
+import _thread
 import os
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from small_models import BIAS, X, python
+from onnx import TensorProto, helper
+from small_models import BIAS, INT64, X, model, open_model, python, tensor
+
+import opweave
 
 
 def test_threads_share_a_session_with_mixed_shapes(session):
@@ -36,6 +41,34 @@ def test_a_run_releases_the_gil(session):
         sys.setswitchinterval(interval)
         other.join()
     assert gave_way
+
+
+@pytest.fixture(scope="module")
+def counter():
+    """Adds `x` to itself `trips` times."""
+    go_on = tensor("go_on", [], TensorProto.BOOL)
+    step = helper.make_node("Add", ["sum", "x"], ["next"])
+    inputs = [tensor("trip", [], INT64), go_on, tensor("sum")]
+    body = helper.make_graph([step], "body", inputs, [go_on, tensor("next")])
+    loop = helper.make_node("Loop", ["trips", "", "x"], ["y"], body=body)
+    return open_model(model([loop], [tensor("trips", [], INT64), tensor("x")], [tensor("y")]))
+
+
+def test_terminate_ends_an_endless_run(counter):
+    options = opweave.RunOptions()
+    threading.Timer(0.3, setattr, [options, "terminate", True]).start()
+    with pytest.raises(opweave.Fail, match="terminate is set"):
+        counter.run(None, {"trips": 2**62, "x": X}, options)
+    assert_array_equal(counter.run(None, {"trips": 2, "x": X})[0], 3 * X)
+
+
+def test_ctrl_c_ends_an_endless_run(counter):
+    # A process that a script starts in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        counter.run(None, {"trips": 2**62, "x": X})
+    assert_array_equal(counter.run(None, {"trips": 2, "x": X})[0], 3 * X)
 
 
 FORKS = """
