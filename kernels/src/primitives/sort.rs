@@ -44,7 +44,8 @@ pub(crate) fn argsort(
         return argsort_on_host(cx, x, order, shape);
     }
 
-    let (rows, dtype) = (shape.elements() / keep, x.dtype().in_shader());
+    let rows = shape.elements() / keep;
+    let dtype = if x.dtype() == DataType::Bool { DataType::Uint32 } else { x.dtype().in_shader() };
     let mut keys = x.expr().cast(dtype);
     let mut positions = Tensor::indices([length])?.broadcast_to(x.shape())?;
     let (mut count, mut run) = (length, 1_usize);

@@ -170,17 +170,9 @@ struct Angle {
     rest: f32,
 }
 
-// π/2 is subtracted in parts whose multiples are exact.
-fn small_angle(x: f32) -> Angle {
-    let turns = round(x * 0.636619772);
-    var rest = fma(turns, -1.5703125, x);
-    rest = fma(turns, -4.837512969970703e-4, rest);
-    rest = fma(turns, -7.549533620476723e-8, rest);
-    return Angle(i32(turns), fma(turns, -2.5633440682570896e-12, rest));
-}
-
 // Multiplies the significand by the 64 bits of 2/π that decide the quadrant and what follows it.
-fn large_angle(x: f32) -> Angle {
+// Subtracting π/2 in parts would not do: drivers add the parts up first.
+fn reduce_angle(x: f32) -> Angle {
     var digits = array(0u, 0u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u);
     let bits = bitcast<u32>(x);
     let first = max(bits >> 23u, 88u) - 88u;
@@ -196,9 +188,9 @@ fn large_angle(x: f32) -> Angle {
 // The sine of |x| plus so many quarter turns.
 fn sine_after(x: f32, quarters: i32) -> f32 {
     let magnitude = bitcast<f32>(bitcast<u32>(x) & 0x7fffffffu);
-    var angle = small_angle(min(magnitude, 4096.0));
-    if magnitude > 4096.0 {
-        angle = large_angle(magnitude);
+    var angle = Angle(0, magnitude);
+    if magnitude > 0.785398163 {
+        angle = reduce_angle(magnitude);
     }
     let r = angle.rest;
     let s = r * r;
