@@ -158,10 +158,11 @@ impl Context {
     }
 
     pub(crate) fn flatten(&mut self, expr: &Expr, order: &[usize]) -> Result<Program> {
-        Program::new(expr, order, &mut |failure| {
+        let program = Program::new(expr, order, &mut |failure| {
             self.checks.push(Check { node: self.node, failure: failure.to_owned() });
             self.checks.len() as u32 - 1
-        })
+        })?;
+        Ok(self.recompute_oversized(program))
     }
 
     pub(crate) fn record_map(&mut self, program: Program, shape: &Shape) -> Result<BufferId> {

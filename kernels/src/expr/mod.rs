@@ -5,6 +5,7 @@ mod gather;
 mod methods;
 mod op;
 mod program;
+mod recompute;
 
 use std::fmt;
 use std::rc::Rc;

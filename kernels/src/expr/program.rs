@@ -101,6 +101,33 @@ impl Program {
         self.push(dtype, Action::Literal(self.literals.len() as u16 - 1))
     }
 
+    /// Adds the instructions of `part`, whose leaves and their shifts `read` turns into values.
+    pub fn append(
+        &mut self,
+        part: &Self,
+        mut read: impl FnMut(&mut Self, &Leaf, Option<Register>) -> Register,
+    ) -> Register {
+        let mut registers = SmallVec::<[Register; 32]>::new();
+        for instruction in &part.instructions {
+            let moved = |register: Register| registers[usize::from(register)];
+            let leaf_at = |leaf: u16| &part.leaves[usize::from(leaf)];
+            let dtype = instruction.dtype;
+            let register = match instruction.action {
+                Action::Load { leaf } => read(self, leaf_at(leaf), None),
+                Action::Gather { leaf, shift } => read(self, leaf_at(leaf), Some(moved(shift))),
+                Action::Literal(position) => {
+                    self.push_literal(dtype, part.literals[usize::from(position)].clone())
+                }
+                Action::Argument(_) => self.push(dtype, instruction.action),
+                Action::Apply(op, operands) => {
+                    self.push(dtype, Action::Apply(op, operands.map(moved)))
+                }
+            };
+            registers.push(register);
+        }
+        registers[usize::from(part.result)]
+    }
+
     /// Reads `leaf`, `shift` elements past its own place.
     pub fn push_leaf(&mut self, leaf: Leaf, shift: Option<Register>) -> Register {
         let (dtype, position) = (leaf.dtype, self.leaves.len() as u16);

@@ -274,21 +274,21 @@ impl<'a> Fuser<'a> {
 
     /// Puts the maps that were merged into a port into its program.
     fn complete(&self, port: &mut Port, epilogue: Option<usize>, nodes: &mut SmallVec<[u32; 8]>) {
-        let mut splicer =
-            Splicer { fuser: self, program: Program::default(), values: SmallVec::new(), nodes };
+        let mut splicer = Splicer { fuser: self, values: SmallVec::new(), nodes };
+        let mut whole = Program::default();
         let result = match (&mut port.role, epilogue.map(|map| &self.steps[map].work)) {
             (Role::Output { buffer, .. }, Some(Work::Map { program, output })) => {
-                let argument = splicer.append(&port.program);
+                let argument = splicer.append(&mut whole, &port.program);
                 splicer.values.push((self.slot(*buffer), argument));
                 *buffer = *output;
-                splicer.append(program)
+                splicer.append(&mut whole, program)
             }
             _ if port.program.leaves.iter().any(|leaf| self.inlined(&leaf.source).is_some()) => {
-                splicer.append(&port.program)
+                splicer.append(&mut whole, &port.program)
             }
             _ => return,
         };
-        port.program = Program { result, ..splicer.program };
+        port.program = Program { result, ..whole };
     }
 
     /// The node and program of the inlined map that computes `source`.
@@ -308,45 +308,26 @@ impl<'a> Fuser<'a> {
 /// Joins programs, replacing each read of an inlined map by that map's own instructions.
 struct Splicer<'a> {
     fuser: &'a Fuser<'a>,
-    program: Program,
     /// The table slots of the buffers whose values are in registers.
     values: SmallVec<[(usize, Register); 8]>,
     nodes: &'a mut SmallVec<[u32; 8]>,
 }
 
 impl Splicer<'_> {
-    fn append(&mut self, part: &Program) -> Register {
-        let mut registers = SmallVec::<[Register; 32]>::new();
-        for instruction in &part.instructions {
-            let moved = |register: Register| registers[usize::from(register)];
-            let leaf_at = |leaf: u16| &part.leaves[usize::from(leaf)];
-            let dtype = instruction.dtype;
-            let register = match instruction.action {
-                Action::Load { leaf } => (self.value_of(&leaf_at(leaf).source))
-                    .unwrap_or_else(|| self.program.push_leaf(leaf_at(leaf).clone(), None)),
-                Action::Gather { leaf, shift } => {
-                    self.program.push_leaf(leaf_at(leaf).clone(), Some(moved(shift)))
-                }
-                Action::Literal(position) => {
-                    self.program.push_literal(dtype, part.literals[usize::from(position)].clone())
-                }
-                Action::Argument(_) => self.program.push(dtype, instruction.action),
-                Action::Apply(op, operands) => {
-                    self.program.push(dtype, Action::Apply(op, operands.map(moved)))
-                }
-            };
-            registers.push(register);
-        }
-        registers[usize::from(part.result)]
+    fn append(&mut self, whole: &mut Program, part: &Program) -> Register {
+        whole.append(part, |whole, leaf, shift| {
+            let value = if shift.is_none() { self.value_of(whole, &leaf.source) } else { None };
+            value.unwrap_or_else(|| whole.push_leaf(leaf.clone(), shift))
+        })
     }
 
-    fn value_of(&mut self, source: &Source) -> Option<Register> {
+    fn value_of(&mut self, whole: &mut Program, source: &Source) -> Option<Register> {
         let slot = self.fuser.pending(source)?;
         if let Some(&(_, register)) = self.values.iter().find(|&&(known, _)| known == slot) {
             return Some(register);
         }
         let (node, program) = self.fuser.inlined(source)?;
-        let register = self.append(program);
+        let register = self.append(whole, program);
         self.nodes.push(node);
         self.values.push((slot, register));
         Some(register)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import opweave
-from differential import Constant, check, draw, run, single_node
+from differential import Constant, check, check_model, draw, make_model, run, single_node
 from gpu_and_host import check_both
 
 
@@ -136,3 +137,17 @@ def test_borders_may_be_longer_than_the_cropped_axis(mode):
 def test_range_keeps_all_64_bits():
     bounds = [2**62, -(2**62), -(2**55) - 1]
     check_both("Range", [np.int64(n) for n in bounds], np.array(range(*bounds)))
+
+
+def test_a_map_too_large_to_bind_is_computed_where_it_is_read():
+    rng = np.random.default_rng(0)
+    a, b, rows = draw(rng, (30_000, 1)), draw(rng, 20_000), np.array([-1, 5, 12_345])
+    nodes = [
+        helper.make_node("Add", ["a", "b"], ["sum"]),
+        helper.make_node("Relu", ["sum"], ["large"]),
+        helper.make_node("Gather", ["large", "rows"], ["some_rows"]),
+        helper.make_node("Gather", ["large", "column"], ["one_column"], axis=1),
+    ]
+    feed = {"a": a, "b": b, "rows": rows}
+    model = make_model(nodes, feed, ["some_rows", "one_column"], {"column": 7})
+    check_model(model, feed, [np.maximum(a[rows] + b, 0), np.maximum(a[:, 0] + b[7], 0)])
