@@ -90,6 +90,34 @@ impl Context {
         self.contiguous(tensor)
     }
 
+    /// A tensor of bytes as `uint32`, four to a word along its last axis.
+    ///
+    /// Like a [`packed`](Self::packed) tensor, it is only fit to be the input of a dispatch.
+    pub(crate) fn words(&mut self, bytes: &Tensor) -> Result<Tensor> {
+        let length = bytes.shape().last().copied().unwrap_or(1);
+        let fits = bytes.dtype().bits() == Some(8) && length % 4 == 0;
+        ensure!(fits, "the rows of {bytes:?} are no whole words");
+        let mut layout = Layout::dense(bytes.shape().with(bytes.rank() - 1, length / 4));
+        let source = match &bytes.source {
+            Source::Host(data) => match data.weight_id() {
+                Some(weight_id) => {
+                    Source::Packed(Arc::new(Packed { weight_id, view: bytes.clone() }))
+                }
+                None => {
+                    let (count, data) = (layout.shape.elements(), bytes.dense_data()?);
+                    let words = HostData::from_bytes(DataType::Uint32, count, data.bytes().clone());
+                    Source::Host(Arc::new(words?))
+                }
+            },
+            source if bytes.layout.is_contiguous() && bytes.layout.offset % 4 == 0 => {
+                layout.offset = bytes.layout.offset / 4;
+                source.clone()
+            }
+            _ => self.copy(bytes)?.source,
+        };
+        Ok(Tensor { dtype: DataType::Uint32, layout, source })
+    }
+
     /// The tensor with its values known.
     ///
     /// If only the GPU has them, this fails, and the kernel is called again once they are read back.

@@ -648,6 +648,70 @@ impl TryFrom<i64> for crate::ops::gelu::Approximation {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::linear_attention::UpdateRule {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Linear,
+        Self::Gated,
+        Self::Delta,
+        Self::GatedDelta,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Linear => "linear",
+            Self::Gated => "gated",
+            Self::Delta => "delta",
+            Self::GatedDelta => "gated_delta",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::linear_attention::UpdateRule {
+    const KIND: &'static str = "update rule";
+}
+
+impl fmt::Display for crate::ops::linear_attention::UpdateRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::linear_attention::UpdateRule {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "linear" | "UpdateRule::Linear" => Ok(Self::Linear),
+            "gated" | "UpdateRule::Gated" => Ok(Self::Gated),
+            "delta" | "UpdateRule::Delta" => Ok(Self::Delta),
+            "gated_delta" | "UpdateRule::GatedDelta" => Ok(Self::GatedDelta),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::linear_attention::UpdateRule {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::linear_attention::UpdateRule::Linear),
+            1 => Ok(crate::ops::linear_attention::UpdateRule::Gated),
+            2 => Ok(crate::ops::linear_attention::UpdateRule::Delta),
+            3 => Ok(crate::ops::linear_attention::UpdateRule::GatedDelta),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::logic::ShiftDirection {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -1492,6 +1556,11 @@ fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), Unk
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::ops::gelu::Approximation>()?.number(), number);
         assert_eq!(crate::ops::gelu::Approximation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::linear_attention::UpdateRule::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::linear_attention::UpdateRule>()?.number(), number);
+        assert_eq!(crate::ops::linear_attention::UpdateRule::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
     for variant in crate::ops::logic::ShiftDirection::ALL {
         let number = variant.number();

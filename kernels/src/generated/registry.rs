@@ -31,6 +31,10 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::arithmetic::pow::KERNEL, // ai.onnx Pow 7+
     crate::ops::arithmetic::sub::KERNEL, // ai.onnx Sub 7+
     crate::ops::arithmetic::sum::KERNEL, // ai.onnx Sum 6+
+    crate::ops::attention::attention::KERNEL, // ai.onnx Attention 23+
+    crate::ops::block_quantized::gather_block_quantized::KERNEL, // com.microsoft GatherBlockQuantized 1+
+    crate::ops::block_quantized::mat_mul_bnb4::KERNEL, // com.microsoft MatMulBnb4 1+
+    crate::ops::block_quantized::mat_mul_n_bits::KERNEL, // com.microsoft MatMulNBits 1+
     crate::ops::blocks::depth_to_space::KERNEL, // ai.onnx DepthToSpace 1+
     crate::ops::blocks::space_to_depth::KERNEL, // ai.onnx SpaceToDepth 1+
     crate::ops::cast::bit_cast::KERNEL, // ai.onnx BitCast 26+
@@ -60,6 +64,9 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+
+    crate::ops::fused_matmul::fused_gemm::KERNEL, // com.microsoft FusedGemm 1+
+    crate::ops::fused_matmul::fused_mat_mul::KERNEL, // com.microsoft FusedMatMul 1+
+    crate::ops::fused_matmul::grouped_mat_mul::KERNEL, // ai.onnx GroupedMatMul 29+
     crate::ops::fused_normalization::embed_layer_normalization::KERNEL, // com.microsoft EmbedLayerNormalization 1+
     crate::ops::fused_normalization::group_norm::KERNEL, // com.microsoft GroupNorm 1+
     crate::ops::fused_normalization::skip_group_norm::KERNEL, // com.microsoft SkipGroupNorm 1+
@@ -83,6 +90,17 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::generate::one_hot::KERNEL, // ai.onnx OneHot 9+
     crate::ops::generate::range::KERNEL, // ai.onnx Range 11+
     crate::ops::generate::trilu::KERNEL, // ai.onnx Trilu 14+
+    crate::ops::gguf::dequantize_packed::KERNEL, // ai.onnx DequantizePacked 29+
+    crate::ops::group_query_attention::group_query_attention::KERNEL, // com.microsoft GroupQueryAttention 1+
+    crate::ops::integer_conv::conv_integer::KERNEL, // ai.onnx ConvInteger 10+
+    crate::ops::integer_conv::microsoft_q_linear_conv::KERNEL, // com.microsoft QLinearConv 1+
+    crate::ops::integer_conv::q_linear_conv::KERNEL, // ai.onnx QLinearConv 10+
+    crate::ops::integer_matmul::dynamic_quantize_mat_mul::KERNEL, // com.microsoft DynamicQuantizeMatMul 1+
+    crate::ops::integer_matmul::mat_mul_integer::KERNEL, // ai.onnx MatMulInteger 10+
+    crate::ops::integer_matmul::mat_mul_integer_to_float::KERNEL, // com.microsoft MatMulIntegerToFloat 1+
+    crate::ops::integer_matmul::q_gemm::KERNEL, // com.microsoft QGemm 1+
+    crate::ops::integer_matmul::q_linear_mat_mul::KERNEL, // ai.onnx QLinearMatMul 10+
+    crate::ops::linear_attention::linear_attention::KERNEL, // ai.onnx LinearAttention 27+
     crate::ops::logic::and::KERNEL, // ai.onnx And 7+
     crate::ops::logic::bit_shift::KERNEL, // ai.onnx BitShift 11+
     crate::ops::logic::bitwise_and::KERNEL, // ai.onnx BitwiseAnd 18+
@@ -129,6 +147,9 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::math::tanh::KERNEL, // ai.onnx Tanh 6+
     crate::ops::matmul::gemm::KERNEL, // ai.onnx Gemm 7+
     crate::ops::matmul::mat_mul::KERNEL, // ai.onnx MatMul 1+
+    crate::ops::multi_head_attention::attention::KERNEL, // com.microsoft Attention 1+
+    crate::ops::multi_head_attention::multi_head_attention::KERNEL, // com.microsoft MultiHeadAttention 1+
+    crate::ops::multi_head_attention::q_attention::KERNEL, // com.microsoft QAttention 1+
     crate::ops::ngram::tf_idf_vectorizer::KERNEL, // ai.onnx TfIdfVectorizer 9+
     crate::ops::nhwc::nhwc_average_pool::KERNEL, // com.ms.internal.nhwc AveragePool 7+
     crate::ops::nhwc::nhwc_batch_normalization::KERNEL, // com.ms.internal.nhwc BatchNormalization 7+
@@ -155,6 +176,8 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::optimizer::adagrad::KERNEL, // ai.onnx.preview.training Adagrad 1+
     crate::ops::optimizer::adam::KERNEL, // ai.onnx.preview.training Adam 1+
     crate::ops::optimizer::momentum::KERNEL, // ai.onnx.preview.training Momentum 1+
+    crate::ops::packing::pack::KERNEL, // ai.onnx Pack 29+
+    crate::ops::packing::unpack::KERNEL, // ai.onnx Unpack 29+
     crate::ops::pad::center_crop_pad::KERNEL, // ai.onnx CenterCropPad 18+
     crate::ops::pad::pad::KERNEL, // ai.onnx Pad 11+
     crate::ops::pad::pad_2::KERNEL, // ai.onnx Pad 2-10
@@ -165,6 +188,21 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::pool::lp_pool::KERNEL, // ai.onnx LpPool 2+
     crate::ops::pool::max_pool::KERNEL, // ai.onnx MaxPool 1+
     crate::ops::pool::max_unpool::KERNEL, // ai.onnx MaxUnpool 9+
+    crate::ops::qlinear::nhwc_max_pool::KERNEL, // com.microsoft NhwcMaxPool 1+
+    crate::ops::qlinear::q_linear_add::KERNEL, // com.microsoft QLinearAdd 1+
+    crate::ops::qlinear::q_linear_average_pool::KERNEL, // com.microsoft QLinearAveragePool 1+
+    crate::ops::qlinear::q_linear_concat::KERNEL, // com.microsoft QLinearConcat 1+
+    crate::ops::qlinear::q_linear_global_average_pool::KERNEL, // com.microsoft QLinearGlobalAveragePool 1+
+    crate::ops::qlinear::q_linear_leaky_relu::KERNEL, // com.microsoft QLinearLeakyRelu 1+
+    crate::ops::qlinear::q_linear_mul::KERNEL, // com.microsoft QLinearMul 1+
+    crate::ops::qlinear::q_linear_sigmoid::KERNEL, // com.microsoft QLinearSigmoid 1+
+    crate::ops::qlinear::q_linear_softmax::KERNEL, // com.microsoft QLinearSoftmax 1+
+    crate::ops::qlinear::q_linear_where::KERNEL, // com.microsoft QLinearWhere 1+
+    crate::ops::quantize::dequantize_linear::KERNEL, // ai.onnx DequantizeLinear 10+
+    crate::ops::quantize::dynamic_quantize_linear::KERNEL, // ai.onnx DynamicQuantizeLinear 11+
+    crate::ops::quantize::microsoft_dequantize_linear::KERNEL, // com.microsoft DequantizeLinear 1+
+    crate::ops::quantize::microsoft_quantize_linear::KERNEL, // com.microsoft QuantizeLinear 1+
+    crate::ops::quantize::quantize_linear::KERNEL, // ai.onnx QuantizeLinear 10+
     crate::ops::random::bernoulli::KERNEL, // ai.onnx Bernoulli 15+
     crate::ops::random::dropout::KERNEL, // ai.onnx Dropout 12+
     crate::ops::random::dropout_10::KERNEL, // ai.onnx Dropout 10-11
@@ -196,6 +234,8 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::roi::max_roi_pool::KERNEL, // ai.onnx MaxRoiPool 1+
     crate::ops::roi::roi_align::KERNEL, // ai.onnx RoiAlign 16+
     crate::ops::roi::roi_align_10::KERNEL, // ai.onnx RoiAlign 10-15
+    crate::ops::rotary::microsoft_rotary_embedding::KERNEL, // com.microsoft RotaryEmbedding 1+
+    crate::ops::rotary::rotary_embedding::KERNEL, // ai.onnx RotaryEmbedding 23+
     crate::ops::sample::affine_grid::KERNEL, // ai.onnx AffineGrid 20+
     crate::ops::sample::grid_sample::KERNEL, // ai.onnx GridSample 16+
     crate::ops::scatter::scatter::KERNEL, // ai.onnx Scatter 9+

@@ -13,7 +13,7 @@ fn sigmoid(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
-fn hard_sigmoid(
+pub(crate) fn hard_sigmoid(
     cx: &mut Context,
     x: Tensor,
     #[attr(default = 0.2)] alpha: f32,
@@ -29,7 +29,11 @@ fn hard_swish(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
-fn leaky_relu(cx: &mut Context, x: Tensor, #[attr(default = 0.01)] alpha: f32) -> Result<Tensor> {
+pub(crate) fn leaky_relu(
+    cx: &mut Context,
+    x: Tensor,
+    #[attr(default = 0.01)] alpha: f32,
+) -> Result<Tensor> {
     let x = x.expr();
     cx.map(x.lt(0).select(&x * alpha, &x))
 }
@@ -41,7 +45,7 @@ fn prelu(cx: &mut Context, x: Tensor, slope: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 10, types = [floats])]
-fn thresholded_relu(
+pub(crate) fn thresholded_relu(
     cx: &mut Context,
     x: Tensor,
     #[attr(default = 1.0)] alpha: f32,
@@ -56,7 +60,7 @@ fn elu(cx: &mut Context, x: Tensor, #[attr(default = 1.0)] alpha: f32) -> Result
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
-fn selu(
+pub(crate) fn selu(
     cx: &mut Context,
     x: Tensor,
     #[attr(default = 1.673_263_2)] alpha: f32,
@@ -77,7 +81,7 @@ fn softplus(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 1, types = [floats])]
-fn softsign(cx: &mut Context, x: Tensor) -> Result<Tensor> {
+pub(crate) fn softsign(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     let x = x.expr();
     cx.map(&x / (x.abs() + 1))
 }

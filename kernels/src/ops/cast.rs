@@ -19,7 +19,7 @@ pub(crate) enum RoundMode {
 }
 
 #[kernel(domain = "ai.onnx", since = 6)]
-fn cast(
+pub(crate) fn cast(
     cx: &mut Context,
     input: Tensor,
     #[attr] to: DataType,

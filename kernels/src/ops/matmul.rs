@@ -9,7 +9,7 @@ fn mat_mul(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
-fn gemm(
+pub(crate) fn gemm(
     cx: &mut Context,
     a: Tensor,
     b: Tensor,

@@ -1,14 +1,18 @@
 //! The few tuned computations that operators are built from.
 
 mod attention;
+mod block_product;
 mod claim;
 mod concat;
 mod convolution;
 mod fourier;
 mod gemm;
+mod heads;
+mod integer_product;
 pub(crate) mod interpolate;
 mod matmul;
 mod public;
+mod quantization;
 mod reduce;
 mod rows;
 mod scan;
@@ -19,11 +23,15 @@ mod transposed;
 pub(crate) mod window;
 
 pub(crate) use attention::attention;
+pub(crate) use block_product::{BlockMatrix, multiply_computed, unpack};
 pub(crate) use claim::{claim, positions_where};
 pub(crate) use concat::concat;
 pub(crate) use convolution::convolve;
 pub(crate) use fourier::fourier_transform;
+pub(crate) use heads::{Attention, Stage, extend_past, head_sizes, merge_heads, split_heads};
+pub(crate) use integer_product::{Codes, along_axis, integer_convolve, integer_matmul};
 pub(crate) use matmul::matmul;
+pub(crate) use quantization::{Quantization, quantize_dynamically, single};
 pub(crate) use reduce::{Reduction, mean, reduce};
 pub(crate) use rows::{log_softmax, normalize, softmax};
 pub(crate) use scan::{scan, scan_segments};

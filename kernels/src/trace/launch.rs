@@ -119,18 +119,17 @@ impl Launch {
     }
 
     fn bind(&mut self, binding: Binding, dtype: DataType, quads: bool) -> u8 {
-        let position =
-            self.bindings.iter().position(|bound| *bound == binding).unwrap_or_else(|| {
-                let writable = matches!(binding, Binding::Write(_));
-                self.shader.buffers.push(BufferForm {
-                    dtype,
-                    writable,
-                    quads: false,
-                    atomic: false,
-                });
-                self.bindings.push(binding);
-                self.bindings.len() - 1
-            });
+        // Storage that is read both as bytes and as words is bound once for each.
+        let mut known = self.bindings.iter().zip(&self.shader.buffers);
+        let is_same = |(bound, form): (&Binding, &BufferForm)| {
+            *bound == binding && (form.dtype == dtype || form.writable)
+        };
+        let position = known.position(is_same).unwrap_or_else(|| {
+            let writable = matches!(binding, Binding::Write(_));
+            self.shader.buffers.push(BufferForm { dtype, writable, quads: false, atomic: false });
+            self.bindings.push(binding);
+            self.bindings.len() - 1
+        });
         self.shader.buffers[position].quads |= quads;
         position as u8
     }
