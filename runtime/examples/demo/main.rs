@@ -45,7 +45,7 @@ fn demo() -> Result<()> {
 /// Runs all the drawings through the model as one batch.
 fn read(session: &Session, drawings: &[Drawing]) -> Result<Vec<Reading>> {
     let pixels = drawings.iter().flatten().flatten().map(|&ink| f32::from(ink)).collect();
-    let image = Tensor::from_vec(&[drawings.len(), 1, SIDE, SIDE], pixels)?;
+    let image = Tensor::from_vec([drawings.len(), 1, SIDE, SIDE], pixels)?;
     let outputs = session.run([("image", image)])?;
     let probabilities = outputs.tensor("probabilities")?.as_slice::<f32>()?;
     Ok(probabilities.chunks(DIGITS).filter_map(likeliest).collect())

@@ -48,7 +48,7 @@ struct Artifact {
     filenames: Vec<PathBuf>,
 }
 
-/// Builds `targets` with the features that [`test`] selects, so that wgpu is compiled only once.
+/// Builds `targets` with the features that [`test()`] selects, so that wgpu is compiled only once.
 /// It takes an example to turn on those of the dev-dependencies.
 fn build(targets: &[&str]) -> Result<Vec<Artifact>> {
     let messages = cargo("build")
