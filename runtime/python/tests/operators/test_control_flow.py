@@ -3,6 +3,8 @@
 import numpy as np
 import onnx
 import pytest
+
+import opweave
 from differential import (
     assert_same,
     check_model,
@@ -12,8 +14,6 @@ from differential import (
     open_session,
     run,
 )
-
-import opweave
 
 
 def parse(text, opset=21):

@@ -3,11 +3,11 @@
 import numpy as np
 import onnx
 import pytest
-from differential import assert_same, check_model, draw, make_model, open_session, run
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
 import opweave
+from differential import assert_same, check_model, draw, make_model, open_session, run
 
 X = np.array([[1, -2, 3]], np.float32)
 

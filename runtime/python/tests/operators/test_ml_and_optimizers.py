@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from differential import check, check_model, draw, on_onnx_reference, single_node
 
 ML = "ai.onnx.ml"

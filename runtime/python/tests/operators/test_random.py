@@ -5,9 +5,10 @@ import math
 import numpy as np
 import onnx
 import pytest
-from differential import TIERS, Constant, check, make_model, open_session, run, single_node
 from onnx import TensorProto
 from onnx.helper import make_node
+
+from differential import TIERS, Constant, check, make_model, open_session, run, single_node
 
 COUNT = 40_000
 

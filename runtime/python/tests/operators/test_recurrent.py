@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from differential import Constant, check, draw, on_onnxruntime, run, single_node
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}

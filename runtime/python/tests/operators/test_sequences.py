@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from differential import Constant, check, check_model, draw, make_model, run, single_node
 from onnx import TensorProto, helper
 from onnx.helper import make_node
+
+from differential import Constant, check, check_model, draw, make_model, run, single_node
 
 
 @pytest.mark.parametrize(

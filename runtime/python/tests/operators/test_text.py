@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from differential import check, on_onnx_reference, run, single_node
 
 
