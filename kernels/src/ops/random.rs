@@ -11,7 +11,7 @@ use crate::primitives::{Reduction, reduce};
 use crate::source::Source;
 use crate::trace::Trace;
 
-#[kernel(domain = "ai.onnx", since = 1)]
+#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
 fn random_uniform(
     cx: &mut Context,
     #[attr] shape: &[i64],
@@ -23,7 +23,7 @@ fn random_uniform(
     random_uniform_like(cx, zeros(shape)?, Some(dtype), low, high, seed)
 }
 
-#[kernel(domain = "ai.onnx", since = 1)]
+#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
 fn random_uniform_like(
     cx: &mut Context,
     input: Tensor,
@@ -36,7 +36,7 @@ fn random_uniform_like(
     as_floats(cx, unit * (high - low) + low, dtype.unwrap_or(input.dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 1)]
+#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
 fn random_normal(
     cx: &mut Context,
     #[attr] shape: &[i64],
@@ -49,7 +49,7 @@ fn random_normal(
 }
 
 /// The Box-Muller transform. The angle lies around 0, where a GPU's cosine is accurate.
-#[kernel(domain = "ai.onnx", since = 1)]
+#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
 fn random_normal_like(
     cx: &mut Context,
     input: Tensor,
@@ -64,7 +64,7 @@ fn random_normal_like(
     as_floats(cx, radius * angle.cos() * scale + mean, dtype.unwrap_or(input.dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 15, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 15, types = [floats], note = "a seed gives the same values in every run")]
 fn bernoulli(
     cx: &mut Context,
     input: Tensor,
@@ -77,7 +77,7 @@ fn bernoulli(
 }
 
 /// Adds Gumbel noise to the logits, and takes the highest.
-#[kernel(domain = "ai.onnx", since = 7, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 7, types = [floats], note = "a seed gives the same values in every run")]
 fn multinomial(
     cx: &mut Context,
     input: Tensor,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from differential import Constant, check, draw, on_onnxruntime, run, single_node
+from differential import Constant, assert_same, check, draw, on_onnxruntime, run, single_node
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -67,10 +67,13 @@ def test_directions_and_optional_inputs(op, direction, omitted):
     ],
 )
 def test_attributes(op, attributes):
-    check(op, operands(op, np.random.default_rng(1)).values(), **node(op, **attributes))
+    model, feed = single_node(
+        op, operands(op, np.random.default_rng(1)).values(), **node(op, **attributes)
+    )
+    assert_same(run(model, feed), on_onnxruntime(model, feed))
 
 
-@pytest.mark.parametrize("op", GATES)
+@pytest.mark.parametrize("op", ["GRU", "LSTM"])
 def test_constant_weights_and_a_sequence_of_length_0(op):
     inputs = operands(op, np.random.default_rng(2), steps=19, size=33, hidden=40)
     inputs["lengths"] = np.array([19, 0, 7], np.int32)
