@@ -2,6 +2,7 @@
 
 use super::fused_activation::Activation;
 use super::pool::kernel_sizes;
+use crate::context::row_major;
 use crate::prelude::*;
 use crate::primitives::interpolate::{Tap, interpolate};
 use crate::primitives::window::per_axis;
@@ -196,7 +197,7 @@ fn deformed_patches(
     if let Some(mask) = mask {
         samples = samples * mask.expr().widened();
     }
-    cx.map_in_order(&samples.cast(x.dtype()), &crate::context::row_major(domain.rank()))
+    cx.map_in_order(&samples.cast(x.dtype()), &row_major(domain.rank()))
 }
 
 #[kernel(domain = "ai.onnx", since = 27, types = [floats])]

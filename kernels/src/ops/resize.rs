@@ -1,16 +1,16 @@
 //! Resize and Upsample. The host works out from the sizes which elements each place blends.
 
+use opweave_macros::Named;
+
 use super::resampling::{Axis, CoordinateMode, NearestMode, Resampler, Table};
+use crate::context::row_major;
 use crate::prelude::*;
 use crate::primitives::interpolate::{Interpolation, Tap, blending_type, interpolate, restore};
 use crate::primitives::{Reduction, reduce};
 use crate::shape::PerAxis;
-use opweave_macros::Named;
 
 /// A filter with more taps is a loop, and a pass of its own.
 const MAX_UNROLLED_TAPS: usize = 4;
-/// Each axis binds two tables.
-const AXES_PER_PASS: usize = 2;
 
 /// How Resize reads its input `sizes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
@@ -59,7 +59,7 @@ pub(crate) fn resize_10(
         antialias: false,
         exclude_outside: false,
     };
-    let axes = by_scales(&x, &crate::context::row_major(x.rank()), &scales)?;
+    let axes = by_scales(&x, &row_major(x.rank()), &scales)?;
     resample(cx, x, &axes, &resampler, 0.0)
 }
 
@@ -181,7 +181,9 @@ fn resample(
     for table in wide {
         y = filter_in_loop(cx, &y, table, dtype)?;
     }
-    for tables in narrow.chunks(AXES_PER_PASS) {
+    // Two passes of 4 taps read less than one of 16.
+    let axes_per_pass = if resampler.mode == Interpolation::Cubic { 1 } else { 2 };
+    for tables in narrow.chunks(axes_per_pass) {
         y = filter_unrolled(cx, &y, tables, dtype)?;
     }
     for table in &tables {
@@ -212,7 +214,7 @@ fn filter_unrolled(
             }
         };
     }
-    cx.map(interpolate(x, &axes, dtype))
+    cx.map_in_order(&interpolate(x, &axes, dtype), &x.layout.memory_order())
 }
 
 /// Sums over a new last axis, along which the taps lie.

@@ -166,7 +166,7 @@ impl<'a> Regions<'a> {
         let batch = batch.cast(DataType::Int64);
         let failure = format!("a region's batch index is out of range for {images} images");
         let batch = batch.require(batch.ge(0) & batch.lt(images), failure);
-        [batch, Expr::coordinate(&Shape::join([&self.shape, &[1, 1]]), 1)]
+        [batch.cast(DataType::Int32), Expr::coordinate(&Shape::join([&self.shape, &[1, 1]]), 1)]
     }
 
     /// Along the spatial `axis`, the index of the bin and that among its `samples`.

@@ -59,7 +59,7 @@ pub(crate) fn grid_sample(
         axes.push(taps.into_iter().map(pad).collect());
     }
     let dtype = if mode == Interpolation::Nearest { x.dtype() } else { blending_type(x.dtype())? };
-    cx.map(restore(interpolate(&x, &axes, dtype), x.dtype()))
+    cx.map_in_order(&restore(interpolate(&x, &axes, dtype), x.dtype()), &x.layout.memory_order())
 }
 
 /// Mirrors `index` into `0..size`: at the centres of the end pixels, or else at their outer edges.

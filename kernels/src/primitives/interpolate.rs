@@ -2,6 +2,8 @@
 
 use opweave_macros::Named;
 
+use crate::Scalar;
+use crate::layout::Layout;
 use crate::prelude::*;
 
 /// Coordinates beyond this lie outside any tensor, and are cut off to fit an `int32`.
@@ -29,6 +31,7 @@ impl Interpolation {
 
 /// One of the elements along an axis that a sample is made of.
 pub(crate) struct Tap {
+    /// An `int32`. Beyond the axis, its nearest end is read.
     pub index: Expr,
     /// `None` stands for 1.
     pub weight: Option<Expr>,
@@ -93,24 +96,53 @@ pub(crate) fn combine(
     dtype: DataType,
     join: fn(Expr, Expr) -> Expr,
 ) -> Expr {
-    fn after(
-        chosen: &[Expr],
-        read: &dyn Fn(&[Expr]) -> Expr,
-        axes: &[Vec<Tap>],
-        join: fn(Expr, Expr) -> Expr,
-    ) -> Expr {
-        let Some(taps) = axes.get(chosen.len()) else { return read(chosen) };
-        let term = |tap: &Tap| {
-            let chosen = [chosen, std::slice::from_ref(&tap.index)].concat();
-            let mut term = after(&chosen, read, axes, join);
+    // A tap's distance in storage is worked out once, not for each combination that it is part of.
+    let (storage, origin) = storage_of(x);
+    let distances = |((taps, &size), &stride): ((&Vec<Tap>, &usize), &isize)| {
+        let distance = |tap: &Tap| tap.index.clamp(0, size.saturating_sub(1)) * stride as i64;
+        taps.iter().map(distance).collect()
+    };
+    let distances =
+        axes.iter().zip(x.shape().iter()).zip(&x.layout.strides).map(distances).collect();
+    Sampler { storage, axes, distances, dtype, join }.sample(0, origin.into())
+}
+
+/// The stretch of storage that `x` is a view of, and the place of its first element in that.
+fn storage_of(x: &Tensor) -> (Tensor, usize) {
+    let axes = x.shape().iter().zip(&x.layout.strides);
+    let reaches = axes.map(|(&size, &stride)| size.saturating_sub(1) as isize * stride);
+    let behind: isize = reaches.clone().map(|reach| reach.min(0)).sum();
+    let span = reaches.map(isize::unsigned_abs).sum::<usize>() + 1;
+    let shape = Shape::from([if x.shape().elements() == 0 { 0 } else { span }]);
+    let layout = Layout { offset: x.layout.offset + behind, ..Layout::dense(shape) };
+    (x.with_layout(layout), behind.unsigned_abs())
+}
+
+struct Sampler<'a> {
+    storage: Tensor,
+    axes: &'a [Vec<Tap>],
+    /// For each tap, how far it moves in the storage.
+    distances: Vec<Vec<Expr>>,
+    dtype: DataType,
+    join: fn(Expr, Expr) -> Expr,
+}
+
+impl Sampler<'_> {
+    /// Joins the taps of `axis` and all later axes, where those of the earlier ones lead to `place`.
+    fn sample(&self, axis: usize, place: Expr) -> Expr {
+        let Some(taps) = self.axes.get(axis) else {
+            return self.storage.at(&[place]).cast(self.dtype);
+        };
+        let term = |(tap, distance): (&Tap, &Expr)| {
+            let mut term = self.sample(axis + 1, distance + &place);
             if let Some(weight) = &tap.weight {
-                term = &term * weight.cast(term.dtype());
+                term = term * weight.cast(self.dtype);
             }
             tap.is_present.as_ref().map_or(term.clone(), |is_present| is_present.select(term, 0))
         };
-        taps.iter().map(term).reduce(join).unwrap_or_else(|| 0.into())
+        let terms = taps.iter().zip(&self.distances[axis]).map(term);
+        terms.reduce(self.join).unwrap_or_else(|| Expr::literal(0, self.dtype))
     }
-    after(&[], &|coordinates| x.at(coordinates).cast(dtype), axes, join)
 }
 
 /// The float type in which values of `dtype` are blended without loss.
@@ -128,6 +160,6 @@ pub(crate) fn restore(blended: Expr, dtype: DataType) -> Expr {
     if !dtype.is_integer() || blended.dtype() == dtype {
         return blended.cast(dtype);
     }
-    let (lowest, highest) = (crate::Scalar::lowest(dtype), crate::Scalar::highest(dtype));
+    let (lowest, highest) = (Scalar::lowest(dtype), Scalar::highest(dtype));
     blended.round().clamp(lowest.to_f64(), highest.to_f64()).cast(dtype)
 }

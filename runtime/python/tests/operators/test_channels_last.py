@@ -1,0 +1,41 @@
+"""The domain com.ms.internal.nhwc, against ONNX Runtime's standard operators on transposed data."""
+
+import numpy as np
+import pytest
+
+from differential import Constant, check, on_onnxruntime, single_node
+
+WINDOW = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 0, 1]}
+CLIP = {"activation": "Clip", "activation_params": [0.5, 3.0]}
+NHWC = {"domain": "com.ms.internal.nhwc", "opset": 19}
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attributes", "fused"),
+    [
+        ("Conv", [(8, 1, 3, 2), 8], WINDOW | {"group": 8}, CLIP),
+        ("ConvTranspose", [(8, 1, 3, 2), 8], WINDOW | {"group": 8}, CLIP),
+        ("AveragePool", [], WINDOW, CLIP),
+        ("MaxPool", [], WINDOW, {}),
+        ("GlobalAveragePool", [], {}, {}),
+        ("GlobalMaxPool", [], {}, {}),
+        ("BatchNormalization", [8, 8, 8, 8], {}, CLIP),
+        ("InstanceNormalization", [8, 8], {}, CLIP),
+        ("GridSample", [(2, 4, 5, 2)], {"mode": "bilinear"}, {}),
+        ("DepthToSpace", [], {"blocksize": 2, "mode": "CRD"}, {}),
+    ],
+)
+def test_only_the_image_is_transposed(op, shapes, attributes, fused):
+    rng = np.random.default_rng(0)
+    x, *others = (rng.random(shape, np.float32) for shape in [(2, 8, 7, 6), *shapes])
+    (y,) = on_onnxruntime(*single_node(op, [x, *others], opset=19, **attributes))
+    y = y.clip(*fused["activation_params"]) if fused else y
+    x, y = np.moveaxis(x, 1, -1), np.moveaxis(y, 1, -1)
+    check(op, [x, *others], expected=[y], **NHWC, **attributes, **fused)
+
+
+def test_resize_has_its_scales_transposed_too():
+    x = np.random.default_rng(1).random((2, 7, 6, 3), np.float32)
+    inputs = [x, None, Constant([1, 2, 1.5, 1], np.float32)]
+    expected = on_onnxruntime(*single_node("Resize", inputs, mode="linear"))
+    check("Resize", inputs, expected=expected, mode="linear", **NHWC)
