@@ -27,6 +27,17 @@ pub struct Capabilities {
     pub binding_size: u64,
     /// Roughly how many workgroups run at once. Tiles are chosen to make at least as many.
     pub compute_units: usize,
+    /// The cooperative matrices, at the tier that has them.
+    pub matrices: Option<Matrices>,
+}
+
+/// Square cooperative matrices that multiply `f16` and sum in `f32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Matrices {
+    /// Their rows and columns: 8 or 16.
+    pub size: usize,
+    /// The threads that share one, which must be the same in every shader.
+    pub subgroup: usize,
 }
 
 impl Capabilities {
@@ -37,5 +48,6 @@ impl Capabilities {
         workgroup_memory: 16 << 10,
         binding_size: 128 << 20,
         compute_units: 16,
+        matrices: None,
     };
 }

@@ -112,6 +112,21 @@ impl<'cx> Dispatch<'cx> {
         self
     }
 
+    /// If `wanted`, and the input declared last is aligned `float16` with nothing fused into it,
+    /// `read_x8(index)` gives the bits of eight elements, and the template sees `x.octets`.
+    pub(crate) fn octets(mut self, wanted: bool) -> Self {
+        if let Some(port) = self.invocation.ports.last_mut() {
+            port.octets = wanted;
+        }
+        self
+    }
+
+    /// Counts the multiplications and additions of products of these sizes, for profiles.
+    pub(crate) fn products(mut self, sizes: &[usize]) -> Self {
+        self.invocation.operations = 2 * Shape::from(sizes).elements() as u64;
+        self
+    }
+
     /// The input declared last is read only a few times for each element, so the map that
     /// computes it may be fused into this shader.
     pub fn streamed(mut self) -> Self {
@@ -185,6 +200,7 @@ impl<'cx> Dispatch<'cx> {
             elements,
             quads: false,
             atomic: false,
+            octets: false,
         });
         Ok(())
     }

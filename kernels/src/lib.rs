@@ -28,7 +28,7 @@ mod tensor;
 pub mod trace;
 mod value;
 
-pub use capabilities::{Capabilities, Tier};
+pub use capabilities::{Capabilities, Matrices, Tier};
 pub use context::Context;
 pub use dispatch::Dispatch;
 pub use dtype::DataType;

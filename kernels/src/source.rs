@@ -55,6 +55,11 @@ impl Packed {
         (self.weight_id, &self.view.layout)
     }
 
+    /// The size of the rearranged weight.
+    pub fn size_in_bytes(&self) -> Option<usize> {
+        self.view.dtype().size_in_bytes(self.view.shape().elements())
+    }
+
     /// Rearranges the weight.
     pub fn data(&self) -> Result<Arc<HostData>> {
         self.view.dense_data()

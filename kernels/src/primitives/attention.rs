@@ -1,12 +1,13 @@
 //! Scaled dot-product attention.
 
 use super::{matmul, softmax};
-use crate::Template;
 use crate::prelude::*;
 use crate::shader::builtin;
-use crate::shape::{PerAxis, capacity};
+use crate::shape::{PerAxis, bucket, capacity};
+use crate::{Capabilities, Matrices, Template};
 
 static ATTENTION: Template = builtin!("attention");
+static ATTENTION_MATRIX: Template = builtin!("attention_matrix");
 
 /// Within these, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
 const MAX_KEYS: usize = 1 << 14;
@@ -50,9 +51,57 @@ fn step_by_step(
 /// The structure of the single dispatch.
 struct Tiling {
     batch: Shape,
-    thread_rows: usize,
-    key_quads: usize,
-    value_quads: usize,
+    threads: Threads,
+    /// The capacity of a key and of a value, in groups of four elements.
+    quads: [usize; 2],
+}
+
+#[derive(Clone, Copy)]
+enum Threads {
+    /// Each of 16 groups of threads takes so many queries.
+    Plain {
+        rows: usize,
+    },
+    OnMatrices {
+        matrices: Matrices,
+        subgroups: usize,
+    },
+}
+
+impl Threads {
+    /// The largest tile that fits in workgroup memory and leaves enough workgroups.
+    fn plain(
+        device: &Capabilities,
+        batch: &[usize],
+        queries: usize,
+        [key, value]: [usize; 2],
+    ) -> Option<Self> {
+        let memory = |rows: usize| 16 * (16 * rows * (key + 10) + 32 * (key.max(value) + 1));
+        let fills_device = |rows: usize| {
+            let tiles = bucket(queries) / (16 * rows);
+            capacity(batch).saturating_mul(tiles) >= 4 * device.compute_units
+        };
+        let suits = |&rows: &usize| {
+            memory(rows) <= device.workgroup_memory && (rows == 1 || fills_device(rows))
+        };
+        [4, 2, 1].into_iter().find(suits).map(|rows| Self::Plain { rows })
+    }
+
+    fn on_matrices(
+        device: &Capabilities,
+        matrices: Matrices,
+        [key, value]: [usize; 2],
+    ) -> Option<Self> {
+        let memory =
+            |subgroups: usize| 256 * (key + value + 4) + 224 * subgroups * matrices.subgroup + 16;
+        // Larger heads would not leave their fragments in registers.
+        let fits = |&subgroups: &usize| {
+            memory(subgroups) <= device.workgroup_memory && key.max(value) <= 32
+        };
+        let subgroups =
+            [4, 2, 1].into_iter().find(fits).filter(|_| matrices.subgroup >= matrices.size)?;
+        Some(Self::OnMatrices { matrices, subgroups })
+    }
 }
 
 fn matrix(x: &Tensor) -> (&[usize], usize, usize) {
@@ -76,18 +125,18 @@ impl Tiling {
             && bias
                 .is_none_or(|bias| scores.broadcast(bias.shape()).is_ok_and(|all| all == scores));
 
-        let [key_quads, value_quads] = [size, value_size].map(|size| size.next_multiple_of(32) / 4);
-        let memory = |rows: usize| {
-            16 * (16 * rows * (key_quads + 8 + 2) + 32 * (key_quads.max(value_quads) + 1))
-        };
-        let workgroups = |rows: usize| capacity(&batch) * capacity(&[queries]) / (16 * rows);
+        if !suits {
+            return None;
+        }
+
+        let quads = [size, value_size].map(|size| size.next_multiple_of(32) / 4);
         let device = &cx.capabilities;
-        let thread_rows = [4, 2, 1].into_iter().filter(|_| suits).find(|&rows| {
-            let fills_device =
-                16 * rows <= capacity(&[queries]) && workgroups(rows) >= 4 * device.compute_units;
-            memory(rows) <= device.workgroup_memory && (rows == 1 || fills_device)
-        })?;
-        Some(Self { batch, thread_rows, key_quads, value_quads })
+        let has_octets = q.dtype() == DataType::Float16 && size % 8 == 0 && value_size % 8 == 0;
+        let matrices = device.matrices.filter(|_| has_octets && bucket(queries) >= 32);
+        let threads = matrices
+            .and_then(|matrices| Threads::on_matrices(device, matrices, quads))
+            .or_else(|| Threads::plain(device, &batch, queries, quads))?;
+        Some(Self { batch, threads, quads })
     }
 
     fn run(
@@ -100,17 +149,30 @@ impl Tiling {
         let ((_, queries, key_size), (_, keys, value_size)) = (matrix(q), matrix(v));
         let batched = |rows, columns| Shape::join([&self.batch, &[rows, columns]]);
         let (outer, heads) = self.batch.split_at(self.batch.rank().saturating_sub(1));
-        let query_tiles = queries.div_ceil(16 * self.thread_rows);
-        let mut dispatch = cx.dispatch(&ATTENTION);
+        let (tile, mut dispatch) = match self.threads {
+            Threads::Plain { rows } => {
+                (16 * rows, cx.dispatch(&ATTENTION).constant("thread_rows", rows))
+            }
+            Threads::OnMatrices { matrices, subgroups } => {
+                let dispatch = (cx.dispatch(&ATTENTION_MATRIX))
+                    .constant("fragment", matrices.size)
+                    .constant("subgroup", matrices.subgroup)
+                    .constant("subgroups", subgroups);
+                (subgroups * matrices.subgroup, dispatch)
+            }
+        };
+        let octets = matches!(self.threads, Threads::OnMatrices { .. });
+        let query_tiles = queries.div_ceil(tile);
+        let bias_rows = bias.as_ref().and_then(|bias| bias.shape().iter().rev().nth(1).copied());
+        let per_query = bias_rows.is_some_and(|rows| rows > 1);
         if let Some(bias) = bias {
-            let per_query = bias.shape().iter().rev().nth(1).is_some_and(|&rows| rows > 1);
-            let bias = bias.broadcast(&batched(if per_query { queries } else { 1 }, keys));
-            dispatch = dispatch.constant("bias_per_query", per_query).input("bias", bias);
+            let rows = if per_query { queries } else { 1 };
+            dispatch = dispatch.input("bias", bias.broadcast(&batched(rows, keys)));
         }
         let [y] = dispatch
-            .constant("thread_rows", self.thread_rows)
-            .constant("key_quads", self.key_quads)
-            .constant("value_quads", self.value_quads)
+            .constant("bias_per_query", per_query)
+            .constant("key_quads", self.quads[0])
+            .constant("value_quads", self.quads[1])
             .uniform("heads", heads.first().copied().unwrap_or(1))
             .uniform("queries", queries)
             .uniform("query_tiles", query_tiles)
@@ -123,10 +185,13 @@ impl Tiling {
             .streamed()
             .input("k", k.broadcast_to(&batched(keys, key_size))?)
             .quads(true)
+            .octets(octets)
             .input("v", v.broadcast_to(&batched(keys, value_size))?)
             .quads(true)
+            .octets(octets)
             .output("y", Shape::join([outer, &[queries], heads, &[value_size]]), q.dtype())
             .quads(true)
+            .products(&[self.batch.elements(), queries, keys, key_size + value_size])
             .workgroups(self.batch.elements() * query_tiles)
             .run()?;
         y.move_axis(outer.len() as i64, -2)

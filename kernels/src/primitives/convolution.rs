@@ -68,14 +68,13 @@ fn implicit_gemm(
         dtype: x.dtype(),
     };
     let image = cx.contiguous(&x.move_axis(1, -1)?)?;
-    let y = gemm.run(cx, |dispatch| {
+    let y = gemm.run(cx, group_channels, |dispatch| {
         window
             .describe(dispatch)
             .shape("output", &positions)
             .uniform("channels", x.shape()[1])
             .uniform("group_channels", group_channels)
             .input("a", image)
-            .quads(group_channels % 4 == 0)
     })?;
     y.move_axis(-1, 1)
 }

@@ -6,6 +6,7 @@ use crate::shader::builtin;
 use crate::{Dispatch, Template};
 
 static GEMM: Template = builtin!("gemm");
+static GEMM_MATRIX: Template = builtin!("gemm_matrix");
 
 /// With slabs of 16 and at most 65,535 iterations of a loop on Mesa 22, one part holds this much.
 pub(super) const MAX_DEPTH: usize = 1 << 19;
@@ -25,24 +26,42 @@ pub(super) struct Gemm {
 }
 
 impl Gemm {
-    /// Runs the product. `left` declares the input `a`.
+    /// Runs the product. `left` declares the input `a`, whose rows are made of runs of `run` elements.
     pub fn run(
         self,
         cx: &mut Context,
+        run: usize,
         left: impl for<'cx> FnOnce(Dispatch<'cx>) -> Dispatch<'cx>,
     ) -> Result<Tensor> {
         let Problem { batch, rows, columns, depth } = self.problem;
-        let (tile, parts) = tile::choose(self.capacity, cx.capabilities.compute_units);
+        let matrices = cx.capabilities.matrices.filter(|_| self.dtype == DataType::Float16);
+        let (tile, parts) = tile::choose(self.capacity, &cx.capabilities, matrices);
         let (row_tiles, column_tiles) =
             (rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns()));
         let (batch_stride, row_stride) =
             if self.interleaved { (columns, batch * columns) } else { (rows * columns, columns) };
-        let [y] = left(cx.dispatch(&GEMM))
-            .constant("threads_x", tile.threads_x)
-            .constant("threads_y", tile.threads_y)
-            .constant("thread_rows", tile.thread_rows)
-            .constant("thread_quads", tile.thread_quads)
+        let dispatch = match matrices {
+            None => cx.dispatch(&GEMM),
+            Some(matrices) => (cx.dispatch(&GEMM_MATRIX))
+                .constant("fragment", matrices.size)
+                .constant("subgroup", matrices.subgroup)
+                .constant("staged", tile.staged),
+        };
+        let part_type = if parts == 1 { self.dtype } else { DataType::Float32 };
+        let [y] = left(dispatch)
+            .quads(run.is_multiple_of(4))
+            .octets(run.is_multiple_of(8) && matrices.is_some())
+            .input("b", self.b)
+            .quads(columns % 4 == 0)
+            .octets(columns % 8 == 0 && matrices.is_some())
+            .output("y", Shape::join([&[parts], &self.shape]), part_type)
+            .quads(columns % 4 == 0)
+            .constant("grid_x", tile.grid[0])
+            .constant("grid_y", tile.grid[1])
+            .constant("share_columns", tile.share[0])
+            .constant("share_rows", tile.share[1])
             .constant("slab", tile.slab)
+            .constant("stages", tile.stages)
             .uniform("rows", rows)
             .uniform("columns", columns)
             .uniform("depth", depth)
@@ -53,14 +72,7 @@ impl Gemm {
             .uniform("y_part_stride", self.shape.elements())
             .uniform("y_batch_stride", batch_stride)
             .uniform("y_row_stride", row_stride)
-            .input("b", self.b)
-            .quads(columns % 4 == 0)
-            .output(
-                "y",
-                Shape::join([&[parts], &self.shape]),
-                if parts == 1 { self.dtype } else { DataType::Float32 },
-            )
-            .quads(columns % 4 == 0)
+            .products(&[batch, rows, columns, depth])
             .workgroups(batch * parts * row_tiles * column_tiles)
             .run()?;
 

@@ -54,7 +54,7 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
         b = b.broadcast_to(&Shape::join([&batch, &[depth, columns]]))?;
     }
     let gemm = Gemm { problem, capacity, b, shape, interleaved: false, dtype: a.dtype() };
-    gemm.run(cx, |dispatch| dispatch.input("a", a).quads(depth % 4 == 0))
+    gemm.run(cx, depth, |dispatch| dispatch.constant("spatial", 0).input("a", a))
 }
 
 fn split_matrix(x: &Tensor) -> (&[usize], [usize; 2]) {

@@ -1,16 +1,6 @@
 //! Chooses how a matrix product is cut up among workgroups.
 
-/// The part of a product that one workgroup computes, and its threads' shares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Tile {
-    pub threads_x: usize,
-    pub threads_y: usize,
-    pub thread_rows: usize,
-    /// Groups of four columns for each thread.
-    pub thread_quads: usize,
-    /// How much of the depth is in workgroup memory at a time.
-    pub slab: usize,
-}
+use crate::{Capabilities, Matrices};
 
 /// The sizes of a batch of matrix products.
 #[derive(Clone, Copy, Debug)]
@@ -21,54 +11,105 @@ pub(super) struct Problem {
     pub depth: usize,
 }
 
+/// The part of a product that one workgroup computes. Pairs are across, then down.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tile {
+    /// Its threads, or with cooperative matrices its subgroups.
+    pub grid: [usize; 2],
+    /// The elements that each of those computes.
+    pub share: [usize; 2],
+    /// How much of the depth is in workgroup memory at a time.
+    pub slab: usize,
+    /// How many slabs are. With two, a barrier is saved.
+    pub stages: usize,
+    /// The fragments that a subgroup passes through workgroup memory at a time.
+    pub staged: usize,
+    /// The cycles that a compute unit needs for a slab, when it has enough workgroups to hide waits.
+    busy: f64,
+    /// The cycles of a slab for a workgroup on its own.
+    alone: f64,
+    /// The cycles that starting and storing a tile add to either.
+    overhead: f64,
+}
+
 impl Tile {
     const fn new(
-        threads: [usize; 2],
-        thread_rows: usize,
-        thread_quads: usize,
+        grid: [usize; 2],
+        share: [usize; 2],
         slab: usize,
+        stages: usize,
+        cycles: [f64; 3],
     ) -> Self {
-        Self { threads_x: threads[0], threads_y: threads[1], thread_rows, thread_quads, slab }
-    }
-
-    pub fn rows(self) -> usize {
-        self.threads_y * self.thread_rows
+        let [busy, alone, overhead] = cycles;
+        Self { grid, share, slab, stages, staged: 2, busy, alone, overhead }
     }
 
     pub fn columns(self) -> usize {
-        self.threads_x * self.thread_quads * 4
+        self.grid[0] * self.share[0]
+    }
+
+    pub fn rows(self) -> usize {
+        self.grid[1] * self.share[1]
+    }
+
+    /// The tile with as many fragments of another size.
+    fn with_fragments(self, size: usize) -> Self {
+        Self { share: self.share.map(|elements| elements / 16 * size), ..self }
+    }
+
+    /// The bytes of workgroup memory that the templates declare.
+    fn memory(self, matrices: Option<Matrices>) -> usize {
+        let Some(Matrices { size, .. }) = matrices else {
+            return 4 * self.stages * self.slab * (self.rows() + self.columns());
+        };
+        let slabs = self.rows() * (self.slab + 8) + self.slab * (self.columns() + 8);
+        2 * self.stages * slabs + 4 * self.grid[0] * self.grid[1] * size * (self.staged * size + 4)
     }
 }
 
-/// Each tile with the share of a compute unit's peak that it reaches. All fit in 16 KiB.
-const TILES: [(Tile, f64); 5] = [
-    (Tile::new([16, 16], 8, 2, 16), 0.75),
-    (Tile::new([8, 16], 8, 2, 16), 0.7),
-    (Tile::new([16, 8], 8, 1, 16), 0.55),
-    (Tile::new([8, 16], 2, 1, 32), 0.3),
-    (Tile::new([16, 8], 2, 1, 32), 0.3),
+const TILES: [Tile; 5] = [
+    Tile::new([16, 16], [8, 8], 16, 1, [2700.0, 3400.0, 2000.0]),
+    Tile::new([8, 16], [8, 8], 16, 1, [1460.0, 2100.0, 1500.0]),
+    Tile::new([16, 8], [4, 8], 16, 1, [930.0, 1500.0, 800.0]),
+    Tile::new([8, 16], [4, 2], 32, 1, [850.0, 1400.0, 300.0]),
+    Tile::new([16, 8], [4, 2], 32, 1, [850.0, 1400.0, 300.0]),
+];
+
+/// For fragments of 16 × 16.
+const MATRIX_TILES: [Tile; 3] = [
+    Tile::new([2, 2], [64, 64], 32, 1, [950.0, 1500.0, 3000.0]),
+    Tile::new([2, 2], [32, 64], 32, 1, [600.0, 1100.0, 1500.0]),
+    Tile::new([2, 2], [32, 32], 32, 1, [400.0, 900.0, 800.0]),
 ];
 
 /// A map adds the parts up, with one operand for each.
 const MAX_PARTS: usize = 16;
 
 /// The tile, and the number of parts that the depth is split into, that should take least time.
-pub(super) fn choose(problem: Problem, compute_units: usize) -> (Tile, usize) {
-    let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
-    let splits = splits.filter(|&parts| parts == 1 || problem.depth >= 64 * parts);
-    let choices = splits.flat_map(|parts| {
-        TILES.map(|(tile, efficiency)| {
-            (estimate(problem, tile, efficiency, parts, compute_units), tile, parts)
-        })
-    });
-    let best = choices.min_by(|a, b| a.0.total_cmp(&b.0));
-    best.map_or((TILES[0].0, 1), |(_, tile, parts)| (tile, parts))
+pub(super) fn choose(
+    problem: Problem,
+    device: &Capabilities,
+    matrices: Option<Matrices>,
+) -> (Tile, usize) {
+    let family = if matrices.is_some() { &MATRIX_TILES[..] } else { &TILES };
+    let fit = |tile: &Tile| matrices.map_or(*tile, |matrices| tile.with_fragments(matrices.size));
+    let mut best = (f64::INFINITY, fit(&family[family.len() - 1]), 1);
+    for tile in
+        family.iter().map(fit).filter(|tile| tile.memory(matrices) <= device.workgroup_memory)
+    {
+        let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
+        for parts in splits.take_while(|&parts| parts == 1 || problem.depth >= 32 * parts) {
+            let cycles = estimate(problem, tile, parts, device.compute_units);
+            if cycles < best.0 {
+                best = (cycles, tile, parts);
+            }
+        }
+    }
+    (best.1, best.2)
 }
 
 /// A rough count of a compute unit's cycles.
-fn estimate(problem: Problem, tile: Tile, efficiency: f64, parts: usize, units: usize) -> f64 {
-    const PRODUCTS_PER_CYCLE: f64 = 128.0;
-    const FETCH_LATENCY: f64 = 700.0;
+fn estimate(problem: Problem, tile: Tile, parts: usize, units: usize) -> f64 {
     const DISPATCH: f64 = 4000.0;
     const ELEMENTS_PER_CYCLE: f64 = 2.0;
 
@@ -77,11 +118,10 @@ fn estimate(problem: Problem, tile: Tile, efficiency: f64, parts: usize, units: 
         batch as f64 * rows.div_ceil(tile.rows()) as f64 * columns.div_ceil(tile.columns()) as f64;
     let rounds = (tiles * parts as f64 / units as f64).ceil();
     let slabs = depth.div_ceil(parts * tile.slab) as f64;
-    let slab = (tile.rows() * tile.columns() * tile.slab) as f64 / PRODUCTS_PER_CYCLE / efficiency;
-    let product = slabs * (rounds * slab).max(slab + FETCH_LATENCY);
+    let product = slabs * (tile.alone + (rounds - 1.0) * tile.busy) + rounds * tile.overhead;
     if parts == 1 {
         return product;
     }
-    let partial_sums = 2.0 * parts as f64 * batch as f64 * rows as f64 * columns as f64;
+    let partial_sums = parts as f64 * batch as f64 * rows as f64 * columns as f64;
     product + DISPATCH + partial_sums / (ELEMENTS_PER_CYCLE * units as f64)
 }

@@ -22,6 +22,8 @@ pub struct Shader {
     pub(crate) buffers: SmallVec<[BufferForm; 8]>,
     pub(crate) ports: Vec<PortForm>,
     pub(crate) has_checks: bool,
+    /// Whether WGSL's own `f16` is there, and rounds to nearest.
+    pub(crate) has_f16: bool,
 }
 
 impl Shader {
@@ -43,6 +45,7 @@ pub(crate) struct BufferForm {
     /// Whether it is accessed four aligned elements at a time.
     pub quads: bool,
     pub atomic: bool,
+    pub octets: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +53,7 @@ pub(crate) struct PortForm {
     pub name: &'static str,
     pub kind: PortKind,
     pub quads: bool,
+    pub octets: bool,
     pub instructions: SmallVec<[Instruction; 6]>,
     pub result: Register,
     pub leaves: SmallVec<[LeafForm; 4]>,

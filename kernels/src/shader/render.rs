@@ -15,6 +15,8 @@ static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
     let mut tera = Tera::default();
     let shared = [
         ("components", embed!("shared/components.wgsl.tera")),
+        ("attention", embed!("shared/attention.wgsl.tera")),
+        ("gemm", embed!("shared/gemm.wgsl.tera")),
         ("storage", embed!("shared/storage.wgsl.tera")),
         (INTERFACE, embed!("shared/interface.wgsl.tera")),
     ];
@@ -29,13 +31,14 @@ impl Shader {
             error!(Device, "the template {} does not render: {cause}", self.name())
         })?;
         // A directive has to come before any declaration, which is where the template put it.
-        let linked = [text.as_str()].into_iter().chain(library::items_for(&text));
+        let directive = if self.has_f16 && text.contains("<f16") { "enable f16;" } else { "" };
+        let linked = [directive, &text].into_iter().chain(library::items_for(&text));
         Ok(indent(linked.flat_map(str::lines)))
     }
 
     fn render(&self) -> Result<String, String> {
         let tera = ENGINE.as_ref()?;
-        let buffers: Vec<_> = self.buffers.iter().enumerate().map(BufferView::new).collect();
+        let buffers: Vec<_> = (0..self.buffers.len()).map(|id| BufferView::new(self, id)).collect();
         let ports: Vec<_> = self.ports.iter().map(|port| PortView::new(self, port)).collect();
         let uniforms: Vec<_> = self
             .uniforms
@@ -66,13 +69,16 @@ struct BufferView {
     writable: bool,
     quads: bool,
     atomic: bool,
+    octets: bool,
+    /// Whether its quads convert through WGSL's own `f16`.
+    native: bool,
     decode: String,
     encode: String,
 }
 
 impl BufferView {
-    fn new((id, &BufferForm { dtype, writable, quads, atomic }): (usize, &BufferForm)) -> Self {
-        let (decode, encode) = (print::decode(dtype, "bits"), print::encode(dtype, "value"));
+    fn new(shader: &Shader, id: usize) -> Self {
+        let BufferForm { dtype, writable, quads, octets, atomic } = shader.buffers[id];
         Self {
             id,
             bits: dtype.bits(),
@@ -80,8 +86,10 @@ impl BufferView {
             writable,
             quads,
             atomic,
-            decode,
-            encode,
+            octets,
+            native: shader.has_f16 && dtype == DataType::Float16,
+            decode: print::decode(dtype, "bits"),
+            encode: print::encode(dtype, "value"),
         }
     }
 }
@@ -104,6 +112,7 @@ struct PortView {
     name: &'static str,
     kind: &'static str,
     quads: bool,
+    octets: bool,
     /// Of the value that the template reads or writes.
     #[serde(flatten)]
     types: Types,
@@ -134,6 +143,7 @@ impl PortView {
             name: port.name,
             kind,
             quads: port.quads,
+            octets: port.octets,
             types: Types::of(dtype),
             result: Types::of(port.dtype()),
             arguments: arguments.iter().copied().map(print::value_type).collect(),

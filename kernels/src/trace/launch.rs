@@ -6,11 +6,11 @@ use smallvec::SmallVec;
 
 use super::fuse::Fused;
 use super::step::{Port, Role};
-use crate::expr::{Action, Leaf};
+use crate::expr::{Action, Leaf, Program};
 use crate::layout::Run;
 use crate::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind, Shader};
 use crate::source::{BufferId, Source};
-use crate::{DataType, Result, ensure};
+use crate::{Capabilities, DataType, Result, ensure};
 
 /// What a storage binding of a launch refers to.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,12 +33,14 @@ pub struct Launch {
     pub bindings: SmallVec<[Binding; 6]>,
     /// The number of workgroups, which the shader expects in row-major order over x and y.
     pub workgroups: u32,
+    /// The multiplications and additions of its matrix products.
+    pub operations: u64,
     /// The nodes whose work it does.
     pub nodes: SmallVec<[u32; 8]>,
 }
 
 impl Launch {
-    pub(super) fn new(Fused { invocation, nodes }: Fused, binding_limit: usize) -> Result<Self> {
+    pub(super) fn new(Fused { invocation, nodes }: Fused, device: &Capabilities) -> Result<Self> {
         let workgroups = invocation.workgroups as u32;
         let mut uniforms = Vec::with_capacity(64);
         uniforms.push(workgroups);
@@ -54,12 +56,15 @@ impl Launch {
             buffers: SmallVec::new(),
             ports: Vec::with_capacity(invocation.ports.len()),
             has_checks: invocation.ports.iter().any(|port| port.program.has_checks()),
+            has_f16: device.matrices.is_some(),
         };
-        let mut launch = Self { shader, uniforms, bindings: SmallVec::new(), workgroups, nodes };
+        let (bindings, operations) = (SmallVec::new(), invocation.operations);
+        let mut launch = Self { shader, uniforms, bindings, workgroups, operations, nodes };
         invocation.ports.into_iter().for_each(|port| launch.add_port(port));
         launch.bindings.extend(launch.shader.has_checks.then_some(Binding::Status));
 
         let (name, count) = (launch.shader.name(), launch.bindings.len());
+        let binding_limit = device.storage_buffers;
         ensure!(
             count <= binding_limit,
             Unsupported,
@@ -69,7 +74,7 @@ impl Launch {
     }
 
     /// The order of the numbers pushed here is that of `Uniforms` in `interface.wgsl.tera`.
-    fn add_port(&mut self, Port { name, role, program, elements, quads, atomic }: Port) {
+    fn add_port(&mut self, Port { name, role, program, elements, quads, octets, atomic }: Port) {
         self.uniforms.push(elements.saturating_sub(1) as u32);
         // The lanes past the end of a tensor hold anything, which must not fail a check.
         let exact = elements % 4 != 0 && program.has_checks();
@@ -79,7 +84,7 @@ impl Launch {
                 continue;
             };
             let leaf = &program.leaves[usize::from(leaf)];
-            let lanes = if quads && !exact { lanes(leaf) } else { Lanes::Scattered };
+            let lanes = if quads && !exact { lanes(leaf, 4) } else { Lanes::Scattered };
             let gathered = matches!(instruction.action, Action::Gather { .. });
             leaves.push(self.add_leaf(leaf, lanes, gathered));
         }
@@ -92,6 +97,10 @@ impl Launch {
                     .extend((instruction.dtype.bits() == Some(64)).then_some((bits >> 32) as u32));
             }
         }
+        let octets = octets && is_aligned_f16(&program);
+        if let Some(LeafForm { buffer: Some(buffer), .. }) = leaves.first().filter(|_| octets) {
+            self.shader.buffers[usize::from(*buffer)].octets = true;
+        }
         let kind = match role {
             Role::Input { .. } => PortKind::Input,
             Role::Function { parameters } => PortKind::Function { parameters },
@@ -102,7 +111,15 @@ impl Launch {
             }
         };
         let (instructions, result) = (program.instructions, program.result);
-        self.shader.ports.push(PortForm { name, kind, quads, instructions, result, leaves });
+        self.shader.ports.push(PortForm {
+            name,
+            kind,
+            quads,
+            octets,
+            instructions,
+            result,
+            leaves,
+        });
     }
 
     fn add_leaf(&mut self, leaf: &Leaf, lanes: Lanes, gathered: bool) -> LeafForm {
@@ -126,7 +143,13 @@ impl Launch {
         };
         let position = known.position(is_same).unwrap_or_else(|| {
             let writable = matches!(binding, Binding::Write(_));
-            self.shader.buffers.push(BufferForm { dtype, writable, quads: false, atomic: false });
+            self.shader.buffers.push(BufferForm {
+                dtype,
+                writable,
+                quads: false,
+                octets: false,
+                atomic: false,
+            });
             self.bindings.push(binding);
             self.bindings.len() - 1
         });
@@ -135,16 +158,22 @@ impl Launch {
     }
 }
 
-/// How the four elements from any index that is a multiple of 4 lie in a leaf's storage.
-fn lanes(leaf: &Leaf) -> Lanes {
+/// How `width` elements from any index that is a multiple of that lie in a leaf's storage.
+fn lanes(leaf: &Leaf, width: usize) -> Lanes {
     let Some((inner, outer)) = leaf.access.axes.split_last() else { return Lanes::Same };
-    let stay_in_row = outer.is_empty() || inner.size % 4 == 0;
-    let aligned = leaf.access.offset % 4 == 0 && outer.iter().all(|run| run.stride % 4 == 0);
+    let stay_in_row = outer.is_empty() || inner.size % width == 0;
+    let steps = outer.iter().map(|run| run.stride).chain([leaf.access.offset]);
+    let aligned = steps.into_iter().all(|step| step % width as isize == 0);
     match inner.stride {
         0 if stay_in_row => Lanes::Same,
         1 if stay_in_row && aligned => Lanes::Adjacent,
         _ => Lanes::Scattered,
     }
+}
+
+fn is_aligned_f16(program: &Program) -> bool {
+    let ([_], [leaf]) = (&program.instructions[..], &program.leaves[..]) else { return false };
+    leaf.dtype == DataType::Float16 && lanes(leaf, 8) == Lanes::Adjacent
 }
 
 /// One line: the template, each operand's type, sizes and strides, and the workgroups.

@@ -142,7 +142,11 @@ impl Trace {
         let first = std::mem::replace(&mut self.first_pending, self.cx.buffers.len());
         let limit = self.cx.capabilities.storage_buffers;
         let fuser = Fuser::new(steps, &self.cx.buffers, first, if self.fuses { limit } else { 0 });
-        fuser.fuse(results).into_iter().map(|fused| Launch::new(fused, limit)).collect()
+        fuser
+            .fuse(results)
+            .into_iter()
+            .map(|fused| Launch::new(fused, &self.cx.capabilities))
+            .collect()
     }
 
     /// What `buffer` holds.
@@ -216,8 +220,15 @@ fn map_invocation(program: Program, buffer: BufferId, elements: usize) -> Invoca
     const THREADS: usize = 256;
 
     let threads = elements.div_ceil(4);
-    let port =
-        |name, role, program| Port { name, role, program, elements, quads: true, atomic: false };
+    let port = |name, role, program| Port {
+        name,
+        role,
+        program,
+        elements,
+        quads: true,
+        octets: false,
+        atomic: false,
+    };
     let store = Program::identity(program.dtype());
     Invocation {
         uniforms: vec![(Field("threads", None), threads.into())],

@@ -42,12 +42,13 @@ pub(crate) struct Invocation {
     pub uniforms: Vec<(Field, Uniform)>,
     pub ports: Vec<Port>,
     pub workgroups: usize,
+    pub operations: u64,
 }
 
 impl Invocation {
     pub fn new(template: &'static Template) -> Self {
         let (constants, uniforms, ports) = Default::default();
-        Self { template, constants, uniforms, ports, workgroups: 1 }
+        Self { template, constants, uniforms, ports, workgroups: 1, operations: 0 }
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = (BufferId, bool)> {
@@ -68,6 +69,7 @@ pub(crate) struct Port {
     pub quads: bool,
     /// Whether the template applies atomic functions to this output's buffer.
     pub atomic: bool,
+    pub octets: bool,
 }
 
 pub(crate) enum Role {

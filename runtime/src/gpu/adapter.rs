@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use opweave_kernels::{Result, Tier, bail, error};
+use opweave_kernels::{Matrices, Result, Tier, bail, error};
 use opweave_macros::Named;
 
 /// A GPU, or a driver that stands in for one.
@@ -12,7 +12,7 @@ pub struct Adapter {
     backend: &'static str,
     driver: String,
     kind: AdapterKind,
-    tier: Tier,
+    matrices: Option<Matrices>,
 }
 
 /// What an [`Adapter`] is, from the most to the least preferred.
@@ -32,8 +32,7 @@ pub enum AdapterKind {
 }
 
 impl Adapter {
-    pub(super) fn describe(info: &wgpu::AdapterInfo, features: wgpu::Features) -> Self {
-        let has_matrices = features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX);
+    pub(super) fn describe(info: &wgpu::AdapterInfo, matrices: Option<Matrices>) -> Self {
         Self {
             name: info.name.clone(),
             backend: info.backend.to_str(),
@@ -45,7 +44,7 @@ impl Adapter {
                 wgpu::DeviceType::Cpu => AdapterKind::Software,
                 wgpu::DeviceType::Other => AdapterKind::Other,
             },
-            tier: if has_matrices { Tier::Matrix } else { Tier::Native },
+            matrices,
         }
     }
 
@@ -71,7 +70,11 @@ impl Adapter {
 
     /// The highest tier that it supports.
     pub fn tier(&self) -> Tier {
-        self.tier
+        if self.matrices.is_some() { Tier::Matrix } else { Tier::Native }
+    }
+
+    pub(super) fn matrices(&self) -> Option<Matrices> {
+        self.matrices
     }
 
     /// No graphics interface tells this, so it is a guess from the kind of adapter.
@@ -90,14 +93,40 @@ impl fmt::Display for Adapter {
     }
 }
 
+/// What the tier `matrix` needs of a device.
+pub(super) const MATRIX_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+    .union(wgpu::Features::SHADER_F16)
+    .union(wgpu::Features::SUBGROUP);
+
+/// The largest cooperative matrices that the shaders can use. WGSL cannot ask for a subgroup size,
+/// so an adapter whose size varies has none.
+fn find_matrices(adapter: &wgpu::Adapter) -> Option<Matrices> {
+    use wgpu::CooperativeScalarType::{F16, F32};
+    let info = adapter.get_info();
+    if !adapter.features().contains(MATRIX_FEATURES)
+        || info.subgroup_min_size != info.subgroup_max_size
+    {
+        return None;
+    }
+    let offered = adapter.cooperative_matrix_properties();
+    let size = [16, 8].into_iter().find(|&size| {
+        offered.iter().any(|it| {
+            [it.m_size, it.n_size, it.k_size] == [size; 3] && (it.ab_type, it.cr_type) == (F16, F32)
+        })
+    })?;
+    let subgroup = info.subgroup_min_size as usize;
+    (8..=32).contains(&subgroup).then_some(Matrices { size: size as usize, subgroup })
+}
+
 /// Every adapter, the best first.
 pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     descriptor.flags = wgpu::InstanceFlags::empty().with_env();
     let found = wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::all()).await;
-    let describe = |raw: wgpu::Adapter| (Adapter::describe(&raw.get_info(), raw.features()), raw);
+    let describe =
+        |raw: wgpu::Adapter| (Adapter::describe(&raw.get_info(), find_matrices(&raw)), raw);
     let mut adapters: Vec<_> = found.into_iter().map(describe).collect();
-    adapters.sort_by_key(|(adapter, _)| (adapter.kind, std::cmp::Reverse(adapter.tier)));
+    adapters.sort_by_key(|(adapter, _)| (adapter.kind, std::cmp::Reverse(adapter.tier())));
     adapters
 }
 

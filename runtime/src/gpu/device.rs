@@ -112,6 +112,7 @@ impl Device {
             workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
             binding_size: largest - largest % 16,
             compute_units: adapter.compute_units(),
+            matrices: adapter.matrices().filter(|_| tier == Tier::Matrix),
         };
         tracing::info!("using {adapter} at the tier {tier}");
         let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;
@@ -195,11 +196,19 @@ impl DeviceBuilder {
             Tier::Baseline => wgpu::Limits::default().or_worse_values_from(&raw.limits()),
             _ => raw.limits(),
         };
-        let descriptor = wgpu::DeviceDescriptor {
+        let mut descriptor = wgpu::DeviceDescriptor {
             label: Some("opweave"),
+            // No shader depends on it: it serves profiles at every tier.
+            required_features: raw.features() & wgpu::Features::TIMESTAMP_QUERY,
             required_limits,
             ..Default::default()
         };
+        if tier == Tier::Matrix {
+            descriptor.required_features |= adapter::MATRIX_FEATURES;
+            // SAFETY: the only experimental feature asked for is cooperative matrices, whose sizes
+            // and types the adapter has listed.
+            descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
         let opened = raw.request_device(&descriptor).await;
         let (raw, queue) =
             opened.map_err(|cause| error!(Device, "cannot open {adapter}: {cause}"))?;

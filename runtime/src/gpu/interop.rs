@@ -12,7 +12,7 @@ use crate::tensor::Storage;
 
 /// Runs sessions on your device. It needs at least WebGPU's default limits, and no feature.
 pub fn device(device: wgpu::Device, queue: wgpu::Queue) -> Device {
-    let adapter = Adapter::describe(&device.adapter_info(), device.features());
+    let adapter = Adapter::describe(&device.adapter_info(), None);
     let tier = adapter.tier();
     Device::wrap(device, queue, adapter, tier)
 }

@@ -7,6 +7,8 @@ mod device;
 pub mod interop;
 mod pipeline;
 mod sync;
+mod threads;
+mod timer;
 mod transfer;
 mod workspace;
 
@@ -16,4 +18,5 @@ pub(crate) use self::device::Gpu;
 pub use self::device::{Device, DeviceBuilder, Statistics};
 pub(crate) use self::pipeline::Pipeline;
 pub(crate) use self::sync::Wait;
+pub(crate) use self::timer::Timer;
 pub(crate) use self::workspace::{Arguments, Command, Growth, Job, Location, Workspace};

@@ -55,26 +55,14 @@ impl Gpu {
     /// A driver takes up to half a second for one shader, and compiles on the calling thread.
     #[cfg(not(target_family = "wasm"))]
     async fn compile_all(&self, launches: &[&Launch]) -> Result<()> {
-        let next = std::sync::atomic::AtomicUsize::new(0);
-        let work = || {
-            let mut queue =
-                std::iter::from_fn(|| launches.get(next.fetch_add(1, Ordering::Relaxed)));
-            queue.try_for_each(|launch| pollster::block_on(self.compile(launch)))
-        };
-        let threads =
-            std::thread::available_parallelism().map_or(1, usize::from).min(launches.len());
-        std::thread::scope(|scope| {
-            // A helper's failure leaves its shader missing, so that this thread meets it next time.
-            for _ in 1..threads {
-                drop(std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, work));
-            }
-            work()
-        })?;
-        let is_missing = |launch: &&&Launch| !self.pipelines.lock().contains_key(&launch.shader);
-        match launches.iter().find(is_missing) {
-            Some(failed) => self.compile(failed).await,
-            None => Ok(()),
-        }
+        let mut results = vec![Ok(()); launches.len()];
+        super::threads::in_parallel(
+            launches.iter().zip(&mut results).collect(),
+            |(launch, result)| {
+                *result = pollster::block_on(self.compile(launch));
+            },
+        );
+        results.into_iter().collect()
     }
 
     #[cfg(target_family = "wasm")]

@@ -9,6 +9,7 @@ use wgpu::BufferUsages;
 
 use super::buffer::STORAGE;
 use super::sync::Mapping;
+use super::threads::in_parallel;
 use super::{Buffer, Gpu, Wait, padded_size};
 
 pub(super) const UPLOAD: BufferUsages = BufferUsages::MAP_WRITE.union(BufferUsages::COPY_SRC);
@@ -57,26 +58,25 @@ impl Gpu {
 
 /// Copies `bytes` into a mapped buffer, at an `offset` that is a multiple of 8.
 pub(super) fn write_mapped(buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-    /// Below this much for each, threads cost more than they save.
-    const BYTES_PER_THREAD: usize = 2 << 20;
-    const MAX_THREADS: usize = 8;
-
     let view = buffer.raw().get_mapped_range_mut(mapped_range(offset, bytes.len()));
     let mut view = view.map_err(|cause| error!(Device, "cannot write to the GPU: {cause}"))?;
-    let mut target = view.slice(..bytes.len());
-    let threads = (bytes.len() / BYTES_PER_THREAD).min(MAX_THREADS);
-    if threads < 2 || cfg!(target_family = "wasm") {
-        target.copy_from_slice(bytes);
-        return Ok(());
+    let mut rest = view.slice(..bytes.len());
+    let mut parts = Vec::new();
+    for source in bytes.chunks(part_size(bytes.len())) {
+        let (target, after) = rest.split_at(source.len());
+        parts.push((target, source));
+        rest = after;
     }
-    std::thread::scope(|scope| {
-        for part in bytes.chunks(bytes.len().div_ceil(threads)) {
-            let (mut head, tail) = target.split_at(part.len());
-            target = tail;
-            scope.spawn(move || head.copy_from_slice(part));
-        }
-    });
+    in_parallel(parts, |(mut target, source)| target.copy_from_slice(source));
     Ok(())
+}
+
+/// The bytes that one thread copies at a time.
+fn part_size(total: usize) -> usize {
+    /// Below this much for each, threads cost more than they save.
+    const LEAST: usize = 1 << 20;
+    const MAX_THREADS: usize = 8;
+    total.div_ceil((total / LEAST).clamp(1, MAX_THREADS)).max(1)
 }
 
 /// Copies a tensor out of a mapped buffer.
@@ -88,8 +88,16 @@ pub(super) fn read_mapped(
 ) -> Result<HostData> {
     let size = dtype.size_in_bytes(elements).unwrap_or_default();
     let view = buffer.raw().get_mapped_range(mapped_range(offset, size));
-    let mut bytes =
-        view.map_err(|cause| error!(Device, "cannot read from the GPU: {cause}"))?[..size].to_vec();
+    let view = view.map_err(|cause| error!(Device, "cannot read from the GPU: {cause}"))?;
+    let mut bytes = Vec::new();
+    bytes
+        .try_reserve_exact(size)
+        .map_err(|_| error!(OutOfMemory, "the host has no {size} bytes for an output"))?;
+    let targets = bytes.spare_capacity_mut()[..size].chunks_mut(part_size(size));
+    let parts = targets.zip(view[..size].chunks(part_size(size))).collect();
+    in_parallel(parts, |(target, source): (&mut [_], _)| _ = target.write_copy_of_slice(source));
+    // SAFETY: the parts cover the first `size` bytes, and each has been written.
+    unsafe { bytes.set_len(size) };
     // Shaders leave anything in the bits after the last element.
     let used = elements % 8 * dtype.bits().unwrap_or(8) % 8;
     if let Some(last) = bytes.last_mut().filter(|_| used > 0) {

@@ -12,7 +12,7 @@ use wgpu::BufferUsages;
 use super::buffer::STORAGE;
 use super::sync::Mapping;
 use super::transfer::{DOWNLOAD, UPLOAD, read_mapped, write_mapped};
-use super::{Buffer, Gpu, Pipeline, Wait, padded_size};
+use super::{Buffer, Gpu, Pipeline, Timer, Wait, padded_size};
 
 /// Where a job finds a buffer.
 #[derive(Clone)]
@@ -91,6 +91,7 @@ pub(crate) struct Arguments<'a> {
     pub uploads: &'a [&'a [u8]],
     pub held: &'a mut FxHashMap<BufferId, Buffer>,
     pub growth: Growth,
+    pub timer: Option<&'a Timer>,
 }
 
 /// The staging buffers of a job in flight. If the run is dropped they go with it, whatever their state.
@@ -102,6 +103,7 @@ struct Flight {
 
 const STATUS_SIZE: u64 = 16;
 const MAX_BIND_GROUPS: usize = 1 << 14;
+const FIRST_BATCH: usize = 10;
 const MAX_WORKGROUPS: u32 = 65_535;
 
 impl Workspace {
@@ -116,10 +118,11 @@ impl Workspace {
         // After a failure some of the buffers may be invalid.
         let Flight { upload, download, submission } =
             flight.inspect_err(|_| *self = Self::default())?;
-        gpu.drive(submission, wait)?;
+        tracing::info_span!("wait").in_scope(|| gpu.drive(submission, wait))?;
         upload.1.finished(gpu).await?;
         download.1.finished(gpu).await?;
 
+        let _span = tracing::info_span!("readback").entered();
         let mut offset = STATUS_SIZE;
         let mut downloads = Vec::with_capacity(job.downloads.len());
         for &(_, Contents { dtype, elements }) in &job.downloads {
@@ -135,7 +138,7 @@ impl Workspace {
     }
 
     fn submit(&mut self, gpu: &Gpu, job: &Job, arguments: Arguments) -> Result<Flight> {
-        let Arguments { uploads, held, growth } = arguments;
+        let Arguments { uploads, held, growth, timer } = arguments;
         self.reserve(gpu, job, growth);
         held.extend(
             job.creations.iter().map(|&(id, size)| (id, gpu.create_buffer(size, STORAGE, false))),
@@ -146,7 +149,15 @@ impl Workspace {
         if job.has_checks {
             encoder.clear_buffer(self.find(&Location::Status, held)?.raw(), 0, None);
         }
-        self.encode_commands(gpu, job, held, &mut encoder)?;
+        let _span = tracing::info_span!("encode").entered();
+        if let Some(timer) = timer {
+            for (position, command) in job.commands.chunks(1).enumerate() {
+                self.encode_pass(gpu, command, held, &mut encoder, Some(timer.around(position)))?;
+            }
+            timer.resolve(&mut encoder);
+        } else {
+            self.encode_commands(gpu, job, held, &mut encoder)?;
+        }
         let download = self.encode_downloads(gpu, job, held, growth, &mut encoder)?;
 
         let submission = gpu.queue.submit([encoder.finish()]);
@@ -201,6 +212,7 @@ impl Workspace {
         growth: Growth,
         encoder: &mut wgpu::CommandEncoder,
     ) -> Result<Buffer> {
+        let _span = tracing::info_span!("upload").entered();
         let slots = job.uploads.iter().map(|&slot| &self.slots[slot]);
         let pieces =
             slots.zip(uploads.iter().copied()).chain([(&self.uniforms, &job.uniforms[..])]);
@@ -220,6 +232,8 @@ impl Workspace {
         Ok(staging)
     }
 
+    /// Submits the commands in growing batches, so that the GPU works while the rest are encoded.
+    /// The last batch is left in `encoder`.
     fn encode_commands(
         &mut self,
         gpu: &Gpu,
@@ -227,14 +241,30 @@ impl Workspace {
         held: &FxHashMap<BufferId, Buffer>,
         encoder: &mut wgpu::CommandEncoder,
     ) -> Result<()> {
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        for command in job.commands.iter().filter(|command| command.workgroups > 0) {
+        let (mut rest, mut batch) = (&job.commands[..], FIRST_BATCH);
+        while rest.len() > 2 * batch {
+            self.encode_pass(gpu, &rest[..batch], held, encoder, None)?;
+            let next = gpu.raw.create_command_encoder(&Default::default());
+            gpu.queue.submit([std::mem::replace(encoder, next).finish()]);
+            (rest, batch) = (&rest[batch..], 3 * batch);
+        }
+        self.encode_pass(gpu, rest, held, encoder, None)
+    }
+
+    fn encode_pass(
+        &mut self,
+        gpu: &Gpu,
+        commands: &[Command],
+        held: &FxHashMap<BufferId, Buffer>,
+        encoder: &mut wgpu::CommandEncoder,
+        timestamp_writes: Option<wgpu::ComputePassTimestampWrites>,
+    ) -> Result<()> {
+        let mut pass = encoder
+            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+        for command in commands.iter().filter(|command| command.workgroups > 0) {
+            let bind_group = self.bind_group(gpu, command, held)?;
             pass.set_pipeline(&command.pipeline.raw);
-            pass.set_bind_group(
-                0,
-                &self.bind_group(gpu, command, held)?,
-                &[command.uniform_offset],
-            );
+            pass.set_bind_group(0, &bind_group, &[command.uniform_offset]);
             let rows = command.workgroups.div_ceil(MAX_WORKGROUPS);
             pass.dispatch_workgroups(command.workgroups.div_ceil(rows), rows, 1);
         }

@@ -3,6 +3,7 @@
 mod cache;
 mod interrupt;
 mod program;
+mod report;
 mod run;
 mod segment;
 mod slots;

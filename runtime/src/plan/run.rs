@@ -1,7 +1,9 @@
 //! One run: replays its plan, or traces it and runs it segment by segment.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use opweave_kernels::trace::{Demand, Dense, Launch, Trace};
 use opweave_kernels::{self as kernels, BufferId, DataType, HostData, Result, Shape, bail, error};
@@ -9,10 +11,11 @@ use rustc_hash::FxHashMap;
 use tracing::Instrument;
 
 use super::cache::{Plan, PlanCache, Signature};
+use super::report::{describe, report};
 use super::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
 use super::tracer::{Finished, Pause, Tracer};
 use super::{Interrupt, Program};
-use crate::gpu::{Arguments, Buffer, Growth, Pipeline, Wait, Workspace};
+use crate::gpu::{Arguments, Buffer, Growth, Pipeline, Timer, Wait, Workspace};
 use crate::tensor::Storage;
 use crate::{Device, StepReport, Tensor, Value, ValueInfo};
 
@@ -29,6 +32,7 @@ pub(crate) struct Request<'a> {
     pub outputs: &'a [(usize, bool)],
     pub wait: Wait,
     pub interrupt: &'a Interrupt,
+    pub is_timed: bool,
 }
 
 impl Request<'_> {
@@ -62,6 +66,8 @@ struct Memory {
     held: FxHashMap<BufferId, Buffer>,
     downloaded: FxHashMap<BufferId, Arc<HostData>>,
     growth: Growth,
+    /// Of each dispatch so far, if the request is timed.
+    times: Vec<Range<Duration>>,
 }
 
 impl Memory {
@@ -72,7 +78,8 @@ impl Memory {
                 Storage::Host(_) => None,
             });
         let inputs = request.host_inputs(ids).chain([(Trace::ENTROPY, entropy()?)]).collect();
-        Ok(Self { inputs, held: held.collect(), downloaded: FxHashMap::default(), growth })
+        let (downloaded, times) = Default::default();
+        Ok(Self { inputs, held: held.collect(), downloaded, growth, times })
     }
 }
 
@@ -102,11 +109,19 @@ impl Runner {
         self.conclude(request, &plan, memory).await
     }
 
-    /// Plans a run and describes its dispatches. Only those that planning waits for are run.
+    /// Plans a run and describes its dispatches. Only those that planning waits for are run,
+    /// unless the request is to time them.
     pub async fn explain(&mut self, request: &Request<'_>) -> Result<Vec<StepReport>> {
         let mut planning = Planning { reports: Some(Vec::new()), ..Planning::default() };
-        self.plan(request, &mut planning).await?;
-        Ok(planning.reports.unwrap_or_default())
+        let (plan, mut memory) = self.plan(request, &mut planning).await?;
+        if request.is_timed {
+            self.execute(request, &plan.segment, &mut memory).await?;
+        }
+        let mut reports = planning.reports.unwrap_or_default();
+        for (report, time) in reports.iter_mut().zip(memory.times) {
+            report.time = Some(time);
+        }
+        Ok(reports)
     }
 
     /// Traces to the end, running every segment but the last.
@@ -195,11 +210,7 @@ impl Runner {
         let describe = |launch: &Launch| describe(launch, request.program);
         if let Some(reports) = &mut planning.reports {
             for launch in &launches {
-                reports.push(StepReport::new(
-                    launch.shader.name(),
-                    describe(launch),
-                    launch.shader.wgsl()?,
-                ));
+                reports.push(report(launch, request.program, trace)?);
             }
         }
         let Memory { held, inputs, .. } = memory;
@@ -228,10 +239,17 @@ impl Runner {
                 Upload::Data(data) => &data.bytes()[..],
             })
             .collect();
+        let (gpu, job) = (request.device.gpu(), &segment.job);
+        let timer = request.is_timed.then(|| Timer::new(gpu, job.commands.len())).transpose()?;
+        let Memory { held, growth, times, .. } = memory;
         let arguments =
-            Arguments { uploads: &uploads, held: &mut memory.held, growth: memory.growth };
-        let results =
-            self.workspace.run(request.device.gpu(), &segment.job, arguments, request.wait).await?;
+            Arguments { uploads: &uploads, held, growth: *growth, timer: timer.as_ref() };
+        let results = self.workspace.run(gpu, job, arguments, request.wait).await?;
+        if let Some(timer) = timer {
+            let before = times.last().map_or(Duration::ZERO, |last| last.end);
+            let spans = timer.read(gpu, request.wait).await?;
+            times.extend(spans.into_iter().map(|[start, end]| before + start..before + end));
+        }
         if let Some(check) = results.failed_check.and_then(|number| segment.checks.get(number)) {
             bail!("{}: {}", request.program.calls[check.node as usize].label, check.failure);
         }
@@ -346,10 +364,4 @@ async fn compile(request: &Request<'_>, launches: &[Launch]) -> Result<Vec<Arc<P
 
 fn lost_output() -> kernels::Error {
     error!(Device, "a result was not read back from the GPU")
-}
-
-fn describe(launch: &Launch, program: &Program) -> String {
-    let calls = launch.nodes.iter().filter_map(|&node| program.calls.get(node as usize));
-    let names: Vec<_> = calls.map(|call| &call.name).collect();
-    format!("{names:?}: {launch}")
 }

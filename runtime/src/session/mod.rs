@@ -107,10 +107,31 @@ impl Session {
         &self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
     ) -> Result<Vec<StepReport>> {
+        self.report(inputs, false)
+    }
+
+    /// Runs the model, and gives its dispatches with [the time](StepReport::gpu_time) of each.
+    ///
+    /// Timing keeps dispatches from overlapping, so their sum is a little above a plain run's.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn profile(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
+    ) -> Result<Vec<StepReport>> {
+        self.report(inputs, true)
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    fn report(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
+        is_timed: bool,
+    ) -> Result<Vec<StepReport>> {
         let inputs = feed::arrange(&self.model, &self.device, inputs)?;
         let options = RunOptions::new();
         let outputs = options.select(self.outputs())?;
         let request = self.request(&inputs, &outputs, &options, Wait::Block)?;
+        let request = Request { is_timed, ..request };
         pollster::block_on(self.runner.lock_blocking().explain(&request))
     }
 
@@ -151,6 +172,7 @@ impl Session {
             outputs,
             wait,
             interrupt: &options.interrupt,
+            is_timed: false,
         })
     }
 }

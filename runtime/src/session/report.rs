@@ -1,29 +1,51 @@
 //! Describes the steps of a plan.
 
 use std::fmt;
+use std::ops::Range;
+use std::time::Duration;
 
 /// One dispatch of a plan. It displays as a line for people, whose wording may change: the nodes
 /// that it covers, the types, sizes and strides of its operands, and its workgroups.
 #[derive(Clone, Debug)]
 pub struct StepReport {
-    name: &'static str,
-    description: String,
-    wgsl: String,
+    pub(crate) name: &'static str,
+    pub(crate) nodes: Vec<String>,
+    pub(crate) description: String,
+    pub(crate) wgsl: String,
+    pub(crate) operations: u64,
+    pub(crate) bytes: u64,
+    pub(crate) time: Option<Range<Duration>>,
 }
 
 impl StepReport {
-    pub(crate) fn new(name: &'static str, description: String, wgsl: String) -> Self {
-        Self { name, description, wgsl }
-    }
-
     /// The name of its shader's template, such as `gemm`.
     pub fn name(&self) -> &str {
         self.name
     }
 
+    /// The names of the nodes whose work it does.
+    pub fn nodes(&self) -> &[String] {
+        &self.nodes
+    }
+
     /// The text of its shader.
     pub fn wgsl(&self) -> &str {
         &self.wgsl
+    }
+
+    /// The multiplications and additions of its matrix products; 0 if it has none.
+    pub fn operations(&self) -> u64 {
+        self.operations
+    }
+
+    /// The bytes of the tensors that it reads and writes. A gather reads only some of them.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// In a profile, when the GPU began and ended it, not counting waits for the host.
+    pub fn gpu_time(&self) -> Option<Range<Duration>> {
+        self.time.clone()
     }
 }
 
