@@ -105,7 +105,7 @@ mod tests {
     use super::*;
 
     fn tensor<T: Element>(elements: &[T]) -> Tensor {
-        Tensor::from_slice(&[elements.len()], elements).unwrap()
+        Tensor::from_slice([elements.len()], elements).unwrap()
     }
 
     fn difference(got: impl Into<Value>, expected: impl Into<Value>) -> Option<String> {

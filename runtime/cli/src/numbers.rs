@@ -42,7 +42,7 @@ type Numbers = Box<dyn Iterator<Item = Number>>;
 
 /// A host tensor's elements in order. A complex element gives two numbers.
 pub fn numbers(tensor: &Tensor) -> Result<Numbers> {
-    let parts = |dtype| Tensor::from_bytes(dtype, &[tensor.len(), 2], tensor.as_bytes()?.to_vec());
+    let parts = |dtype| Tensor::from_bytes(dtype, [tensor.len(), 2], tensor.as_bytes()?.to_vec());
     match tensor.dtype() {
         DataType::Complex64 => numbers(&parts(DataType::Float32)?),
         DataType::Complex128 => numbers(&parts(DataType::Float64)?),

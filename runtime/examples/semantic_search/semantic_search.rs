@@ -85,7 +85,7 @@ impl Embedder {
         let tokens = encodings.first().map_or(0, Encoding::len);
         let tensor = |field: fn(&Encoding) -> &[u32]| {
             let values = encodings.iter().flat_map(field).map(|&value| i64::from(value));
-            Tensor::from_vec(&[sentences.len(), tokens], values.collect())
+            Tensor::from_vec([sentences.len(), tokens], values.collect())
         };
 
         let outputs = self.session.run([
