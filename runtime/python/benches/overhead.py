@@ -27,20 +27,18 @@ def relu_model() -> bytes:
     return bytes(model.SerializeToString())
 
 
-def measure(session: opweave.InferenceSession, size: int, runs: int) -> tuple[float, float]:
-    """The median microseconds of `Session::run` in Rust, and of `InferenceSession.run`."""
+def measure(session: opweave.InferenceSession, size: int, runs: int) -> list[float]:
+    """The median microseconds of a run from Rust, of one from Python, and of their difference."""
     feed = {"x": np.ones(size, np.float32)}
     native_feed = session._input_converter.convert(feed)
-    rust, python = [], []
+    times = []
     for _ in range(WARMUP_RUNS + runs):
-        rust.append(session._native_session.time_run(native_feed))
+        rust = session._native_session.time_run(native_feed)
         start = time.perf_counter()
         session.run(None, feed)
-        python.append(time.perf_counter() - start)
-    return (
-        1e6 * statistics.median(rust[WARMUP_RUNS:]),
-        1e6 * statistics.median(python[WARMUP_RUNS:]),
-    )
+        python = time.perf_counter() - start
+        times.append((rust, python, python - rust))
+    return [1e6 * statistics.median(column) for column in zip(*times[WARMUP_RUNS:], strict=True)]
 
 
 def main() -> None:
@@ -51,12 +49,12 @@ def main() -> None:
     session = opweave.InferenceSession(relu_model())
     print(f"Relu on {session._native_device.adapter}: medians of {runs} runs, in microseconds")
     print(f"{'elements':>10}{'Rust':>10}{'Python':>10}{'added':>10}")
-    added = []
+    most_added = 0.0
     for size in (4, 65_536):
-        rust, python = measure(session, size, runs)
-        added.append(python - rust)
-        print(f"{size:10}{rust:10.1f}{python:10.1f}{added[-1]:10.1f}")
-    if max(added) > BUDGET_MICROSECONDS:
+        rust, python, added = measure(session, size, runs)
+        most_added = max(most_added, added)
+        print(f"{size:10}{rust:10.1f}{python:10.1f}{added:10.1f}")
+    if most_added > BUDGET_MICROSECONDS:
         sys.exit(f"the binding adds more than {BUDGET_MICROSECONDS} microseconds")
 
 

@@ -56,7 +56,9 @@ impl Session {
         let (session, inputs) = (self.0.get()?, named_values(inputs)?);
         call_runtime(py, || {
             let start = Instant::now();
-            session.run(borrowed(&inputs)).map(|_| start.elapsed().as_secs_f64())
+            // Freeing the outputs counts, as it does in Python.
+            drop(session.run(borrowed(&inputs))?);
+            Ok(start.elapsed().as_secs_f64())
         })
     }
 }
