@@ -48,7 +48,7 @@ impl Shader {
 
         let mut variables = tera::Context::new();
         ports.iter().for_each(|port| variables.insert(port.name, port));
-        self.constants.iter().for_each(|(name, value)| variables.insert(*name, value));
+        self.constants.iter().for_each(|(name, value)| variables.insert(*name, &value.0));
         let main = tera.render_str(self.template.source, &variables, false);
 
         let has_checks = self.has_checks;

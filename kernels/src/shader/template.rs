@@ -63,13 +63,12 @@ macro_rules! builtin {
 pub(crate) use {builtin, embed};
 
 /// The value of a template's variable: a `usize`, a `bool` or a `&'static str`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(transparent)]
-pub struct Constant(Structure);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Constant(pub(super) Structure);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
-enum Structure {
+pub(super) enum Structure {
     Count(usize),
     Flag(bool),
     Text(&'static str),
