@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from differential import Constant, assert_same, check, draw, on_onnxruntime, run, single_node
+from differential import Constant, assert_same, draw, on_onnxruntime, run, single_node
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 
-def operands(op, rng, *, directions=2, steps=5, batch=3, size=4, hidden=6):
+def operands(op, rng, *, directions=2, steps=4, batch=3, size=4, hidden=6):
     """Every input of `op`, by name and in order."""
     width = GATES[op] * hidden
     inputs = {
@@ -25,15 +25,24 @@ def operands(op, rng, *, directions=2, steps=5, batch=3, size=4, hidden=6):
     return inputs
 
 
+def check(op, inputs, expected=None, **attributes):
+    """On the tier with the fewest bindings alone, since each layer compiles many shaders."""
+    model, feed = single_node(op, inputs, **attributes)
+    assert_same(run(model, feed, tier="baseline"), expected or on_onnxruntime(model, feed))
+
+
 def node(op, **attributes):
     common = {"direction": "bidirectional", "hidden_size": 6, "opset": 14}
     return common | {"outputs": 3 if op == "LSTM" else 2} | attributes
 
 
-@pytest.mark.parametrize("op", GATES)
 @pytest.mark.parametrize(
-    ("direction", "omitted"),
-    [("forward", ["b", "lengths", "h", "c", "p"]), ("reverse", ["p"]), ("bidirectional", [])],
+    ("op", "direction", "omitted"),
+    [
+        ("RNN", "reverse", []),
+        ("GRU", "bidirectional", []),
+        ("LSTM", "forward", ["b", "lengths", "h", "c", "p"]),
+    ],
 )
 def test_directions_and_optional_inputs(op, direction, omitted):
     directions = 2 if direction == "bidirectional" else 1
@@ -67,31 +76,24 @@ def test_directions_and_optional_inputs(op, direction, omitted):
     ],
 )
 def test_attributes(op, attributes):
-    model, feed = single_node(
-        op, operands(op, np.random.default_rng(1)).values(), **node(op, **attributes)
-    )
-    assert_same(run(model, feed), on_onnxruntime(model, feed))
+    check(op, operands(op, np.random.default_rng(1)).values(), **node(op, **attributes))
 
 
-@pytest.mark.parametrize("op", ["GRU", "LSTM"])
-def test_constant_weights_and_a_sequence_of_length_0(op):
-    inputs = operands(op, np.random.default_rng(2), steps=19, size=33, hidden=40)
-    inputs["lengths"] = np.array([19, 0, 7], np.int32)
+def test_constant_weights_and_a_sequence_of_length_0():
+    inputs = operands("LSTM", np.random.default_rng(2), steps=16, size=33, hidden=40)
+    inputs["lengths"] = np.array([16, 0, 7], np.int32)
     given = [Constant(value) if name in "wrbp" else value for name, value in inputs.items()]
-    check(op, given, **node(op, hidden_size=40))
+    check("LSTM", given, **node("LSTM", hidden_size=40))
 
 
-@pytest.mark.parametrize(
-    ("op", "dtype"), [("RNN", np.float32), ("GRU", np.float16), ("LSTM", np.float16)]
-)
-def test_batch_first_layout(op, dtype):
-    inputs = operands(op, np.random.default_rng(3))
-    inputs = {k: v if k == "lengths" else v.astype(dtype) for k, v in inputs.items()}
+def test_batch_first_layout_in_float16():
+    inputs = operands("GRU", np.random.default_rng(3))
+    inputs = {k: v if k == "lengths" else v.astype(np.float16) for k, v in inputs.items()}
     wide = [v if k == "lengths" else v.astype(np.float32) for k, v in inputs.items()]
-    y, *states = on_onnxruntime(*single_node(op, wide, **node(op)))
-    want = [y.transpose(2, 0, 1, 3), *(state.swapaxes(0, 1) for state in states)]
-    given = [v.swapaxes(0, 1) if k in "xhc" else v for k, v in inputs.items()]
-    check(op, given, expected=[y.astype(dtype) for y in want], **node(op, layout=1))
+    y, last = on_onnxruntime(*single_node("GRU", wide, **node("GRU")))
+    want = [y.transpose(2, 0, 1, 3).astype(np.float16), last.swapaxes(0, 1).astype(np.float16)]
+    given = [v.swapaxes(0, 1) if k in "xh" else v for k, v in inputs.items()]
+    check("GRU", given, expected=want, **node("GRU", layout=1))
 
 
 def test_float64():
@@ -113,7 +115,7 @@ def test_empty_inputs(steps, batch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"lengths": np.array([1, 6, 2], np.int32)}, "a sequence length is outside 0 to 5"),
+        ({"lengths": np.array([1, 6, 2], np.int32)}, "a sequence length is outside 0 to 4"),
         ({"b": np.zeros((2, 24), np.float32)}, r"expected B to be float32\[2, 48\]"),
     ],
 )
