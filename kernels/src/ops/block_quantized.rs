@@ -60,7 +60,8 @@ fn mat_mul_n_bits(
             cx.reshape(&zero_points, [columns, width])
         });
         let zero_points = zero_points.transpose()?;
-        let row_blocks = g_idx.map(|blocks| blocks.narrow(0, 0, depth)).transpose()?;
+        let row_blocks =
+            g_idx.map(|all| cx.reshape(&all.narrow(0, 0, depth)?, [depth])).transpose()?;
         BlockMatrix { codes, scales, zero_points, row_blocks, depth, bits, block_size }
             .multiply(cx, &a)?
     };

@@ -87,7 +87,9 @@ fn group_query_attention(
         _ => None,
     };
     let (y, scores) = attention.run(cx, stage)?;
-    Ok((merge_heads(cx, &y)?, present_key, present_value, scores))
+    // This operator shows the score of a hidden key as zero.
+    let scores = scores.map(|scores| cx.map(scores.expr().eq(f32::NEG_INFINITY).select(0, scores)));
+    Ok((merge_heads(cx, &y)?, present_key, present_value, scores.transpose()?))
 }
 
 /// The queries, keys and values as heads. Without the last two, `query` holds all three.

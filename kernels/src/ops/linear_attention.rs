@@ -82,7 +82,7 @@ fn linear_attention(
 /// Sees `x` as `[batch, length, heads, size]`, each of its `own` heads repeated to make `heads`.
 fn by_token(cx: &mut Context, x: &Tensor, own: usize, heads: usize) -> Result<Tensor> {
     let x = split_heads(cx, x, own)?.move_axis(1, 2)?;
-    ensure!(heads % own == 0, "{heads} heads are no multiple of {own}");
+    ensure!(heads.is_multiple_of(own), "{heads} heads are no multiple of {own}");
     let repeated = x.unsqueeze(&[3])?;
     let repeated = repeated.broadcast_to(&repeated.shape().with(3, heads / own))?;
     cx.reshape(&repeated, x.shape().with(2, heads))

@@ -3,9 +3,11 @@
 
 use super::activation::leaky_relu;
 use super::integer_conv::with_channels_first;
-use super::pool::{average_pool, max_pool};
+use super::pool::{kernel_sizes, max_pool};
 use crate::prelude::*;
-use crate::primitives::{AutoPad, Quantization, concat, mean, softmax};
+use crate::primitives::{
+    AutoPad, Quantization, Reduction, Window, WindowAttributes, concat, mean, pool, softmax,
+};
 use crate::shape::{PerAxis, axes_from, mark_axes};
 
 fn dequantize(
@@ -173,14 +175,22 @@ fn q_linear_average_pool(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = false)] ceil_mode: bool,
     #[attr(default = false)] channels_last: bool,
-    #[attr(name = "count_include_pad", default = false)] counts_pads: bool,
-    #[attr(name = "kernel_shape")] kernel: &[i64],
+    #[attr(default = false)] count_include_pad: bool,
+    #[attr] kernel_shape: &[i64],
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     with_channels_first(x, channels_last, |codes| {
         let x = dequantize(cx, &codes, &x_scale, x_zero_point)?;
-        let y = average_pool(cx, x, auto_pad, ceil_mode, counts_pads, &[], kernel, pads, strides)?;
+        let attributes = WindowAttributes { auto_pad, strides, dilations: &[], pads, ceil_mode };
+        let window = Window::new(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
+        let sums = pool(cx, &x, &window, Reduction::Sum)?.expr();
+        // Unlike AveragePool, this also counts the places that `ceil_mode` adds past the padding.
+        let y = if count_include_pad {
+            sums / window.kernel.elements()
+        } else {
+            sums / window.tap_counts(false).max(1).cast(DataType::Float32)
+        };
         quantize(cx, y, &y_scale, y_zero_point, codes.dtype())
     })
 }

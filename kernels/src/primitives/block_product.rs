@@ -48,7 +48,7 @@ impl BlockMatrix {
         let rows = &a.shape()[..a.rank() - 1];
         let is_few = capacity(rows) <= MAX_ROWS && a.shape().elements() > 0;
         let suits = a.dtype().widened() == DataType::Float32
-            && self.depth % 4 == 0
+            && self.depth.is_multiple_of(4)
             && self.depth <= MAX_DEPTH
             && self.row_blocks.is_none();
         if is_few && suits {

@@ -65,7 +65,7 @@ impl Codes {
     fn words(&self, cx: &mut Context) -> Result<Tensor> {
         let last = self.values.rank() - 1;
         let length = self.shape()[last];
-        if length % 4 == 0 {
+        if length.is_multiple_of(4) {
             return cx.words(&self.values);
         }
         let coordinates = Expr::coordinates(&self.shape().with(last, length.next_multiple_of(4)));
@@ -243,7 +243,7 @@ fn multiply(cx: &mut Context, a: Lines, b: Lines, batch_rank: usize) -> Result<T
         .input("a_zero", a_zero)
         .input("b_zero", b_zero)
         .output("y", shape, DataType::Int32)
-        .quads(columns % 4 == 0)
+        .quads(columns.is_multiple_of(4))
         .workgroups(batch * row_tiles * column_tiles)
         .run()?;
     Ok(y)

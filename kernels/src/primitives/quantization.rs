@@ -43,12 +43,12 @@ impl Quantization {
         self.saturate(sums.into().cast(DataType::Float32) * (scale / &self.scale), dtype)
     }
 
-    /// The codes of values that are already divided by the scale.
+    /// The codes of values that are already divided by the scale. NaN gives the lowest code.
     pub fn saturate(&self, steps: Expr, dtype: DataType) -> Expr {
         let rounded = steps.round();
         let codes = self.zero_point.as_ref().map_or(rounded.clone(), |zero| rounded + zero);
         let (lowest, highest) = (Scalar::lowest(dtype).to_f64(), Scalar::highest(dtype).to_f64());
-        codes.clamp(lowest, highest).cast(DataType::Int32).cast(dtype)
+        codes.gt(lowest).select(codes.min(highest), lowest).cast(DataType::Int32).cast(dtype)
     }
 }
 

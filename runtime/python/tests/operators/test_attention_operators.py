@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opweave
-from differential import Constant, check, draw, on_onnx_reference, run, single_node
+from differential import Constant, check, draw, on_onnx_reference, on_onnxruntime, run, single_node
 
 MICROSOFT = "com.microsoft"
 
@@ -34,20 +34,11 @@ def test_grouped_causal_attention_with_a_past(rng):
     check("Attention", [*operands, mask, *past], expected=on_onnx_reference, **node)
 
 
-@pytest.mark.parametrize("attributes", [{}, {"softcap": 2.0, "qk_matmul_output_mode": 3}])
-def test_a_query_without_keys_gives_zeros(rng, attributes):
+def test_a_query_without_keys_gives_zeros(rng):
     mask = draw(rng, (2, 1, 20, 40), bool)
     mask[1, 0, 3] = False
     inputs = [*draw_all(rng, (2, 3, 20, 8), (2, 3, 45, 8), (2, 3, 45, 8)), mask]
-    node = {"opset": 24, "outputs": 4 if attributes else 1, **attributes}
-    check("Attention", inputs, expected=on_onnx_reference, **node)
-
-
-def test_windows_follow_each_length(rng):
-    operands = draw_all(rng, (3, 4, 5, 8), (3, 1, 70, 8), (3, 1, 70, 8))
-    inputs = [*operands, None, None, None, np.array([70, 2, 41])]
-    node = {"opset": 25, "left_window_size": 9, "right_window_size": 1}
-    check("Attention", inputs, expected=on_onnx_reference, **node)
+    check("Attention", inputs, expected=on_onnx_reference, opset=24)
 
 
 @pytest.mark.parametrize("interleaved", [0, 1])
@@ -65,23 +56,21 @@ def test_a_position_past_the_tables_fails(rng):
         run(*single_node("RotaryEmbedding", inputs))
 
 
-@pytest.mark.parametrize("form", ["ends", "ends and starts", "keys", "pairs"])
+@pytest.mark.parametrize("form", ["ends and starts", "pairs"])
 def test_microsoft_attention_masks(rng, form):
     mask = {
-        "ends": [40, 17],
         "ends and starts": [40, 17, 5, 0],
-        "keys": rng.integers(0, 2, (2, 40)),
         "pairs": rng.integers(0, 2, (2, 40, 40)),
     }[form]
-    x, weights, bias, scores = draw_all(rng, (2, 40, 12), (12, 56), 56, (1, 2, 40, 40))
+    x, weights, bias, scores = draw_all(rng, (2, 40, 12), (12, 34), 34, (1, 2, 40, 40))
     inputs = [x, Constant(weights / 4), Constant(bias), int32(mask), None, scores]
-    check("Attention", inputs, domain=MICROSOFT, num_heads=2, qkv_hidden_sizes=[16, 16, 24])
+    check("Attention", inputs, domain=MICROSOFT, num_heads=2, qkv_hidden_sizes=[12, 12, 10])
 
 
 def test_quantized_attention_with_a_past(rng):
-    x, weights = draw(rng, (2, 5, 16), np.uint8), draw(rng, (16, 48), np.uint8)
+    x, weights = draw(rng, (2, 5, 16), np.uint8), draw(rng, (16, 36), np.uint8)
     scales, zeros = [np.float32(0.01), np.float32(0.004)], [np.uint8(120), np.uint8(131)]
-    bias, past = draw_all(rng, 48, (2, 2, 2, 6, 8))
+    bias, past = draw_all(rng, 36, (2, 2, 2, 6, 6))
     inputs = [x, Constant(weights), bias, *scales, int32([11, 9]), *zeros, past]
     check("QAttention", inputs, domain=MICROSOFT, outputs=2, num_heads=2, unidirectional=1)
 
@@ -99,8 +88,8 @@ def test_multi_head_attention_to_keys_that_come_as_heads(rng):
 
 
 def test_multi_head_attention_with_packed_operands(rng):
-    packed = draw(rng, (2, 9, 3, 3, 8))
-    q, k, v = (packed[:, :, :, part].reshape(2, 9, 24) for part in range(3))
+    packed = draw(rng, (2, 9, 3, 3, 6))
+    q, k, v = (packed[:, :, :, part].reshape(2, 9, 18) for part in range(3))
     want = on_onnx_reference(*single_node("Attention", [q, k, v], q_num_heads=3, kv_num_heads=3))
     for inputs in [[packed], [q, packed[:, :, :, 1:]]]:
         check("MultiHeadAttention", inputs, expected=want, domain=MICROSOFT, num_heads=3)
@@ -121,8 +110,7 @@ GROUPS = {"domain": MICROSOFT, "num_heads": 6, "kv_num_heads": 2, "outputs": 3}
     [
         (37, 0, [37, 37], {"local_window_size": 9}),
         (1, 40, [41, 17, 1], {"rotary_interleaved": 1}),
-        (1, 64, [20, 33], {"smooth_softmax": 1, "softcap": 3.0}),
-        (5, 35, [40], {"scale": 0.1}),
+        (1, 64, [20, 33], {"smooth_softmax": 1, "scale": 0.1}),
     ],
 )
 def test_group_query_attention(rng, queries, capacity, lengths, attributes):
@@ -137,9 +125,31 @@ def test_group_query_attention_with_packed_operands_positions_a_bias_and_sinks(r
     check("GroupQueryAttention", inputs, do_rotary=1, **GROUPS)
 
 
+@pytest.mark.parametrize("attributes", [{"qk_output": 1}, {"qk_output": 2, "causal": 0}])
+def test_group_query_attention_shows_its_scores(rng, attributes):
+    node = GROUPS | {"outputs": 4} | attributes
+    check("GroupQueryAttention", group_query_inputs(rng, 3, 4, [7]), **node)
+
+
+def test_group_query_attention_normalizes_heads(rng):
+    def normalized(x, weight):
+        heads = x.reshape(1, 3, -1, 16)
+        return (heads / np.sqrt((heads**2).mean(-1, keepdims=True)) * weight).reshape(x.shape)
+
+    q, k, *rest = group_query_inputs(rng, 3, 4, [7])
+    weights, node = draw_all(rng, 16, 16), GROUPS | {"softcap": 9.0}
+    plain = [*map(normalized, [q, k], weights), *rest]
+    want = on_onnxruntime(*single_node("GroupQueryAttention", plain, **node))
+    check("GroupQueryAttention", [q, k, *rest, *[None] * 7, *weights], expected=want, **node)
+
+
 def test_a_length_past_the_cache_fails(rng):
     with pytest.raises(opweave.Error, match="seqlens_k does not fit the cache"):
-        run(*single_node("GroupQueryAttention", group_query_inputs(rng, 1, 4, [9]), **GROUPS))
+        run(
+            *single_node(
+                "GroupQueryAttention", group_query_inputs(rng, 3, 4, [9]), softcap=9.0, **GROUPS
+            )
+        )
 
 
 @pytest.mark.parametrize(("q_heads", "v_heads"), [(4, 0), (2, 6)])

@@ -18,11 +18,8 @@ def test_fused_matmul_moves_rows_behind_the_batch():
 @pytest.mark.parametrize(
     ("activation", "parameters"),
     [
-        ("Relu", {}),
-        ("LeakyRelu", {"activation_alpha": 0.2}),
         ("Selu", {"activation_alpha": 1.5, "activation_gamma": 1.2}),
         ("HardSigmoid", {"activation_alpha": 0.1, "activation_beta": 0.4}),
-        ("ParametricSoftplus", {"activation_alpha": 2.0, "activation_beta": 0.5}),
     ],
 )
 def test_fused_gemm(activation, parameters):

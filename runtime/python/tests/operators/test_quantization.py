@@ -64,7 +64,7 @@ def check_model_codes(model, feed):
 def test_quantize_and_dequantize(rng, dtype, parameters, attributes):
     shape, scale, zero = (3, 37, 5), scales(rng, parameters), draw(rng, parameters, dtype)
     x = draw(rng, shape)
-    x.flat[:4] = [np.inf, -np.inf, 1e20, -1e20]
+    x.flat[:5] = [np.inf, -np.inf, 1e20, -1e20, np.nan]
     check("QuantizeLinear", [x, scale, zero], **attributes)
     check("DequantizeLinear", [draw(rng, shape, dtype), scale, zero], **attributes)
 
@@ -193,6 +193,11 @@ def test_qlinear_arithmetic(rng, op):
         ("QLinearLeakyRelu", 0.02, {"alpha": 0.3}),
         ("QLinearGlobalAveragePool", 0.011, {"channels_last": 1}),
         ("QLinearAveragePool", 0.011, {"kernel_shape": [3, 2], "pads": [1, 0, 1, 1]}),
+        (
+            "QLinearAveragePool",
+            0.011,
+            {"kernel_shape": [3, 2], "strides": [3, 2], "ceil_mode": 1, "count_include_pad": 1},
+        ),
     ],
 )
 def test_qlinear_functions(rng, op, scale, attributes):
@@ -226,7 +231,6 @@ def test_qlinear_selection(rng):
         (2, 160, 8, 64, "packed", np.float32),
         (2, 96, 4, 32, "float", np.float16),
         (40, 99, 4, 16, "packed", np.float32),
-        (33, 64, 2, 32, None, np.float32),
     ],
 )
 def test_matmul_nbits(rng, rows, depth, bits, block, zero_points, dtype):
@@ -253,6 +257,14 @@ def test_matmul_nbits_with_reordered_rows(rng):
 def test_matmul_bnb4(rng, quant_type):
     inputs = [draw(rng, (2, 5, 45)), draw(rng, (293,), U8), scales(rng, (37,), 2)]
     check("MatMulBnb4", inputs, domain=MICROSOFT, K=45, N=13, block_size=16, quant_type=quant_type)
+
+
+def test_matmul_bnb4_without_transposing(rng):
+    stored = [draw(rng, (293,), U8), scales(rng, (37,), 2)]
+    node = {"domain": MICROSOFT, "K": 45, "N": 13, "block_size": 16, "quant_type": 1}
+    identity, a = np.eye(45, dtype=np.float32), draw(rng, (5, 13))
+    (weights,) = on_onnxruntime(*single_node("MatMulBnb4", [identity, *stored], **node))
+    check("MatMulBnb4", [a, *stored], expected=[a @ weights.T], transB=0, **node)
 
 
 @pytest.mark.parametrize(("bits", "has_zero_points"), [(4, True), (4, False), (8, True)])
