@@ -1,5 +1,9 @@
 //! `opweave bench`
 
+mod profile;
+mod spans;
+mod trace;
+
 use std::fmt;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -10,6 +14,8 @@ use indicatif::HumanBytes;
 use opweave::Session;
 use serde::Serialize;
 
+use self::profile::{Profile, Samples};
+use self::spans::Recording;
 use crate::inputs::{Given, Inputs, MadeUp};
 use crate::summary::{Summary, named_tensors};
 use crate::{Options, load, terminal};
@@ -32,6 +38,12 @@ pub struct Args {
     /// How many runs to leave untimed after the first
     #[arg(long, value_name = "N", default_value_t = 2)]
     warmup: u32,
+    /// Also report each step's time on the GPU, and the phases of a run on the host
+    #[arg(long)]
+    profile: bool,
+    /// Write the steps and the phases to FILE as a Chrome trace
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 pub fn execute(args: &Args, options: &Options) -> Result<()> {
@@ -42,7 +54,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let inputs = args.made_up.complete(session.model(), given)?;
 
     let first_run = terminal::with_spinner("warming up", || {
-        let first = time_run(&session, &inputs)?;
+        let first = record_run(&session, &inputs)?;
         for _ in 0..args.warmup {
             time_run(&session, &inputs)?;
         }
@@ -52,19 +64,32 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     times.sort();
 
     let device = session.device();
+    let gpu_memory_bytes = device.statistics().allocated_bytes();
+    let first_run_ms = milliseconds(first_run.duration());
+    let mut profile = None;
+    if args.profile || args.trace.is_some() {
+        let samples =
+            terminal::with_spinner("profiling", || Samples::take(&session, &inputs, first_run))?;
+        if let Some(path) = &args.trace {
+            trace::write(path, &samples)?;
+        }
+        profile = args.profile.then(|| Profile::new(samples));
+    }
+
     let tensors = inputs.iter().flat_map(|(name, value)| named_tensors(name, value));
     let report = Report {
         device: device.adapter().name().to_owned(),
         tier: device.tier().to_string(),
         inputs: tensors.map(|(name, tensor)| Summary::new(&name, tensor)).collect(),
         load_ms: milliseconds(reading + loading),
-        first_run_ms: milliseconds(first_run),
+        first_run_ms,
         runs: times.len(),
         median_ms: quantile(&times, 0.5),
         min_ms: quantile(&times, 0.0),
         p90_ms: quantile(&times, 0.9),
         max_ms: quantile(&times, 1.0),
-        gpu_memory_bytes: device.statistics().allocated_bytes(),
+        gpu_memory_bytes,
+        profile,
     };
     terminal::report(&report, options.json)
 }
@@ -92,6 +117,11 @@ fn time_run(session: &Session, inputs: &Inputs) -> Result<Duration> {
     let inputs = inputs.clone();
     let (_outputs, time) = timed(|| Ok(session.run(inputs)?))?;
     Ok(time)
+}
+
+fn record_run(session: &Session, inputs: &Inputs) -> Result<Recording> {
+    let inputs = inputs.clone();
+    Recording::of(|| Ok(session.run(inputs)?))
 }
 
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
@@ -123,10 +153,15 @@ struct Report {
     p90_ms: f64,
     max_ms: f64,
     gpu_memory_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<Profile>,
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(profile) = &self.profile {
+            writeln!(f, "{profile}")?;
+        }
         let time = |milliseconds: f64| format!("{milliseconds:.3} ms");
         let mut rows = vec![("device", format!("{}, {} tier", self.device, self.tier))];
         rows.extend(self.inputs.iter().map(|input| ("input", format!("{}: {input}", input.name))));

@@ -3,8 +3,8 @@
 use opweave::DataType;
 use serde_json::{Value, json};
 
-use crate::onnx::{add, echo};
-use crate::scratch::{Scratch, npy};
+use crate::onnx::{Message, add, echo, floats, graph, input, model, node, tensor};
+use crate::scratch::{Scratch, assert_holds, exits_with, npy};
 
 fn shapes(report: &Value) -> Value {
     report["inputs"].as_array().unwrap().iter().map(|input| input["shape"].clone()).collect()
@@ -42,4 +42,80 @@ fn refuses_a_shape_that_cannot_be() {
     scratch.fails("bench model.onnx -s a=2by3", r#""2by3" is not a shape such as 1x128"#);
     scratch.fails("bench model.onnx -s a=2x4", "expected float32[rows, 3], got float32[2, 4]");
     scratch.fails("bench model.onnx -s a=99999999999x3", "too large");
+}
+
+/// `y = Softmax(x w)`, of `x: float32[64, 32]` and `w: float32[32, 16]`.
+fn classifier() -> Message {
+    let nodes = [node("MatMul", &["x", "w"], "scores"), node("Softmax", &["scores"], "y")];
+    let weight = tensor("w", DataType::Float32, &[32, 16], &floats(&[0.5; 32 * 16]));
+    model(
+        graph(&nodes, &[input("x", DataType::Float32, &["64", "32"])], &["y"]).with_weight(weight),
+    )
+}
+
+fn column(rows: &Value, key: &str) -> Vec<f64> {
+    rows.as_array().unwrap().iter().map(|row| row[key].as_f64().unwrap()).collect()
+}
+
+#[test]
+fn a_profile_accounts_for_the_steps_and_the_phases() {
+    let report = Scratch::with_model(classifier()).json("bench model.onnx --runs 1 --profile");
+    let Value::Object(profile) = &report["profile"] else { panic!("no profile in {report}") };
+    let total = |key: &str| profile["total"][key].as_f64().unwrap();
+    assert_eq!(total("operations"), 2.0 * 64.0 * 32.0 * 16.0);
+    assert!(column(&profile["steps"], "gpu_ms").iter().all(|&time| time > 0.0), "{report}");
+    let is_near = |a: f64, b: f64| (a - b).abs() <= 1e-9 * b;
+    assert!(is_near(total("flop_per_second"), 1e3 * total("operations") / total("gpu_ms")));
+    for rows in ["steps", "templates"] {
+        for key in ["gpu_ms", "operations", "bytes"] {
+            assert!(is_near(column(&profile[rows], key).iter().sum(), total(key)), "{rows} {key}");
+        }
+    }
+
+    let [first, later] = ["first_run_ms", "later_run_ms"].map(|key| column(&profile["host"], key));
+    assert_eq!(profile["host"][0]["phase"], "plan");
+    assert!(first.iter().all(|&time| time > 0.0), "{report}");
+    assert_eq!(later[0], 0.0, "a later run replays its plan");
+    let (whole, phases) = later.split_last().unwrap();
+    assert!(phases.iter().sum::<f64>() <= *whole, "{report}");
+}
+
+#[test]
+fn a_profile_has_tables_and_keeps_the_log() {
+    let scratch = Scratch::with_model(classifier());
+    let mut command = scratch.command("bench model.onnx --runs 1 --profile");
+    let printed = exits_with(0, command.env("OPWEAVE_LOG", "info"));
+    for part in ["GFLOP/s", "total", "readback", "median"] {
+        assert_holds(&printed.stdout, part);
+    }
+    assert_holds(&printed.stderr, "planned");
+}
+
+#[test]
+fn a_model_without_steps_has_an_empty_profile() {
+    let scratch = Scratch::with_model(echo(DataType::Float32, &["2"]));
+    let report = scratch.json("bench model.onnx --runs 1 --profile");
+    assert_eq!(report["profile"]["steps"], json!([]));
+    assert_eq!(report["profile"]["total"]["bytes_per_second"], 0.0);
+}
+
+#[test]
+fn a_trace_has_a_track_for_the_host_and_one_for_the_gpu() {
+    let scratch = Scratch::with_model(classifier());
+    let report = scratch.json("bench model.onnx --runs 1 --trace trace.json");
+    assert_eq!(report.get("profile"), None);
+    let trace = std::fs::read(scratch.path("trace.json")).unwrap();
+    let trace: Value = serde_json::from_slice(&trace).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let track = |name: &str| -> Vec<Value> {
+        let id = &events.iter().find(|event| event["args"]["name"] == name).unwrap()["tid"];
+        events.iter().filter(|event| event["ph"] == "X" && event["tid"] == *id).cloned().collect()
+    };
+    for phase in ["first run", "later run", "plan", "upload", "encode", "wait", "readback"] {
+        assert!(track("host").iter().any(|event| event["name"] == phase), "no {phase} in {trace}");
+    }
+    let starts = column(&track("GPU").into(), "ts");
+    assert!(starts.len() >= 2 && starts.is_sorted(), "{trace}");
+
+    scratch.fails("bench model.onnx --runs 1 --trace absent/t.json", "cannot write absent/t.json");
 }
