@@ -57,6 +57,13 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Time a release build beside ONNX Runtime, after installing what that needs
+    #[command(disable_help_flag = true)]
+    Bench {
+        /// Passed on to runtime/python/benches/compare.py
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
 }
 
 #[derive(Args)]
@@ -120,6 +127,10 @@ fn run(task: Task) -> Result<()> {
         Task::Demo { args } => {
             enter_workspace()?;
             tasks::demo(&args)
+        }
+        Task::Bench { args } => {
+            enter_workspace()?;
+            tasks::bench(&args)
         }
     }
 }

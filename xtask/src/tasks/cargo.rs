@@ -11,6 +11,13 @@ use serde::Deserialize;
 
 use super::process::Run;
 
+/// One of cargo's profiles.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profile {
+    Dev,
+    Release,
+}
+
 /// The executables that the tasks run.
 pub struct Programs {
     pub opweave: PathBuf,
@@ -18,8 +25,8 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn build() -> Result<Self> {
-        let built = build(&["--bin", "opweave"])?;
+    pub fn build(profile: Profile) -> Result<Self> {
+        let built = build(profile, &["--bin", "opweave"])?;
         let find = |name: &str| {
             let mut executables = built.iter().filter_map(|artifact| artifact.executable.clone());
             executables
@@ -33,10 +40,10 @@ impl Programs {
 /// Builds the native module of the Python package, and gives the path of that library.
 ///
 /// maturin would select features for that package alone, and so compile wgpu a second time.
-pub fn build_python_module() -> Result<PathBuf> {
+pub fn build_python_module(profile: Profile) -> Result<PathBuf> {
     let name = format!("{DLL_PREFIX}opweave_python{DLL_SUFFIX}");
     // As a target of its own, the macro would be compiled anew, and so would all that uses it.
-    let built = build(&["--lib", "--exclude", "opweave-macros"])?;
+    let built = build(profile, &["--lib", "--exclude", "opweave-macros"])?;
     let mut files = built.into_iter().flat_map(|artifact| artifact.filenames);
     files.find(|path| path.ends_with(&name)).with_context(|| format!("cargo built no {name}"))
 }
@@ -50,10 +57,11 @@ struct Artifact {
 
 /// Builds `targets` with the features that [`test()`] selects, so that wgpu is compiled only once.
 /// It takes an example to turn on those of the dev-dependencies.
-fn build(targets: &[&str]) -> Result<Vec<Artifact>> {
+fn build(profile: Profile, targets: &[&str]) -> Result<Vec<Artifact>> {
     let messages = cargo("build")
         .args(["--workspace", "--all-features", "--example", "demo"])
         .args(targets)
+        .args((profile == Profile::Release).then_some("--release"))
         .arg("--message-format=json-render-diagnostics")
         .read()?;
     Ok(messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())

@@ -1,4 +1,4 @@
-//! `test` and `demo`, which set up whatever the machine lacks.
+//! `test`, `demo` and `bench`, which set up whatever the machine lacks.
 
 mod cargo;
 mod process;
@@ -13,9 +13,13 @@ use std::process::Command;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use cargo::Programs;
+use cargo::{Profile, Programs};
 use process::Run;
 use python::Venv;
+
+const BENCHMARK: &str = "runtime/python/benches/compare.py";
+/// Apart from the tests' requirements, so that those install where this has no build.
+const WEBGPU_PROVIDER: &str = "onnxruntime-ep-webgpu==0.4.0";
 
 /// Which tests to run. Without arguments, all.
 #[derive(Args)]
@@ -41,14 +45,14 @@ impl Selection {
 
 /// Runs the Rust tests, then the Python package's.
 pub fn test(selection: &Selection) -> Result<()> {
-    ensure_adapter(&Programs::build()?.opweave)?;
+    ensure_adapter(&Programs::build(Profile::Dev)?.opweave)?;
     if !selection.python {
         cargo::test(&selection.cargo_args().collect::<Vec<_>>())?;
     }
     let wants_python = selection.python || !selection.rust && selection.args.is_empty();
     if wants_python {
         let venv = Venv::prepare(cargo::target_folder()?.join("venv"))?;
-        venv.link_package(&cargo::build_python_module()?)?;
+        venv.link_package(&cargo::build_python_module(Profile::Dev)?)?;
         venv.module("pytest").args(&selection.args).run()?;
     }
     Ok(())
@@ -56,9 +60,20 @@ pub fn test(selection: &Selection) -> Result<()> {
 
 /// Runs the example `demo`.
 pub fn demo(args: &[OsString]) -> Result<()> {
-    let programs = Programs::build()?;
+    let programs = Programs::build(Profile::Dev)?;
     ensure_adapter(&programs.opweave)?;
     Command::new(programs.demo).args(args).run()
+}
+
+/// Times a release build of the Python package beside ONNX Runtime.
+pub fn bench(args: &[OsString]) -> Result<()> {
+    ensure_adapter(&Programs::build(Profile::Release)?.opweave)?;
+    let venv = Venv::prepare(cargo::target_folder()?.join("venv"))?;
+    venv.link_package(&cargo::build_python_module(Profile::Release)?)?;
+    if let Err(error) = venv.install(WEBGPU_PROVIDER) {
+        eprintln!("warning: going on without ONNX Runtime's WebGPU provider: {error:#}");
+    }
+    Command::new(venv.python()).arg(BENCHMARK).args(args).run()
 }
 
 fn ensure_adapter(opweave: &Path) -> Result<()> {

@@ -34,6 +34,11 @@ impl Venv {
         Ok(venv)
     }
 
+    /// Adds a package, unless it is there.
+    pub fn install(&self, requirement: &str) -> Result<()> {
+        self.module("pip").args(["install", "--quiet", requirement]).run()
+    }
+
     /// Makes `import opweave` find this checkout's sources, with `library` as their native module.
     pub fn link_package(&self, library: &Path) -> Result<()> {
         let sources = path::absolute(SOURCES)?;
@@ -57,7 +62,7 @@ impl Venv {
         command
     }
 
-    fn python(&self) -> PathBuf {
+    pub fn python(&self) -> PathBuf {
         self.folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" })
     }
 }
