@@ -164,7 +164,7 @@ impl Context {
             let mut writer = HostWriter::new(dtype, len)?;
             let mut evaluator = Evaluator::new(&program, &self.checks);
             for index in 0..len {
-                writer.push(evaluator.at(index)?);
+                writer.push(evaluator.at(index)?)?;
             }
             Source::Host(Arc::new(writer.finish()))
         } else {

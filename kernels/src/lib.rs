@@ -35,7 +35,7 @@ pub use dtype::DataType;
 pub use error::{Error, ErrorKind, Result};
 pub use expr::Expr;
 pub use generated::registry::KERNELS;
-pub use host::{Element, HostData, Scalar};
+pub use host::{Allowance, Element, HostData, Scalar};
 pub use layout::Layout;
 pub use location::DataLocation;
 pub use log_level::LogLevel;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::host::HostData;
 use crate::layout::Layout;
-use crate::{Result, Tensor};
+use crate::{DataType, Result, Tensor};
 
 /// Names the storage of an input or of a step's result within one trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -55,9 +55,19 @@ impl Packed {
         (self.weight_id, &self.view.layout)
     }
 
+    /// The type of the weight.
+    pub fn dtype(&self) -> DataType {
+        self.view.dtype()
+    }
+
+    /// The elements of the rearranged weight.
+    pub fn elements(&self) -> usize {
+        self.view.shape().elements()
+    }
+
     /// The size of the rearranged weight.
     pub fn size_in_bytes(&self) -> Option<usize> {
-        self.view.dtype().size_in_bytes(self.view.shape().elements())
+        self.dtype().size_in_bytes(self.elements())
     }
 
     /// Rearranges the weight.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::host::{HostData, HostWriter};
+use crate::host::{self, HostData, HostWriter};
 use crate::layout::Layout;
 use crate::shape::{PerAxis, mark_axes};
 use crate::source::Source;
@@ -34,7 +34,7 @@ impl Tensor {
     ) -> Result<Self> {
         let shape = shape.into();
         let mut writer = HostWriter::new(dtype, shape.elements())?;
-        values.into_iter().for_each(|value| writer.push(&value.into()));
+        values.into_iter().try_for_each(|value| writer.push(&value.into()))?;
         Self::on_host(shape, writer.finish())
     }
 
@@ -203,6 +203,7 @@ impl Tensor {
     /// The values in row-major order. They must be known: see `Context::read`.
     pub(crate) fn scalars(&self) -> Result<impl ExactSizeIterator<Item = Scalar>> {
         ensure!(self.is_known(), "the values of {self:?} are not known while planning");
+        host::spend(self.shape().elements())?;
         let access = self.layout.access();
         Ok((0..self.shape().elements()).map(move |index| match &self.source {
             Source::Host(data) => data.get(access.locate(index) as usize),
@@ -226,10 +227,9 @@ impl Tensor {
     pub(crate) fn append_to(&self, writer: &mut HostWriter) -> Result<()> {
         match &self.source {
             Source::Host(data) => writer.extend(data, &self.layout.access()),
-            Source::Index => self.scalars()?.for_each(|value| writer.push(&value)),
+            Source::Index => self.scalars()?.try_for_each(|value| writer.push(&value)),
             _ => bail!("the values of {self:?} are not known while planning"),
         }
-        Ok(())
     }
 }
 

@@ -22,9 +22,12 @@
 
 extern crate self as opweave;
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod generated;
 mod gpu;
 mod graph;
+mod limits;
 #[cfg(feature = "logger")]
 mod log;
 mod model;
@@ -47,6 +50,7 @@ pub use opweave_macros::kernel;
 #[cfg(feature = "wgpu-31")]
 pub use self::gpu::interop as wgpu_31;
 pub use self::gpu::{Adapter, AdapterKind, Device, DeviceBuilder, Statistics};
+pub use self::limits::Limits;
 #[cfg(feature = "logger")]
 pub use self::log::log_to_stderr;
 pub use self::model::{Dim, Metadata, Model, UnsupportedOperator, ValueInfo, ValueType};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use opweave_kernels::{
-    DataLocation, DataType, Element, HostData, Result, Shape, bail, ensure, error,
+    DataLocation, DataType, Element, HostData, Result, Shape, bail, ensure, error, trace,
 };
 
 use crate::gpu::{Buffer, Wait};
@@ -68,6 +68,7 @@ impl Tensor {
     pub(crate) fn on_host(shape: Shape, data: Arc<HostData>) -> Result<Self> {
         let (needed, given) = (shape.elements(), data.elements());
         ensure!(needed == given, InvalidInput, "shape {shape} has {needed} elements, not {given}");
+        let shape = trace::checked_shape(shape)?;
         Ok(Self { shape, storage: Storage::Host(aligned(data)?) })
     }
 

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::Scalar;
+use super::allowance::{spend, spend_on_text};
 use crate::layout::{Access, Run};
 use crate::{DataType, Result, ensure, error};
 
@@ -81,7 +82,7 @@ impl HostData {
         ensure!(self.dtype.is_computable(), Unsupported, "cannot compute with {}", self.dtype);
         let mut writer = HostWriter::new(dtype, self.len)?;
         for index in 0..self.len {
-            writer.push(&self.get(index).cast(dtype)?);
+            writer.push(&self.get(index).cast(dtype)?)?;
         }
         Ok(writer.finish())
     }
@@ -100,7 +101,7 @@ impl HostData {
         let zero = Scalar::from_bits(0, self.dtype);
         let mut writer = HostWriter::new(self.dtype, len)?;
         for place in 0..len {
-            writer.push(&sources.get(&place).map_or(zero.clone(), |&source| self.get(source)));
+            writer.push(&sources.get(&place).map_or(zero.clone(), |&source| self.get(source)))?;
         }
         Ok(writer.finish())
     }
@@ -142,6 +143,7 @@ pub(crate) struct HostWriter {
 
 impl HostWriter {
     pub fn new(dtype: DataType, capacity: usize) -> Result<Self> {
+        spend(capacity)?;
         let (mut bytes, mut strings) = (Vec::new(), Vec::new());
         let reserved = match dtype {
             DataType::String => strings.try_reserve_exact(capacity),
@@ -151,14 +153,19 @@ impl HostWriter {
         Ok(Self { dtype, len: 0, bytes, strings })
     }
 
-    pub fn push(&mut self, value: &Scalar) {
+    pub fn push(&mut self, value: &Scalar) -> Result<()> {
         match self.dtype.bits() {
             Some(width) => self.push_bits(value.to_bits(self.dtype), width),
-            None => {
-                self.strings.push(value.to_string());
-                self.len += 1;
-            }
+            None => self.push_text(value.to_string())?,
         }
+        Ok(())
+    }
+
+    fn push_text(&mut self, text: String) -> Result<()> {
+        spend_on_text(&text)?;
+        self.strings.push(text);
+        self.len += 1;
+        Ok(())
     }
 
     fn push_bits(&mut self, bits: u64, width: usize) {
@@ -170,20 +177,22 @@ impl HostWriter {
     }
 
     /// Appends the elements of `data` that `access` visits, bit for bit.
-    pub fn extend(&mut self, data: &HostData, access: &Access) {
+    pub fn extend(&mut self, data: &HostData, access: &Access) -> Result<()> {
         let count: usize = access.axes.iter().map(|run| run.size).product();
         let row = access.axes.last().copied().unwrap_or(Run { size: 1, stride: 1 });
         for first in (0..count).step_by(row.size.max(1)) {
-            self.extend_row(data, access.locate(first), row);
+            self.extend_row(data, access.locate(first), row)?;
         }
+        Ok(())
     }
 
-    fn extend_row(&mut self, data: &HostData, start: isize, row: Run) {
-        let places = (0..row.size as isize).map(|step| (start + step * row.stride) as usize);
+    fn extend_row(&mut self, data: &HostData, start: isize, row: Run) -> Result<()> {
+        let mut places = (0..row.size as isize).map(|step| (start + step * row.stride) as usize);
         match self.dtype.bits() {
-            None => self.strings.extend(places.map(|place| data.strings[place].clone())),
+            None => return places.try_for_each(|at| self.push_text(data.strings[at].clone())),
             Some(width @ ..8) => {
-                return places.for_each(|place| self.push_bits(data.bits_at(place, width), width));
+                places.for_each(|place| self.push_bits(data.bits_at(place, width), width));
+                return Ok(());
             }
             Some(width) if row.stride == 1 => {
                 let size = width / 8;
@@ -196,6 +205,7 @@ impl HostWriter {
             Some(_) => self.gather::<16>(data, places),
         }
         self.len += row.size;
+        Ok(())
     }
 
     fn gather<const SIZE: usize>(&mut self, data: &HostData, places: impl Iterator<Item = usize>) {

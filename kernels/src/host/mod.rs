@@ -1,11 +1,14 @@
 //! Elements in host memory: their encodings, their storage and arithmetic on them.
 
+mod allowance;
 mod arithmetic;
 mod data;
 mod element;
 pub(crate) mod minifloat;
 mod scalar;
 
+pub use allowance::Allowance;
+pub(crate) use allowance::spend;
 pub(crate) use arithmetic::apply;
 pub use data::HostData;
 pub(crate) use data::HostWriter;

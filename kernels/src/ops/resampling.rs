@@ -115,6 +115,7 @@ pub(super) struct Resampler {
 impl Resampler {
     /// The table of `axis`, with weights of `dtype`.
     pub fn table(&self, axis: &Axis, dtype: DataType) -> Result<Table> {
+        crate::host::spend(axis.output)?;
         let sources = (0..axis.output).map(|index| axis.source(index, self.coordinates));
         let last = (axis.input - 1) as f64;
         let outside = sources.clone().map(|source| !(0.0..=last).contains(&source));
@@ -132,7 +133,7 @@ impl Resampler {
             let sharpness = if self.antialias { axis.scale.min(1.0) } else { 1.0 };
             let support = if self.mode == Interpolation::Linear { 1.0 } else { 2.0 };
             let radius = (support / sharpness).ceil();
-            let taps = 2 * radius as usize;
+            let taps = (2.0 * radius) as usize;
             let start = move |source: f64| source.floor() + 1.0 - radius;
             let weights = sources.clone().flat_map(|source| {
                 let weight = move |tap: usize| {

@@ -141,6 +141,7 @@ fn join_on_host(
 ) -> Result<Tensor> {
     let (dtype, length, inner) = (program.dtype(), domain[1], domain[2]);
     let shape = domain.with(1, 1);
+    host::spend(domain.elements())?;
     let mut writer = HostWriter::new(dtype, shape.elements())?;
     let mut evaluator = Evaluator::new(program, &cx.checks);
     for result in 0..shape.elements() {
@@ -150,7 +151,7 @@ fn join_on_host(
             let value = evaluator.at(first + step * inner)?;
             joined = host::apply(reduction.op(), dtype, [&joined, value, value])?;
         }
-        writer.push(&joined);
+        writer.push(&joined)?;
     }
     Tensor::on_host(shape, writer.finish())
 }

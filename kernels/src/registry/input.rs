@@ -129,10 +129,10 @@ macro_rules! from_host {
     ($($type:ty: $convert:expr,)*) => {$(
         impl FromHost for Vec<$type> {
             fn from_host(tensor: &Tensor) -> Result<Self> {
-                let mut values = Vec::new();
-                let reserved = values.try_reserve_exact(tensor.shape().elements());
+                let (scalars, mut values) = (tensor.scalars()?, Vec::new());
+                let reserved = values.try_reserve_exact(scalars.len());
                 ensure!(reserved.is_ok(), OutOfMemory, "{tensor:?} is too large for host memory");
-                values.extend(tensor.scalars()?.map(|value| $convert(&value)));
+                values.extend(scalars.map(|value| $convert(&value)));
                 Ok(values)
             }
         }

@@ -183,6 +183,11 @@ pub fn constant(shape: Shape, data: impl Into<Arc<HostData>>) -> Result<Tensor> 
     Tensor::on_host(shape, data)
 }
 
+/// Refuses a shape that no memory could hold. An axis of size 0 does not excuse the others.
+pub fn checked_shape(shape: Shape) -> Result<Shape> {
+    shape.checked()
+}
+
 /// The stack of no tensors of this shape and type.
 pub fn empty_stack(item: &[usize], dtype: DataType) -> Result<Tensor> {
     Tensor::empty(Shape::join([&[0], item]), dtype)
@@ -211,7 +216,7 @@ pub fn buffer_of(tensor: &Tensor) -> Option<BufferId> {
 /// The values of `tensor` in row-major order, if they are known and at most `limit`.
 pub fn known_values(tensor: &Tensor, limit: usize) -> Option<Vec<crate::Scalar>> {
     let is_wanted = tensor.shape().elements() <= limit && tensor.dtype().is_computable();
-    Some(tensor.scalars().ok().filter(|_| is_wanted)?.collect())
+    Some(is_wanted.then(|| tensor.scalars())?.ok()?.collect())
 }
 
 /// The dispatch of a map that is part of no other.

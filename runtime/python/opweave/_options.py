@@ -56,7 +56,7 @@ class SessionOptions:
     _dimensions: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        """Store an entry, which has no effect."""
+        """Store an entry. Those called `opweave.limits.NAME` set a limit; others have no effect."""
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:

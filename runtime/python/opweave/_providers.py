@@ -1,6 +1,5 @@
 """Execution providers, which here only choose the device."""
 
-import functools
 import os
 import threading
 import warnings
@@ -74,8 +73,11 @@ def open_device(options: Mapping[str, str]) -> _native.Device:
         # The runtime keeps this one, and opens it again after it has been lost.
         return _native.Device(None, None)
     with _opening:
-        return _open_chosen_device(adapter, tier)
+        device = _chosen_devices.get((adapter, tier))
+        if device is None or device.is_lost():
+            device = _chosen_devices[adapter, tier] = _native.Device(adapter, tier)
+        return device
 
 
 _opening = threading.Lock()
-_open_chosen_device = functools.cache(_native.Device)
+_chosen_devices: dict[tuple[str | None, str | None], _native.Device] = {}

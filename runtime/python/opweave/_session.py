@@ -32,20 +32,22 @@ class InferenceSession:
         provider_options: ProviderOptions | None = None,
         **kwargs: Any,
     ) -> None:
+        if not isinstance(sess_options, SessionOptions | None):
+            raise TypeError(f"expected SessionOptions, got {type(sess_options).__name__}")
+        self._sess_options = sess_options or SessionOptions()
+        entries = self._sess_options._entries
+
         # Libraries read these, `_providers` and `_provider_options` on ONNX Runtime's session.
         self._model_path: str | None = None
         self._model_bytes: bytes | None = None
         if isinstance(path_or_bytes, str | os.PathLike):
             self._model_path = os.fsdecode(path_or_bytes)
-            self._native_model = _native.Model.open(self._model_path)
+            self._native_model = _native.Model.open(self._model_path, entries)
         elif isinstance(path_or_bytes, bytes | bytearray | memoryview):
             self._model_bytes = bytes(path_or_bytes)
-            self._native_model = _native.Model.from_bytes(self._model_bytes)
+            self._native_model = _native.Model.from_bytes(self._model_bytes, entries)
         else:
             raise TypeError(f"expected a path or bytes, got {type(path_or_bytes).__name__}")
-        if not isinstance(sess_options, SessionOptions | None):
-            raise TypeError(f"expected SessionOptions, got {type(sess_options).__name__}")
-        self._sess_options = sess_options or SessionOptions()
 
         self._inputs_meta = self._node_args(self._native_model.inputs())
         self._outputs_meta = self._node_args(self._native_model.outputs())

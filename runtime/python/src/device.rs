@@ -1,6 +1,6 @@
 //! GPUs, and the tensors that live on them.
 
-use opweave::{Tensor, Tier};
+use opweave::{ErrorKind, Tensor, Tier};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -41,6 +41,15 @@ impl Device {
     #[getter]
     fn adapter(&self) -> PyResult<&str> {
         Ok(self.0.get()?.adapter().name())
+    }
+
+    /// Whether the device has been lost, which shows in that it takes no data.
+    fn is_lost(&self, py: Python<'_>) -> PyResult<bool> {
+        let device = self.0.get()?;
+        call_runtime(py, || {
+            let uploaded = Tensor::from_slice([1], &[0_u32])?.to_device(device);
+            Ok(uploaded.is_err_and(|error| error.kind() == ErrorKind::Device))
+        })
     }
 
     fn upload(&self, py: Python<'_>, tensor: &Bound<'_, PyAny>) -> PyResult<DeviceTensor> {

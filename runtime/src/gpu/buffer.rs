@@ -32,7 +32,7 @@ impl Buffer {
         self.0.id
     }
 
-    pub(super) fn size(&self) -> u64 {
+    pub fn size(&self) -> u64 {
         self.0.raw.size()
     }
 }
@@ -46,7 +46,7 @@ impl Drop for Allocation {
 /// The bytes that a tensor's buffer needs: shaders move whole quads, and no binding may be empty.
 pub(crate) fn padded_size(dtype: DataType, elements: usize) -> u64 {
     let quads = (elements as u64).div_ceil(4).max(1);
-    (quads * 4 * dtype.bits().unwrap_or(8) as u64).div_ceil(8).next_multiple_of(16)
+    quads.saturating_mul(4 * dtype.bits().unwrap_or(8) as u64).div_ceil(8).next_multiple_of(16)
 }
 
 impl Gpu {

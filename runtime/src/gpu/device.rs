@@ -54,7 +54,7 @@ impl Device {
     pub(crate) async fn shared_async() -> Result<Self> {
         static SHARED: async_lock::Mutex<Option<Device>> = async_lock::Mutex::new(None);
         let mut shared = SHARED.lock().await;
-        match shared.as_ref().filter(|device| device.0.check_alive().is_ok()) {
+        match shared.as_ref().filter(|device| device.0.probe().is_ok()) {
             Some(device) => Ok(device.clone()),
             None => Ok(shared.insert(Self::builder().open_async().await?).clone()),
         }
@@ -134,6 +134,12 @@ impl Device {
 impl Gpu {
     pub fn check_alive(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |cause| Err(error!(Device, "the GPU was lost: {cause}")))
+    }
+
+    /// Like [`check_alive`](Self::check_alive), but polls first: only then does wgpu report a loss.
+    pub(super) fn probe(&self) -> Result<()> {
+        drop(self.raw.poll(wgpu::PollType::Poll));
+        self.check_alive()
     }
 }
 
@@ -215,7 +221,9 @@ impl DeviceBuilder {
 
         let device = Device::wrap(raw, queue, adapter, tier);
         let lost = device.0.lost.clone();
-        device.0.raw.set_device_lost_callback(move |_, message| drop(lost.set(message)));
+        device.0.raw.set_device_lost_callback(move |reason, message| {
+            drop(lost.set(if message.is_empty() { format!("{reason:?}") } else { message }));
+        });
         // wgpu's own handler panics. The calls that can fail report their errors themselves.
         device.0.raw.on_uncaptured_error(Arc::new(|error| tracing::error!("{error}")));
         if wanted.is_none() && device.adapter().kind() == AdapterKind::Software {

@@ -1,7 +1,7 @@
 //! Waits for the GPU, and collects its errors.
 
 use futures_channel::oneshot;
-use opweave_kernels::{Error, Result, error};
+use opweave_kernels::{Error, Result, bail, error};
 
 use super::Gpu;
 
@@ -32,8 +32,11 @@ impl Mapping {
 
     pub async fn finished(self, gpu: &Gpu) -> Result<()> {
         let is_mapped = matches!(self.0.await, Ok(Ok(())));
-        gpu.check_alive()?;
-        is_mapped.then_some(()).ok_or_else(|| error!(Device, "the GPU did not hand a buffer back"))
+        if !is_mapped {
+            gpu.probe()?;
+            bail!(Device, "the GPU did not hand a buffer back");
+        }
+        gpu.check_alive()
     }
 }
 
@@ -54,7 +57,8 @@ impl Gpu {
         }
 
         if wait == Wait::Block {
-            return poll(&self.raw, submission);
+            return poll(&self.raw, submission)
+                .map_err(|error| self.probe().err().unwrap_or(error));
         }
         let requests = self.poller.requests.get_or_init(|| {
             let (sender, receiver) = std::sync::mpsc::channel();
@@ -83,6 +87,7 @@ impl Gpu {
         let [invalid, internal, memory] =
             [Validation, Internal, OutOfMemory].map(|filter| self.raw.push_error_scope(filter));
         let result = self.check_alive().and_then(|()| work());
+        let result = result.map_err(|error| self.probe().err().unwrap_or(error));
         let reports = [memory.pop(), internal.pop(), invalid.pop()];
         async move {
             for report in reports {

@@ -1,5 +1,7 @@
 //! Runs jobs in the buffers and bind groups that a session keeps between runs.
 
+mod room;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 

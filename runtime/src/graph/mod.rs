@@ -78,6 +78,10 @@ impl Module {
         self.constants[value.index()].as_deref()
     }
 
+    pub fn constants(&self) -> impl Iterator<Item = &Tensor> {
+        self.constants.iter().filter_map(Option::as_deref)
+    }
+
     pub fn value_count(&self) -> usize {
         self.constants.len()
     }

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 pub use self::metadata::Metadata;
 pub use self::types::{Dim, ValueInfo, ValueType};
 use crate::graph::{Module, Operator, ValueId};
-use crate::onnx;
+use crate::{Limits, onnx};
 
 /// An ONNX model that has been read and checked. Cloning it is cheap.
 #[derive(Clone)]
@@ -30,6 +30,8 @@ pub(crate) struct Contents {
     pub outputs: Vec<ValueInfo>,
     pub opsets: Vec<(String, u32)>,
     pub metadata: Metadata,
+    /// Those that it was read under.
+    pub limits: Limits,
 }
 
 impl Model {
@@ -38,14 +40,24 @@ impl Model {
     /// A file of 64 MiB or more is mapped into memory, and must not change while the model or a
     /// session of it exists.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(path, Limits::new())
+    }
+
+    /// Like [`open`](Self::open), under `limits`. They also hold for the model's sessions.
+    pub fn open_with(path: impl AsRef<Path>, limits: Limits) -> Result<Self> {
         let path = path.as_ref();
-        let contents = onnx::load(onnx::read(path)?, Some(path));
+        let contents = onnx::load(onnx::read(path)?, Some(path), limits);
         Ok(Self(Arc::new(contents.map_err(|error| error.within(path.display()))?)))
     }
 
     /// Parses the bytes of a `.onnx` file. It cannot have external data.
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self> {
-        Ok(Self(Arc::new(onnx::load(bytes.into().into(), None)?)))
+        Self::from_bytes_with(bytes, Limits::new())
+    }
+
+    /// Like [`from_bytes`](Self::from_bytes), under `limits`. They also hold for its sessions.
+    pub fn from_bytes_with(bytes: impl Into<Vec<u8>>, limits: Limits) -> Result<Self> {
+        Ok(Self(Arc::new(onnx::load(bytes.into().into(), None, limits)?)))
     }
 
     /// The inputs that every run must be given.

@@ -1,31 +1,27 @@
 //! Resolves a model's names into numbered values, and inlines its functions.
 
 use opweave_kernels::registry::{Attribute, Subgraph};
-use opweave_kernels::{Result, bail, ensure, error};
+use opweave_kernels::{Result, Tensor, bail, ensure, error};
 use rustc_hash::FxHashMap;
 
 use super::external::ExternalData;
 use super::{attribute, domain_name, proto, tensor, types};
-use crate::ValueType;
 use crate::graph::{Graph, Module, Node, Operator, ValueId};
-
-/// Of subgraphs and function calls together. It also ends a function that calls itself.
-const MAX_NESTING: usize = 32;
-/// A few small functions that call each other can unfold into any number of nodes.
-const MAX_NODES: usize = 1 << 21;
+use crate::{Limits, ValueType};
 
 pub(super) fn lower(
     model: &proto::Model,
     graph: &proto::Graph,
     opsets: &[(String, u32)],
     external: ExternalData,
+    limits: Limits,
 ) -> Result<Module> {
     let functions = model.functions.iter().map(|function| {
         ((domain_name(&function.domain), &*function.name, &*function.overload), function)
     });
     let (module, nodes, graph_sizes) = Default::default();
     let mut lowerer =
-        Lowerer { functions: functions.collect(), external, module, nodes, graph_sizes };
+        Lowerer { functions: functions.collect(), external, limits, module, nodes, graph_sizes };
     let root = Scope { names: Names::default(), outer: None, opsets, arguments: &[], depth: 0 };
     lowerer.graph(graph, &root)?;
     Ok(lowerer.module)
@@ -45,11 +41,12 @@ struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn inner(&'a self) -> Result<Self> {
+    /// The limit also ends a function that calls itself.
+    fn inner(&'a self, limit: usize) -> Result<Self> {
         ensure!(
-            self.depth < MAX_NESTING,
+            self.depth < limit,
             InvalidModel,
-            "graphs and functions are nested more than {MAX_NESTING} deep"
+            "graphs and functions are nested more than {limit} deep, which is the limit nesting"
         );
         Ok(Self { names: Names::default(), outer: Some(self), depth: self.depth + 1, ..*self })
     }
@@ -91,6 +88,7 @@ struct Lowerer<'p> {
     /// By domain, name and overload.
     functions: FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>,
     external: ExternalData,
+    limits: Limits,
     module: Module,
     nodes: usize,
     /// The nodes within each graph, which count again wherever a function refers to it.
@@ -101,15 +99,17 @@ impl Lowerer<'_> {
     fn graph(&mut self, source: &proto::Graph, outer: &Scope) -> Result<Subgraph> {
         let (id, nodes_before) = (self.module.graphs.len(), self.nodes);
         self.module.graphs.push(Graph::default());
-        let mut scope = outer.inner()?;
+        let mut scope = outer.inner(self.limits.nesting)?;
         for initializer in &source.initializer {
             let weight = tensor::weight(initializer, &mut self.external)?;
-            scope.names.insert(&initializer.name, Some(self.module.add_constant(weight)));
+            scope
+                .names
+                .insert(&initializer.name, Some(self.add_weight(&initializer.name, weight)?));
         }
         for sparse in &source.sparse_initializer {
             let weight = tensor::sparse_weight(sparse, &mut self.external)?;
             let name = sparse.values.as_ref().map_or("", |values| &values.name);
-            scope.names.insert(name, Some(self.module.add_constant(weight)));
+            scope.names.insert(name, Some(self.add_weight(name, weight)?));
         }
 
         let mut graph = Graph::default();
@@ -145,9 +145,21 @@ impl Lowerer<'_> {
         Ok(Subgraph { id, inputs, outputs, takes_vectors })
     }
 
+    fn add_weight(&mut self, name: &str, weight: Tensor) -> Result<ValueId> {
+        let checked = self.limits.check_tensor(weight.dtype(), weight.shape());
+        checked.map_err(|error| error.within(format_args!("tensor {name:?}")))?;
+        Ok(self.module.add_constant(weight))
+    }
+
+    /// A few small functions that call each other can unfold into any number of nodes.
     fn count_nodes(&mut self, count: usize) -> Result<()> {
-        self.nodes += count;
-        ensure!(self.nodes <= MAX_NODES, InvalidModel, "the model has more than {MAX_NODES} nodes");
+        self.nodes = self.nodes.saturating_add(count);
+        let limit = self.limits.nodes;
+        ensure!(
+            self.nodes <= limit,
+            InvalidModel,
+            "the model has more than {limit} nodes, which is the limit nodes"
+        );
         Ok(())
     }
 
@@ -231,8 +243,9 @@ impl Lowerer<'_> {
         // The first attribute of a name counts, so the defaults go last.
         call.attributes.extend(self.attributes(&function.attribute_proto, caller)?);
         let opsets = [&super::opsets(&function.opset_import)?[..], caller.opsets].concat();
+        let inner = caller.inner(self.limits.nesting)?;
         let mut scope =
-            Scope { outer: None, opsets: &opsets, arguments: &call.attributes, ..caller.inner()? };
+            Scope { outer: None, opsets: &opsets, arguments: &call.attributes, ..inner };
         for (position, name) in function.input.iter().enumerate() {
             scope.define(name, call.input(position))?;
         }

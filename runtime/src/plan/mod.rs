@@ -12,3 +12,5 @@ mod tracer;
 pub(crate) use self::interrupt::Interrupt;
 pub(crate) use self::program::Program;
 pub(crate) use self::run::{Request, Runner};
+#[cfg(fuzzing)]
+pub(crate) use self::tracer::{Pause, Tracer};

@@ -6,8 +6,8 @@ use opweave_kernels::registry::Registry;
 use opweave_kernels::{Result, Value};
 use smallvec::SmallVec;
 
-use crate::ValueType;
 use crate::graph::{Bound, Module, ValueId};
+use crate::{Limits, ValueType};
 
 /// Where a value is found while tracing.
 #[derive(Clone, Copy)]
@@ -46,12 +46,14 @@ pub(crate) struct Program {
     pub(super) calls: Vec<Call>,
     pub(super) constants: Vec<Value>,
     pub(super) local_count: usize,
+    pub limits: Limits,
 }
 
 impl Program {
-    pub fn new(module: &Module, registry: &Registry) -> Result<Self> {
+    pub fn new(module: &Module, registry: &Registry, limits: Limits) -> Result<Self> {
         let blocks = module.graphs.iter().map(|_| Block::default()).collect();
-        let program = Self { blocks, calls: Vec::new(), constants: Vec::new(), local_count: 0 };
+        let program =
+            Self { blocks, calls: Vec::new(), constants: Vec::new(), local_count: 0, limits };
         let operands = vec![Operand::Absent; module.value_count()];
         let mut builder = Builder { module, registry, program, operands };
         let mut pending = vec![0];

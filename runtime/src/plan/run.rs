@@ -214,7 +214,8 @@ impl Runner {
             }
         }
         let Memory { held, inputs, .. } = memory;
-        let builder = SegmentBuilder { gpu, trace, weights: &mut self.weights, held, inputs };
+        let (limits, weights) = (&request.program.limits, &mut self.weights);
+        let builder = SegmentBuilder { gpu, limits, trace, weights, held, inputs };
         let mut segment = builder.build(&launches, pipelines, demands)?;
         if planning.is_logged {
             segment.descriptions = launches.iter().map(describe).collect();
@@ -242,8 +243,10 @@ impl Runner {
         let (gpu, job) = (request.device.gpu(), &segment.job);
         let timer = request.is_timed.then(|| Timer::new(gpu, job.commands.len())).transpose()?;
         let Memory { held, growth, times, .. } = memory;
-        let arguments =
-            Arguments { uploads: &uploads, held, growth: *growth, timer: timer.as_ref() };
+        let taken = self.weights.bytes() + held.values().map(Buffer::size).sum::<u64>();
+        let fits = |bytes| request.program.limits.check_gpu_bytes(taken + bytes);
+        let growth = self.workspace.make_room(job, &uploads, *growth, fits)?;
+        let arguments = Arguments { uploads: &uploads, held, growth, timer: timer.as_ref() };
         let results = self.workspace.run(gpu, job, arguments, request.wait).await?;
         if let Some(timer) = timer {
             let before = times.last().map_or(Duration::ZERO, |last| last.end);
@@ -298,6 +301,7 @@ fn start_tracing<'a>(request: &Request<'a>) -> Result<(Tracer<'a>, Vec<BufferId>
     let mut trace = Trace::new(request.device.gpu().capabilities.clone(), request.fuses);
     let mut ids = Vec::new();
     let mut declare = |tensor: &Tensor| {
+        request.program.limits.check_tensor(tensor.dtype(), tensor.shape())?;
         let (id, traced) = trace.input(tensor.shape().into(), tensor.dtype())?;
         ids.push(id);
         Ok(traced)

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use opweave_kernels::trace::{Binding, Check, Launch, Trace};
-use opweave_kernels::{BufferId, HostData, Layout, Result, Source, bail};
+use opweave_kernels::{BufferId, DataType, HostData, Layout, Result, Source, bail};
 use rustc_hash::FxHashMap;
 
 use super::slots::Slots;
+use crate::Limits;
 use crate::gpu::{Buffer, Command, Gpu, Job, Location, Pipeline};
 
 /// The part of a run up to a readback. Most runs are one segment.
@@ -33,16 +34,28 @@ pub(super) enum Upload {
 pub(super) struct Weights {
     plain: FxHashMap<u64, Buffer>,
     packed: FxHashMap<u64, Vec<(Layout, Buffer)>>,
+    bytes: u64,
 }
 
 impl Weights {
+    /// What they take on the GPU.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     /// The buffer of `source` if it is a weight. It is uploaded at its first use.
-    fn find(&mut self, gpu: &Gpu, source: &Source) -> Result<Option<Buffer>> {
+    fn find(&mut self, gpu: &Gpu, limits: &Limits, source: &Source) -> Result<Option<Buffer>> {
+        let admit = |dtype, elements| {
+            limits.check_gpu_bytes(self.bytes + checked_size(gpu, limits, dtype, elements)?)
+        };
         match source {
             Source::Host(data) => {
                 let Some(id) = data.weight_id() else { return Ok(None) };
                 if !self.plain.contains_key(&id) {
-                    self.plain.insert(id, gpu.upload(data)?);
+                    admit(data.dtype(), data.elements())?;
+                    let buffer = gpu.upload(data)?;
+                    self.bytes += buffer.size();
+                    self.plain.insert(id, buffer);
                 }
                 Ok(self.plain.get(&id).cloned())
             }
@@ -52,7 +65,9 @@ impl Weights {
                 if let Some((_, buffer)) = arrangements.iter().find(|(known, _)| known == layout) {
                     return Ok(Some(buffer.clone()));
                 }
+                admit(packed.dtype(), packed.elements())?;
                 let buffer = gpu.upload(&*packed.data()?)?;
+                self.bytes += buffer.size();
                 arrangements.push((layout.clone(), buffer.clone()));
                 Ok(Some(buffer))
             }
@@ -70,6 +85,7 @@ pub(super) struct Demands<'a> {
 
 pub(super) struct SegmentBuilder<'a> {
     pub gpu: &'a Gpu,
+    pub limits: &'a Limits,
     pub trace: &'a Trace,
     pub weights: &'a mut Weights,
     /// The buffers that exist before the segment.
@@ -139,7 +155,8 @@ impl SegmentBuilder<'_> {
     fn place_uploads(&self, launches: &[Launch], segment: &mut Segment) -> Result<Places> {
         let mut places = Places::default();
         let mut add = |slots: &mut Slots, data: &HostData, upload| {
-            let slot = slots.take(self.gpu.check_size(data.dtype(), data.elements())?);
+            let slot =
+                slots.take(checked_size(self.gpu, self.limits, data.dtype(), data.elements())?);
             segment.job.uploads.push(slot);
             segment.uploads.push(upload);
             Result::<_>::Ok(slot)
@@ -182,7 +199,7 @@ impl SegmentBuilder<'_> {
             }
             &Binding::Write(buffer) => {
                 let contents = self.trace.buffer(buffer);
-                let size = self.gpu.check_size(contents.dtype, contents.elements)?;
+                let size = checked_size(self.gpu, self.limits, contents.dtype, contents.elements)?;
                 let location = if demands.keep.binary_search(&buffer).is_ok() {
                     job.creations.push((buffer, size));
                     Location::Held(buffer)
@@ -195,15 +212,23 @@ impl SegmentBuilder<'_> {
             &Binding::Read(Source::Device(buffer)) if self.held.contains_key(&buffer) => {
                 Ok(Location::Held(buffer))
             }
-            Binding::Read(source) => match (self.weights.find(self.gpu, source)?, source) {
-                (Some(weight), _) => Ok(Location::Weight(weight)),
-                (None, Source::Host(data)) => {
-                    Ok(Location::Slot(places.of_data[&Arc::as_ptr(data).addr()]))
+            Binding::Read(source) => {
+                match (self.weights.find(self.gpu, self.limits, source)?, source) {
+                    (Some(weight), _) => Ok(Location::Weight(weight)),
+                    (None, Source::Host(data)) => {
+                        Ok(Location::Slot(places.of_data[&Arc::as_ptr(data).addr()]))
+                    }
+                    _ => bail!("a kernel uses a tensor that belongs to another run"),
                 }
-                _ => bail!("a kernel uses a tensor that belongs to another run"),
-            },
+            }
         }
     }
+}
+
+/// The size of a tensor's buffer, if both the limits and the device allow it.
+fn checked_size(gpu: &Gpu, limits: &Limits, dtype: DataType, elements: usize) -> Result<u64> {
+    limits.check_size(dtype, elements)?;
+    gpu.check_size(dtype, elements)
 }
 
 fn buffer_of(binding: &Binding) -> Option<BufferId> {

@@ -7,21 +7,21 @@ use smallvec::SmallVec;
 
 use super::Interrupt;
 use super::program::{Call, Operand, Program};
-use crate::{Dim, ValueType};
+use crate::{Dim, Limits, ValueType};
 
 /// A loop that has recorded this much runs it before going on, so that memory stays bounded.
 const MAX_BACKLOG: usize = 1 << 14;
 
 /// An output whose tensors have storage of their own.
 #[derive(Clone)]
-pub(super) enum Finished {
+pub(crate) enum Finished {
     Tensor(Shape, Dense),
     Sequence(Vec<(Shape, Dense)>),
     None,
 }
 
 /// Why tracing stopped.
-pub(super) enum Pause {
+pub(crate) enum Pause {
     /// Answer the demand through the trace, and resume.
     Needs(Demand),
     /// Run the steps so far, and resume.
@@ -40,7 +40,7 @@ struct Frame {
     round: u64,
 }
 
-pub(super) struct Tracer<'a> {
+pub(crate) struct Tracer<'a> {
     program: &'a Program,
     pub trace: Trace,
     locals: Vec<Value>,
@@ -136,14 +136,16 @@ impl<'a> Tracer<'a> {
         let frame = &self.frames[self.frames.len() - 1];
         let call = &self.program.calls[frame.next];
         self.trace.set_round(frame.round);
-        self.trace.attempt(frame.next as u32, call.outputs.len(), |cx| match &frame.flow {
+        let kernel = |cx: &mut Context| match &frame.flow {
             Some((flow, results)) => flow.resume(cx, results),
             None => {
                 let inputs =
                     call.inputs.iter().map(|&input| fetch(self.program, &self.locals, input));
                 call.kernel.call(cx, &inputs.collect::<SmallVec<[_; 6]>>())
             }
-        })
+        };
+        let attempt = || self.trace.attempt(frame.next as u32, call.outputs.len(), kernel);
+        self.program.limits.allowance().pay_for(attempt)
     }
 
     fn advance(&mut self, index: usize) -> Result<Option<Pause>> {
@@ -205,6 +207,9 @@ impl<'a> Tracer<'a> {
                 Unsupported,
                 "output {position} is not supported"
             );
+            if let Some(Value::Tensor(tensor)) = &value {
+                self.program.limits.check_rank(tensor.shape())?;
+            }
             self.locals[local] = value.unwrap_or_default();
         }
         call.last_uses.iter().for_each(|&local| self.locals[local] = Value::None);
@@ -220,7 +225,10 @@ impl<'a> Tracer<'a> {
             .wanted
             .iter()
             .map(|&position| fetch(self.program, &self.locals, outputs[position]));
-        let finish_all = |cx: &mut Context| values.map(|value| finish(cx, value)).collect();
+        let limits = &self.program.limits;
+        let finish_all = |cx: &mut Context| {
+            values.map(|value| limits.allowance().pay_for(|| finish(cx, value, limits))).collect()
+        };
         // Copying an output into order is no node's work.
         let no_node = self.program.calls.len() as u32;
         Ok(Some(Pause::Done(finished!(self.trace.attempt(no_node, 0, finish_all)))))
@@ -235,7 +243,8 @@ fn fetch<'a>(program: &'a Program, locals: &'a [Value], operand: Operand) -> &'a
     }
 }
 
-fn finish(cx: &mut Context, value: &Value) -> Result<Finished> {
+fn finish(cx: &mut Context, value: &Value, limits: &Limits) -> Result<Finished> {
+    value.tensors().iter().try_for_each(|x| limits.check_tensor(x.dtype(), x.shape()))?;
     Ok(match value {
         Value::None => Finished::None,
         Value::Tensor(tensor) => {

@@ -1,18 +1,52 @@
 //! Computes the nodes whose inputs are all constant, with their own kernels.
 
-use opweave_kernels::registry::{Outcome, Registry};
+use opweave_kernels::registry::{Attribute, Outcome, Registry};
 use opweave_kernels::trace::{self, Attempt, Trace};
-use opweave_kernels::{Tensor, Value};
+use opweave_kernels::{Allowance, Tensor, Value};
 
+use crate::Limits;
 use crate::graph::{Bound, Module, Node};
 
-/// Turns the outputs of `node` into constants, and says whether it could.
-pub(super) fn fold(module: &mut Module, registry: &Registry, node: &Node) -> bool {
-    let Some(tensors) = evaluate(module, registry, node) else { return false };
-    for (output, tensor) in node.outputs.iter().flatten().zip(tensors) {
-        module.set_constant(*output, Some(tensor));
+/// Folds nodes until its allowance is spent. What is left is computed in the runs, which can be
+/// cancelled, and which do not keep every result.
+pub(super) struct Folder<'a> {
+    registry: &'a Registry,
+    limits: &'a Limits,
+    allowance: Allowance,
+}
+
+impl<'a> Folder<'a> {
+    /// For tables and masks, which a model makes out of nothing.
+    const BASE_ELEMENTS: usize = 1 << 24;
+    /// Enough to convert, scale and transpose every weight.
+    const PASSES_OVER_WEIGHTS: usize = 8;
+
+    pub fn new(module: &Module, registry: &'a Registry, limits: &'a Limits) -> Self {
+        let attributes = module.nodes().flat_map(|node| &node.attributes);
+        let embedded = attributes.filter_map(|(_, attribute)| match attribute {
+            Attribute::Tensor(tensor) => Some(&**tensor),
+            _ => None,
+        });
+        let earned = (module.constants().chain(embedded))
+            .map(|weight| weight.shape().elements().saturating_mul(Self::PASSES_OVER_WEIGHTS));
+        let base = limits.host_elements.min(Self::BASE_ELEMENTS);
+        Self {
+            registry,
+            limits,
+            allowance: Allowance::new(earned.fold(base, usize::saturating_add)),
+        }
     }
-    true
+
+    /// Turns the outputs of `node` into constants, and says whether it could.
+    pub fn fold(&mut self, module: &mut Module, node: &Node) -> bool {
+        let tensors = self.allowance.pay_for(|| evaluate(module, self.registry, node));
+        let is_allowed = |tensor: &Tensor| self.limits.check_rank(tensor.shape()).is_ok();
+        let Some(tensors) = tensors.filter(|all| all.iter().all(is_allowed)) else { return false };
+        for (output, tensor) in node.outputs.iter().flatten().zip(tensors) {
+            module.set_constant(*output, Some(tensor));
+        }
+        true
+    }
 }
 
 /// `None` also if the kernel fails: the node may be in a branch that is never taken.

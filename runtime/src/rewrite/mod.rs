@@ -13,8 +13,10 @@ mod pattern;
 use opweave_kernels::registry::Registry;
 use rustc_hash::FxHashMap;
 
+use self::fold::Folder;
 use self::merge::{Constants, Twins};
 use self::pattern::{Patch, View};
+use crate::Limits;
 use crate::graph::{Module, Node, ValueId};
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
@@ -22,15 +24,16 @@ use crate::graph::{Module, Node, ValueId};
 const RULES: [fn(&View, &Node) -> Option<Patch>; 3] =
     [normalize::rule, attention::rule, batch_norm::rule];
 
-pub(crate) fn optimize(module: &mut Module, registry: &Registry) {
+pub(crate) fn optimize(module: &mut Module, registry: &Registry, limits: &Limits) {
+    let folder = Folder::new(module, registry, limits);
     let (aliases, constants) = Default::default();
-    Rewriter { module, registry, aliases, constants }.rewrite(0);
+    Rewriter { module, folder, aliases, constants }.rewrite(0);
     drop_unused(module, 0, &mut vec![false; module.value_count()]);
 }
 
 struct Rewriter<'a> {
     module: &'a mut Module,
-    registry: &'a Registry,
+    folder: Folder<'a>,
     /// Values that turned out to be others.
     aliases: FxHashMap<ValueId, ValueId>,
     constants: Constants,
@@ -69,7 +72,7 @@ impl Rewriter<'_> {
             return self.alias(&node.outputs, &node.inputs);
         }
         if is_repeatable(&node) {
-            if fold::fold(self.module, self.registry, &node) {
+            if self.folder.fold(self.module, &node) {
                 return;
             }
             if let Some(twin) = kept.twins.find(&node, &kept.nodes) {

@@ -5,7 +5,7 @@ use opweave_kernels::{Kernel, Result, ensure};
 
 use super::{Session, compile};
 use crate::graph::Bound;
-use crate::{Device, Model};
+use crate::{Device, Limits, Model};
 
 /// The settings of a [`Session`].
 #[derive(Clone, Debug)]
@@ -13,12 +13,13 @@ use crate::{Device, Model};
 pub struct SessionBuilder {
     device: Option<Device>,
     kernels: Vec<Kernel>,
+    limits: Option<Limits>,
     optimizes: bool,
 }
 
 impl Default for SessionBuilder {
     fn default() -> Self {
-        Self { device: None, kernels: Vec::new(), optimizes: true }
+        Self { device: None, kernels: Vec::new(), limits: None, optimizes: true }
     }
 }
 
@@ -36,6 +37,13 @@ impl SessionBuilder {
         self
     }
 
+    /// Replaces the limits that the model was read under. Those on nesting and nodes are checked
+    /// while reading, so they count only for [`open`](Self::open).
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = Some(limits);
+        self
+    }
+
     /// Whether graphs are rewritten and steps are fused, as by default. Without, every node runs on
     /// its own, which is slow, and helps to find the one that is at fault.
     pub fn optimize(mut self, enabled: bool) -> Self {
@@ -46,7 +54,8 @@ impl SessionBuilder {
     /// Makes a session of the model at `path`.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(self, path: impl AsRef<std::path::Path>) -> Result<Session> {
-        self.build(Model::open(path)?)
+        let model = Model::open_with(path, self.limits.unwrap_or_default())?;
+        self.build(model)
     }
 
     /// Makes a session of `model`. The error lists every unsupported operator at once.
@@ -71,7 +80,8 @@ impl SessionBuilder {
         let module = &model.0.module;
         module.nodes().try_for_each(|node| Bound::new(node, &registry).map(drop))?;
 
-        let program = compile(&model, model.inputs().len(), &registry, self.optimizes)?;
+        let limits = self.limits.unwrap_or(model.0.limits);
+        let program = compile(&model, model.inputs().len(), &registry, self.optimizes, &limits)?;
         let defaults =
             model.0.input_values.iter().map(|&input| module.constant(input).cloned()).collect();
         let device = match self.device {

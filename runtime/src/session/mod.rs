@@ -18,7 +18,7 @@ pub use self::outputs::Outputs;
 pub use self::report::StepReport;
 use crate::gpu::Wait;
 use crate::plan::{Program, Request, Runner};
-use crate::{Device, Model, Value, ValueInfo, rewrite};
+use crate::{Device, Limits, Model, Value, ValueInfo, rewrite};
 
 /// A model that is ready to run on a device.
 ///
@@ -159,7 +159,9 @@ impl Session {
         let (program, inputs) = if overrides.iter().all(Option::is_none) {
             (&self.program, required)
         } else {
-            let compile = || compile(&self.model, inputs.len(), &self.registry, self.optimizes);
+            let limits = &self.program.limits;
+            let compile =
+                || compile(&self.model, inputs.len(), &self.registry, self.optimizes, limits);
             (self.general_program.get_or_init(compile).as_ref().map_err(Clone::clone)?, inputs)
         };
         Ok(Request {
@@ -178,20 +180,21 @@ impl Session {
 }
 
 /// The program that takes the first `input_count` inputs of the model. The others are constants.
-fn compile(
+pub(crate) fn compile(
     model: &Model,
     input_count: usize,
     registry: &Registry,
     optimizes: bool,
+    limits: &Limits,
 ) -> Result<Program> {
     let mut module = model.0.module.clone();
     let inputs = &model.0.input_values[..input_count];
     inputs.iter().for_each(|&input| module.set_constant(input, None));
     module.graphs[0].inputs = inputs.to_vec();
     if optimizes {
-        rewrite::optimize(&mut module, registry);
+        rewrite::optimize(&mut module, registry, limits);
     }
-    Program::new(&module, registry)
+    Program::new(&module, registry, *limits)
 }
 
 impl fmt::Debug for Session {
