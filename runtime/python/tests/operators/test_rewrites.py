@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from differential import assert_same, check_model, draw, make_model, on_onnxruntime, run
 from onnx.helper import make_node
+
+from differential import assert_same, check_model, draw, make_model, on_onnxruntime, run
 
 
 def attention(feed, scale, softmax_axis=-1):

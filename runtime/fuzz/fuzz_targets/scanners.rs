@@ -1,0 +1,30 @@
+//! Scans a Rust file for kernels, named enums and exports.
+
+#![no_main]
+
+use std::fs;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+// xtask is no library, so its modules are compiled here. Only the generators read what they find.
+#[path = "../../../kernel-macros/src/grammar/mod.rs"]
+#[expect(dead_code)]
+mod grammar;
+#[path = "../../../xtask/src/scan/mod.rs"]
+#[expect(dead_code)]
+mod scan;
+
+static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a temporary folder"));
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let file = FOLDER.path().join("lib.rs");
+    fs::write(&file, bytes).expect("the folder is writable");
+    for source in scan::sources(FOLDER.path()).iter().flatten() {
+        drop(scan::kernels::find(source));
+    }
+    drop(scan::enums::find(FOLDER.path()));
+    drop(scan::exports::find(&file.to_string_lossy()));
+    // Otherwise every text that was ever parsed is kept, for its line numbers.
+    proc_macro2::extra::invalidate_current_thread_spans();
+});

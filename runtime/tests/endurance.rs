@@ -1,0 +1,140 @@
+//! Memory stays flat under load, and long graphs cost in proportion to their length.
+//!
+//! The heap is measured by counting, which no other load on the machine disturbs.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use opweave::{Device, Model, Result, Session, Tensor};
+use prost::encoding::{bytes, int64};
+
+struct Counting;
+
+#[global_allocator]
+static HEAP: Counting = Counting;
+static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
+static FREED: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: every call is passed on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        FREED.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// What the queues of wgpu and of the test harness may differ by.
+const HEAP_SLACK: usize = 16 << 10;
+
+fn heap() -> usize {
+    let freed = FREED.load(Relaxed);
+    ALLOCATED.load(Relaxed) - freed
+}
+
+/// The tests share the heap, so they take turns.
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A string or a message, under its tag in `onnx.proto`.
+fn field(tag: u32, content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoded = Vec::new();
+    bytes::encode(tag, &content.as_ref().to_vec(), &mut encoded);
+    encoded
+}
+
+fn number(tag: u32, value: i64) -> Vec<u8> {
+    let mut encoded = Vec::new();
+    int64::encode(tag, &value, &mut encoded);
+    encoded
+}
+
+/// A model that adds a weight of 1 to the float input `0`, `length` times over.
+fn chain(length: usize) -> Vec<u8> {
+    let node = |at: usize| {
+        let (input, output) = (field(1, at.to_string()), field(2, (at + 1).to_string()));
+        field(1, [input, field(1, "one"), output, field(4, "Add")].concat())
+    };
+    let mut graph: Vec<u8> = (0..length).flat_map(node).collect();
+    graph.extend(field(5, [number(2, 1), field(8, "one"), field(9, 1_f32.to_le_bytes())].concat()));
+    graph.extend(field(11, [field(1, "0"), field(2, field(1, number(1, 1)))].concat()));
+    graph.extend(field(12, field(1, length.to_string())));
+    [number(1, 10), field(7, graph), field(8, number(2, 21))].concat()
+}
+
+fn open(device: &Device, model: Vec<u8>) -> Result<Session> {
+    Session::builder().device(device.clone()).build(Model::from_bytes(model)?)
+}
+
+fn run(session: &Session, size: usize) -> Result<()> {
+    let outputs = session.run([("0", Tensor::from_vec([size], vec![0_f32; size])?)])?;
+    let name = session.outputs()[0].name();
+    assert_eq!(outputs.tensor(name)?.as_slice::<f32>()?, vec![name.parse::<f32>().unwrap(); size]);
+    Ok(())
+}
+
+#[test]
+fn memory_is_flat_over_10_000_runs_across_500_shapes() -> Result<()> {
+    let _turn = turn();
+    let device = Device::builder().open()?;
+    let session = open(&device, chain(2))?;
+    let round = || {
+        // Every other run replays its plan.
+        (0..1000).try_for_each(|number| run(&session, 1 + number / 2 * 7 % 500))?;
+        Result::<_>::Ok((heap(), device.statistics().allocated_bytes()))
+    };
+    let first = round()?;
+    for _ in 1..10 {
+        let (host, gpu) = round()?;
+        println!("heap {} -> {host}, GPU {} -> {gpu}", first.0, first.1);
+        assert!(host <= first.0 + HEAP_SLACK && gpu == first.1);
+    }
+    Ok(())
+}
+
+#[test]
+fn memory_is_flat_over_200_sessions() -> Result<()> {
+    let _turn = turn();
+    let device = Device::builder().open()?;
+    let sessions = |count| {
+        for _ in 0..count {
+            run(&open(&device, chain(2))?, 1000)?;
+            assert_eq!(device.statistics().allocated_bytes(), 0);
+        }
+        Result::<_>::Ok(heap())
+    };
+    let (first, last) = (sessions(10)?, sessions(190)?);
+    println!("heap {first} -> {last}");
+    assert!(last <= first + HEAP_SLACK);
+    Ok(())
+}
+
+/// `runtime/python/benches/scaling.py` measures the time.
+#[test]
+fn a_chain_of_100_000_nodes_needs_little_stack_and_a_linear_heap() -> Result<()> {
+    let _turn = turn();
+    let device = Device::builder().open()?;
+    let bytes_for = |length| {
+        let (model, before) = (chain(length), ALLOCATED.load(Relaxed));
+        run(&open(&device, model)?, 1)?;
+        Result::<_>::Ok(ALLOCATED.load(Relaxed) - before)
+    };
+    // The first run compiles the shaders.
+    let measure = || Result::<_>::Ok([bytes_for(10_000)?, bytes_for(10_000)?, bytes_for(100_000)?]);
+    let [_, short, long] = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(1 << 20);
+        thread.spawn_scoped(scope, measure).unwrap().join().unwrap()
+    })?;
+    println!("allocated {short} and {long} bytes");
+    assert!(long <= 12 * short);
+    Ok(())
+}
