@@ -484,6 +484,66 @@ impl TryFrom<i64> for crate::ops::cast::RoundMode {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::conv::CausalActivation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Silu,
+        Self::Swish,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Silu => "silu",
+            Self::Swish => "swish",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::conv::CausalActivation {
+    const KIND: &'static str = "causal activation";
+}
+
+impl fmt::Display for crate::ops::conv::CausalActivation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::conv::CausalActivation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "CausalActivation::None" => Ok(Self::None),
+            "silu" | "CausalActivation::Silu" => Ok(Self::Silu),
+            "swish" | "CausalActivation::Swish" => Ok(Self::Swish),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::conv::CausalActivation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::conv::CausalActivation::None),
+            1 => Ok(crate::ops::conv::CausalActivation::Silu),
+            2 => Ok(crate::ops::conv::CausalActivation::Swish),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::fused_activation::Activation {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -828,6 +888,122 @@ impl TryFrom<i64> for crate::ops::loss::LossReduction {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ngram::ScoringMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Tf,
+        Self::Idf,
+        Self::Tfidf,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Tf => "TF",
+            Self::Idf => "IDF",
+            Self::Tfidf => "TFIDF",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ngram::ScoringMode {
+    const KIND: &'static str = "scoring mode";
+}
+
+impl fmt::Display for crate::ops::ngram::ScoringMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ngram::ScoringMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "TF" | "ScoringMode::Tf" => Ok(Self::Tf),
+            "IDF" | "ScoringMode::Idf" => Ok(Self::Idf),
+            "TFIDF" | "ScoringMode::Tfidf" => Ok(Self::Tfidf),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ngram::ScoringMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ngram::ScoringMode::Tf),
+            1 => Ok(crate::ops::ngram::ScoringMode::Idf),
+            2 => Ok(crate::ops::ngram::ScoringMode::Tfidf),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::optimizer::MomentumMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Standard,
+        Self::Nesterov,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Standard => "standard",
+            Self::Nesterov => "nesterov",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::optimizer::MomentumMode {
+    const KIND: &'static str = "momentum mode";
+}
+
+impl fmt::Display for crate::ops::optimizer::MomentumMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::optimizer::MomentumMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "standard" | "MomentumMode::Standard" => Ok(Self::Standard),
+            "nesterov" | "MomentumMode::Nesterov" => Ok(Self::Nesterov),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::optimizer::MomentumMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::optimizer::MomentumMode::Standard),
+            1 => Ok(crate::ops::optimizer::MomentumMode::Nesterov),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::pad::PadMode {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -886,6 +1062,66 @@ impl TryFrom<i64> for crate::ops::pad::PadMode {
             1 => Ok(crate::ops::pad::PadMode::Reflect),
             2 => Ok(crate::ops::pad::PadMode::Edge),
             3 => Ok(crate::ops::pad::PadMode::Wrap),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::recurrent::Direction {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Forward,
+        Self::Reverse,
+        Self::Bidirectional,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Forward => "forward",
+            Self::Reverse => "reverse",
+            Self::Bidirectional => "bidirectional",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::recurrent::Direction {
+    const KIND: &'static str = "direction";
+}
+
+impl fmt::Display for crate::ops::recurrent::Direction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::recurrent::Direction {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "forward" | "Direction::Forward" => Ok(Self::Forward),
+            "reverse" | "Direction::Reverse" => Ok(Self::Reverse),
+            "bidirectional" | "Direction::Bidirectional" => Ok(Self::Bidirectional),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::recurrent::Direction {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::recurrent::Direction::Forward),
+            1 => Ok(crate::ops::recurrent::Direction::Reverse),
+            2 => Ok(crate::ops::recurrent::Direction::Bidirectional),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }
@@ -1392,6 +1628,66 @@ impl TryFrom<i64> for crate::ops::scatter::CacheMode {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::text::CaseChange {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Lower,
+        Self::Upper,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "NONE",
+            Self::Lower => "LOWER",
+            Self::Upper => "UPPER",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::text::CaseChange {
+    const KIND: &'static str = "case change";
+}
+
+impl fmt::Display for crate::ops::text::CaseChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::text::CaseChange {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "NONE" | "CaseChange::None" => Ok(Self::None),
+            "LOWER" | "CaseChange::Lower" => Ok(Self::Lower),
+            "UPPER" | "CaseChange::Upper" => Ok(Self::Upper),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::text::CaseChange {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::text::CaseChange::None),
+            1 => Ok(crate::ops::text::CaseChange::Lower),
+            2 => Ok(crate::ops::text::CaseChange::Upper),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::primitives::interpolate::Interpolation {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -1547,6 +1843,11 @@ fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), Unk
         assert_eq!(variant.to_string().parse::<crate::ops::cast::RoundMode>()?.number(), number);
         assert_eq!(crate::ops::cast::RoundMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
+    for variant in crate::ops::conv::CausalActivation::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::conv::CausalActivation>()?.number(), number);
+        assert_eq!(crate::ops::conv::CausalActivation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
     for variant in crate::ops::fused_activation::Activation::ALL {
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::ops::fused_activation::Activation>()?.number(), number);
@@ -1572,10 +1873,25 @@ fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), Unk
         assert_eq!(variant.to_string().parse::<crate::ops::loss::LossReduction>()?.number(), number);
         assert_eq!(crate::ops::loss::LossReduction::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
+    for variant in crate::ops::ngram::ScoringMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ngram::ScoringMode>()?.number(), number);
+        assert_eq!(crate::ops::ngram::ScoringMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::optimizer::MomentumMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::optimizer::MomentumMode>()?.number(), number);
+        assert_eq!(crate::ops::optimizer::MomentumMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
     for variant in crate::ops::pad::PadMode::ALL {
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::ops::pad::PadMode>()?.number(), number);
         assert_eq!(crate::ops::pad::PadMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::recurrent::Direction::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::recurrent::Direction>()?.number(), number);
+        assert_eq!(crate::ops::recurrent::Direction::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
     for variant in crate::ops::resampling::CoordinateMode::ALL {
         let number = variant.number();
@@ -1616,6 +1932,11 @@ fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), Unk
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::ops::scatter::CacheMode>()?.number(), number);
         assert_eq!(crate::ops::scatter::CacheMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::text::CaseChange::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::text::CaseChange>()?.number(), number);
+        assert_eq!(crate::ops::text::CaseChange::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
     for variant in crate::primitives::interpolate::Interpolation::ALL {
         let number = variant.number();

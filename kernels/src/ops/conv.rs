@@ -1,5 +1,7 @@
 //! Convolutions.
 
+use opweave_macros::Named;
+
 use super::fused_activation::Activation;
 use super::pool::kernel_sizes;
 use crate::context::row_major;
@@ -8,6 +10,18 @@ use crate::primitives::interpolate::{Tap, interpolate};
 use crate::primitives::window::per_axis;
 use crate::primitives::{AutoPad, Window, WindowAttributes};
 use crate::primitives::{concat, convolve, convolve_transposed, overlap_add};
+
+/// What CausalConvWithState applies to its output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+#[named(case = "lowercase")]
+pub(crate) enum CausalActivation {
+    /// Nothing.
+    None = 0,
+    /// `x * sigmoid(x)`.
+    Silu = 1,
+    /// Another name for `silu`.
+    Swish = 2,
+}
 
 #[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 pub(crate) fn conv(
@@ -207,7 +221,7 @@ fn causal_conv_with_state(
     weight: Tensor,
     bias: Option<Tensor>,
     past_state: Option<Tensor>,
-    #[attr(default = "none")] activation: &str,
+    #[attr(default = CausalActivation::None)] activation: CausalActivation,
     #[attr(default = 1)] dilation: i64,
 ) -> Result<(Tensor, Tensor)> {
     let (&[batch, channels, length], &[_, 1, taps @ (1..)]) =
@@ -216,9 +230,8 @@ fn causal_conv_with_state(
         bail!("cannot convolve each channel of {input:?} with {weight:?}")
     };
     let activation = match activation {
-        "none" => None,
-        "silu" | "swish" => Some(Activation::Swish),
-        _ => bail!(InvalidModel, "unknown activation {activation:?}; expected none, silu or swish"),
+        CausalActivation::None => None,
+        CausalActivation::Silu | CausalActivation::Swish => Some(Activation::Swish),
     };
     let dilations = &[dilation];
     let history = (taps - 1).saturating_mul(per_axis("dilation", dilations, 1, 1)?[0]);

@@ -2,16 +2,29 @@
 
 use std::ops::RangeInclusive;
 
+use opweave_macros::Named;
 use rustc_hash::FxHashMap;
 
 use crate::error;
 use crate::prelude::*;
 
+/// How TfIdfVectorizer scores an n-gram that occurs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+#[named(case = "SCREAMING_SNAKE_CASE")]
+pub(crate) enum ScoringMode {
+    /// By its count.
+    Tf = 0,
+    /// By its weight.
+    Idf = 1,
+    /// By its count times its weight.
+    Tfidf = 2,
+}
+
 #[kernel(domain = "ai.onnx", since = 9, types = [i32, i64, string], note = "on the host")]
 fn tf_idf_vectorizer(
     cx: &mut Context,
     x: Tensor,
-    #[attr] mode: &str,
+    #[attr] mode: ScoringMode,
     #[attr] min_gram_length: usize,
     #[attr] max_gram_length: usize,
     #[attr] max_skip_count: usize,
@@ -27,10 +40,9 @@ fn tf_idf_vectorizer(
         _ => bail!("expected shape [tokens] or [batch, tokens], found {x:?}"),
     };
     let add_occurrence: fn(f32, f32) -> f32 = match mode {
-        "TF" => |score, _| score + 1.0,
-        "IDF" => |_, weight| weight,
-        "TFIDF" => |score, weight| score + weight,
-        other => bail!(InvalidModel, "mode is {other:?}, not TF, IDF or TFIDF"),
+        ScoringMode::Tf => |score, _| score + 1.0,
+        ScoringMode::Idf => |_, weight| weight,
+        ScoringMode::Tfidf => |score, weight| score + weight,
     };
     // Integers are compared as their digits.
     let pool: Vec<_> = match x.dtype() {

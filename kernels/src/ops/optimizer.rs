@@ -1,7 +1,19 @@
 //! One step of an optimizer. The inputs after the first two are groups of equal length: the
 //! weights, their gradients, and each kind of state. The outputs are those without the gradients.
 
+use opweave_macros::Named;
+
 use crate::prelude::*;
+
+/// Which way Momentum moves the weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+#[named(case = "lowercase")]
+pub(crate) enum MomentumMode {
+    /// Along the velocity.
+    Standard = 0,
+    /// Along the velocity of one step ahead.
+    Nesterov = 1,
+}
 
 #[kernel(domain = "ai.onnx.preview.training", since = 1, types = [floats])]
 fn adagrad(
@@ -50,16 +62,16 @@ fn momentum(
     inputs: &[Tensor],
     #[attr] alpha: f32,
     #[attr] beta: f32,
-    #[attr] mode: &str,
+    #[attr] mode: MomentumMode,
     #[attr] norm_coefficient: f32,
 ) -> Result<Vec<Tensor>> {
-    let is_known = ["standard", "nesterov"].contains(&mode);
-    ensure!(is_known, InvalidModel, "mode is {mode:?}, not standard or nesterov");
     let beta = if *step > 0.0 { beta } else { 1.0 };
     optimize(cx, inputs, norm_coefficient, |[x, velocity], gradient| {
         let velocity = velocity * alpha + &gradient * beta;
-        let change =
-            if mode == "nesterov" { gradient + &velocity * alpha } else { velocity.clone() };
+        let change = match mode {
+            MomentumMode::Standard => velocity.clone(),
+            MomentumMode::Nesterov => gradient + &velocity * alpha,
+        };
         [x - change * *rate, velocity]
     })
 }

@@ -1,10 +1,23 @@
 //! Operators on strings, which no GPU holds.
 
+use opweave_macros::Named;
 use regex_lite::Regex;
 use rustc_hash::FxHashSet;
 
 use crate::error;
 use crate::prelude::*;
+
+/// What StringNormalizer does to the words that it keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+#[named(case = "SCREAMING_SNAKE_CASE")]
+pub(crate) enum CaseChange {
+    /// Nothing.
+    None = 0,
+    /// Puts them in lower case.
+    Lower = 1,
+    /// Puts them in upper case.
+    Upper = 2,
+}
 
 fn strings(cx: &mut Context, x: &Tensor) -> Result<Vec<String>> {
     Ok(cx.read(x)?.dense_data()?.strings().to_vec())
@@ -59,17 +72,16 @@ fn words(text: &str, most: usize) -> Vec<&str> {
 fn string_normalizer(
     cx: &mut Context,
     x: Tensor,
-    #[attr(default = "NONE")] case_change_action: &str,
+    #[attr(default = CaseChange::None)] case_change_action: CaseChange,
     #[attr(default = false)] is_case_sensitive: bool,
     #[attr(default = &[])] stopwords: &[String],
     #[attr] _locale: Option<&str>,
 ) -> Result<Tensor> {
     ensure!(matches!(x.shape()[..], [_] | [1, _]), "expected shape [n] or [1, n], found {x:?}");
     let change = match case_change_action {
-        "NONE" => str::to_owned,
-        "LOWER" => str::to_lowercase,
-        "UPPER" => str::to_uppercase,
-        other => bail!(InvalidModel, "case_change_action is {other:?}, not NONE, LOWER or UPPER"),
+        CaseChange::None => str::to_owned,
+        CaseChange::Lower => str::to_lowercase,
+        CaseChange::Upper => str::to_uppercase,
     };
     let key = if is_case_sensitive { str::to_owned } else { str::to_lowercase };
     let stopwords: FxHashSet<_> = stopwords.iter().map(|word| key(word)).collect();

@@ -3,6 +3,7 @@
 //! Both directions advance in the same dispatches, as a batch. So tensors here have the direction
 //! first, and a sequence is stored in the order that its direction reads it.
 
+use super::Direction;
 use crate::prelude::*;
 use crate::primitives::{Stack, concat, matmul};
 
@@ -10,13 +11,13 @@ use crate::primitives::{Stack, concat, matmul};
 const MAX_STEPS: usize = 1 << 18;
 
 /// The inputs and attributes that the three operators have in common.
-pub(super) struct Operands<'a> {
+pub(super) struct Operands {
     pub x: Tensor,
     pub w: Tensor,
     pub r: Tensor,
     pub b: Option<Tensor>,
     pub sequence_lens: Option<Tensor>,
-    pub direction: &'a str,
+    pub direction: Direction,
     pub hidden_size: Option<usize>,
     pub batch_first: bool,
     pub clip: Option<f32>,
@@ -46,10 +47,9 @@ impl Layer {
     pub fn new(cx: &mut Context, operands: Operands, gates: usize) -> Result<Self> {
         let Operands { x, w, r, b, sequence_lens, direction, batch_first, clip, .. } = operands;
         let is_reversed: &[bool] = match direction {
-            "forward" => &[false],
-            "reverse" => &[true],
-            "bidirectional" => &[false, true],
-            other => bail!(InvalidModel, "unknown direction {other:?}"),
+            Direction::Forward => &[false],
+            Direction::Reverse => &[true],
+            Direction::Bidirectional => &[false, true],
         };
         ensure!(x.rank() == 3 && r.rank() == 3, "expected three axes, found X {x:?} and R {r:?}");
         let x = x.move_axis(batch_first.into(), 0)?;

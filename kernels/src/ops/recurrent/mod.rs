@@ -4,10 +4,24 @@
 mod activation;
 mod layer;
 
+use opweave_macros::Named;
+
 use self::activation::Choice;
 use self::layer::{Layer, Operands};
 use crate::prelude::*;
 use crate::primitives::{concat, matmul};
+
+/// The order in which a recurrent layer reads a sequence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+#[named(case = "lowercase")]
+pub(crate) enum Direction {
+    /// From the first step.
+    Forward = 0,
+    /// From the last step.
+    Reverse = 1,
+    /// Both, each with weights of its own.
+    Bidirectional = 2,
+}
 
 #[kernel(domain = "ai.onnx", op = "RNN", since = 7, types = [floats])]
 fn rnn(
@@ -22,7 +36,7 @@ fn rnn(
     #[attr(name = "activation_alpha", default = &[])] alphas: &[f32],
     #[attr(name = "activation_beta", default = &[])] betas: &[f32],
     #[attr] clip: Option<f32>,
-    #[attr(default = "forward")] direction: &str,
+    #[attr(default = Direction::Forward)] direction: Direction,
     #[attr] hidden_size: Option<usize>,
     #[attr(name = "layout", default = false)] batch_first: bool,
 ) -> Result<Vec<Tensor>> {
@@ -52,7 +66,7 @@ fn gru(
     #[attr(name = "activation_alpha", default = &[])] alphas: &[f32],
     #[attr(name = "activation_beta", default = &[])] betas: &[f32],
     #[attr] clip: Option<f32>,
-    #[attr(default = "forward")] direction: &str,
+    #[attr(default = Direction::Forward)] direction: Direction,
     #[attr] hidden_size: Option<usize>,
     #[attr(name = "layout", default = false)] batch_first: bool,
     #[attr(default = false)] linear_before_reset: bool,
@@ -104,7 +118,7 @@ fn lstm(
     #[attr(name = "activation_alpha", default = &[])] alphas: &[f32],
     #[attr(name = "activation_beta", default = &[])] betas: &[f32],
     #[attr] clip: Option<f32>,
-    #[attr(default = "forward")] direction: &str,
+    #[attr(default = Direction::Forward)] direction: Direction,
     #[attr] hidden_size: Option<usize>,
     #[attr(name = "layout", default = false)] batch_first: bool,
     #[attr(default = false)] input_forget: bool,
