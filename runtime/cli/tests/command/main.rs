@@ -6,7 +6,8 @@ mod cases;
 mod external_data;
 mod input_files;
 mod inspect;
-mod onnx;
+#[path = "../../../tests/support/onnx.rs"]
+pub mod onnx;
 mod output_files;
 mod run;
 mod scratch;

@@ -32,6 +32,11 @@ impl Message {
     }
 
     /// Of a node.
+    pub fn named(self, name: &str) -> Self {
+        self.bytes(3, name)
+    }
+
+    /// Of a node.
     pub fn in_domain(self, domain: &str) -> Self {
         self.bytes(7, domain)
     }
@@ -56,15 +61,18 @@ fn new() -> Message {
     Message::default()
 }
 
+/// A model of opset 18.
 pub fn model(graph: Message) -> Message {
     new().number(1, 10).bytes(7, graph).importing("", 18)
 }
 
+/// A graph whose outputs declare no type.
 pub fn graph(nodes: &[Message], inputs: &[Message], outputs: &[&str]) -> Message {
     let outputs: Vec<_> = outputs.iter().map(|name| new().bytes(1, name)).collect();
     new().repeated(1, nodes).repeated(11, inputs).repeated(12, &outputs)
 }
 
+/// A node without attributes.
 pub fn node(operator: &str, inputs: &[&str], output: &str) -> Message {
     new().repeated(1, inputs).bytes(2, output).bytes(4, operator)
 }
@@ -85,15 +93,18 @@ fn tensor_header(name: &str, dtype: DataType, dims: &[i64]) -> Message {
     sized.number(2, dtype.number().into()).bytes(8, name)
 }
 
+/// A tensor of little-endian elements.
 pub fn tensor(name: &str, dtype: DataType, dims: &[i64], data: &[u8]) -> Message {
     tensor_header(name, dtype, dims).bytes(9, data)
 }
 
+/// A float32 tensor whose elements are in the file at `location`.
 pub fn external_tensor(name: &str, dims: &[i64], location: &str) -> Message {
     let entry = new().bytes(1, "location").bytes(2, location);
     tensor_header(name, DataType::Float32, dims).bytes(13, entry).number(14, 1)
 }
 
+/// The data of a float32 tensor.
 pub fn floats(values: &[f32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
@@ -103,6 +114,7 @@ pub fn from_x_to_y(nodes: &[Message]) -> Message {
     model(graph(nodes, &[input("x", DataType::Float32, &["rows", "3"])], &["y"]))
 }
 
+/// `y = Relu(x)`.
 pub fn relu() -> Message {
     from_x_to_y(&[node("Relu", &["x"], "y")])
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use opweave::{ErrorKind, Model, Result, RunOptions, Session, Tensor};
 
 fn session() -> Result<Session> {
-    Session::builder().build(Model::from_bytes(include_bytes!("../examples/demo/digits.onnx"))?)
+    Session::builder().build(Model::from_bytes(include_bytes!("../../examples/demo/digits.onnx"))?)
 }
 
 fn run(session: &Session, options: &RunOptions) -> Result<Vec<f32>> {

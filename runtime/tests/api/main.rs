@@ -1,0 +1,11 @@
+//! The public interface, as a program that runs models uses it.
+
+mod asynchronous;
+mod cancellation;
+mod models;
+#[path = "../support/onnx.rs"]
+pub mod onnx;
+mod plans;
+mod runs;
+mod steps;
+mod tensors;
