@@ -111,20 +111,15 @@ impl Subscriber for Recorder {
     fn exit(&self, _: &Id) {}
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_nested_span_counts_once() {
-        let pause = Duration::from_millis(5);
-        let recording = Recording::of(|| {
-            let _plan = tracing::info_span!("plan").entered();
-            tracing::info_span!("wait").in_scope(|| std::thread::sleep(pause));
-            Ok(())
-        });
-        let recording = recording.unwrap();
-        assert!(recording.time_in("wait") >= pause);
-        assert!(recording.time_in("plan") + recording.time_in("wait") <= recording.duration());
-    }
+#[test]
+fn a_nested_span_counts_once() {
+    let pause = Duration::from_millis(5);
+    let recording = Recording::of(|| {
+        let _plan = tracing::info_span!("plan").entered();
+        tracing::info_span!("wait").in_scope(|| std::thread::sleep(pause));
+        Ok(())
+    });
+    let recording = recording.unwrap();
+    assert!(recording.time_in("wait") >= pause);
+    assert!(recording.time_in("plan") + recording.time_in("wait") <= recording.duration());
 }
