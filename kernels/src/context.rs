@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::expr::{Evaluator, Program};
 use crate::host::{HostData, HostWriter};
 use crate::layout::Layout;
-use crate::shape::PerAxis;
+use crate::shape::{PerAxis, bucket};
 use crate::source::{BufferId, Packed, Source};
 use crate::trace::{Buffer, Check, Step, Work};
 use crate::{Capabilities, DataType, Dispatch, Expr, Result, Shape, Template, Tensor};
@@ -28,6 +28,8 @@ pub struct Context {
     pub(crate) mirrors: FxHashMap<BufferId, Arc<HostData>>,
     /// The buffer without which the current kernel cannot go on.
     pub(crate) demand: Option<BufferId>,
+    /// The sizes of the inputs' axes, which may be others in the next run.
+    pub(crate) input_sizes: Vec<usize>,
     pub(crate) node: u32,
     /// Tells apart the calls of a node that is in a loop.
     pub(crate) round: u64,
@@ -84,10 +86,39 @@ impl Context {
             && let Some(weight_id) = data.weight_id()
             && !tensor.layout.is_contiguous()
         {
-            let source = Source::Packed(Arc::new(Packed { weight_id, view: tensor.clone() }));
+            let source = Packed::source([(weight_id, tensor)]);
             return Tensor::dense(tensor.shape().clone(), tensor.dtype(), source);
         }
         self.contiguous(tensor)
+    }
+
+    /// Weights side by side along their last axis, joined as they are uploaded.
+    ///
+    /// `None` unless all are weights of one type, and vectors or matrices that fit together.
+    pub(crate) fn packed_side_by_side(&self, tensors: &[&Tensor]) -> Option<Tensor> {
+        let first = tensors.first().filter(|first| (1..=2).contains(&first.rank()))?;
+        let last = first.rank() - 1;
+        let mut shape = first.shape().with(last, 0);
+        let mut views = Vec::new();
+        for &tensor in tensors {
+            let Source::Host(data) = &tensor.source else { return None };
+            let fits = tensor.dtype() == first.dtype()
+                && tensor.rank() == first.rank()
+                && tensor.shape()[..last] == shape[..last];
+            views.push((data.weight_id().filter(|_| fits)?, tensor));
+            shape[last] += tensor.shape()[last];
+        }
+        let size = first.dtype().size_in_bytes(shape.elements())? as u64;
+        let is_bindable = size < self.capabilities.binding_size;
+        Tensor::dense(shape, first.dtype(), Packed::source(views)).ok().filter(|_| is_bindable)
+    }
+
+    /// The product of `sizes`, with those that an input has at the top of their buckets.
+    /// A choice of structure that rests on it holds while the inputs stay in their buckets.
+    pub(crate) fn capacity(&self, sizes: &[usize]) -> usize {
+        let top =
+            |size: &usize| if self.input_sizes.contains(size) { bucket(*size) } else { *size };
+        sizes.iter().map(top).fold(1, usize::saturating_mul)
     }
 
     /// A tensor of bytes as `uint32`, four to a word along its last axis.
@@ -100,9 +131,7 @@ impl Context {
         let mut layout = Layout::dense(bytes.shape().with(bytes.rank() - 1, length / 4));
         let source = match &bytes.source {
             Source::Host(data) => match data.weight_id() {
-                Some(weight_id) => {
-                    Source::Packed(Arc::new(Packed { weight_id, view: bytes.clone() }))
-                }
+                Some(weight_id) => Packed::source([(weight_id, bytes)]),
                 None => {
                     let (count, data) = (layout.shape.elements(), bytes.dense_data()?);
                     let words = HostData::from_bytes(DataType::Uint32, count, data.bytes().clone());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::host::HostData;
+use crate::host::{HostData, HostWriter};
 use crate::layout::Layout;
 use crate::{DataType, Result, Tensor};
 
@@ -42,27 +42,35 @@ impl PartialEq for Source {
     }
 }
 
-/// A view of a weight, to be stored in row-major order.
+/// Views of weights, to be stored side by side in row-major order.
 #[derive(Debug)]
 pub struct Packed {
-    pub(crate) weight_id: u64,
-    pub(crate) view: Tensor,
+    key: Vec<(u64, Layout)>,
+    /// If there are several, vectors or matrices with equally many rows.
+    views: Vec<Tensor>,
 }
 
 impl Packed {
+    /// Takes each view with the id of its weight.
+    pub(crate) fn source<'a>(views: impl IntoIterator<Item = (u64, &'a Tensor)>) -> Source {
+        let entry = |(id, view): (u64, &Tensor)| ((id, view.layout.clone()), view.clone());
+        let (key, views) = views.into_iter().map(entry).unzip();
+        Source::Packed(Arc::new(Self { key, views }))
+    }
+
     /// Equal keys mean equal data.
-    pub fn key(&self) -> (u64, &Layout) {
-        (self.weight_id, &self.view.layout)
+    pub fn key(&self) -> &[(u64, Layout)] {
+        &self.key
     }
 
     /// The type of the weight.
     pub fn dtype(&self) -> DataType {
-        self.view.dtype()
+        self.views[0].dtype()
     }
 
     /// The elements of the rearranged weight.
     pub fn elements(&self) -> usize {
-        self.view.shape().elements()
+        self.views.iter().map(|view| view.shape().elements()).sum()
     }
 
     /// The size of the rearranged weight.
@@ -70,8 +78,17 @@ impl Packed {
         self.dtype().size_in_bytes(self.elements())
     }
 
-    /// Rearranges the weight.
+    /// Rearranges the weights.
     pub fn data(&self) -> Result<Arc<HostData>> {
-        self.view.dense_data()
+        if let [view] = &self.views[..] {
+            return view.dense_data();
+        }
+        let matrices: Vec<_> =
+            self.views.iter().map(|view| view.padded_rank(2 - view.rank(), 0)).collect();
+        let mut writer = HostWriter::new(matrices[0].dtype(), self.elements())?;
+        for row in 0..matrices[0].shape()[0] {
+            matrices.iter().try_for_each(|matrix| matrix.pick(0, row)?.append_to(&mut writer))?;
+        }
+        Ok(Arc::new(writer.finish()))
     }
 }

@@ -27,10 +27,14 @@ fn scaled_attention(
     v: Tensor,
     scale: Option<Tensor>,
     mask: Option<Tensor>,
+    q_factor: Option<Tensor>,
+    k_factor: Option<Tensor>,
     #[attr] divides: bool,
     #[attr] axis: i64,
     #[attr] spans_later_axes: bool,
 ) -> Result<Tensor> {
+    let (q, q_factor) = defer_factor(cx, q, q_factor)?;
+    let (transposed_k, k_factor) = defer_factor(cx, transposed_k, k_factor)?;
     let rank = q.rank().max(transposed_k.rank());
     let factor = match &scale {
         Some(scale) => scale.known_scalar().filter(|_| scale.shape().elements() == 1),
@@ -47,10 +51,15 @@ fn scaled_attention(
     if let Some(factor) = factor.filter(|_| is_plain) {
         let factor = if divides { factor.to_f64().recip() } else { factor.to_f64() };
         let k = transposed_k.move_axis(-1, -2)?;
-        return attention(cx, [&q, &k, &v], factor as f32, mask.map(Expr::from));
+        return attention(
+            cx,
+            [&q, &k, &v],
+            (factor * q_factor * k_factor) as f32,
+            mask.map(Expr::from),
+        );
     }
 
-    let mut scores = matmul(cx, &q, &transposed_k)?.expr();
+    let mut scores = matmul(cx, &q, &transposed_k)?.expr() * (q_factor * k_factor);
     if let Some(scale) = scale {
         scores = if divides { scores / scale } else { scores * scale };
     }
@@ -59,4 +68,41 @@ fn scaled_attention(
     let marked = if spans_later_axes { axes_from(axis, rank) } else { mark_axes(&[axis], rank) };
     let weights = softmax(cx, &scores, &marked?)?;
     matmul(cx, &weights, &v)
+}
+
+/// `x` times `factor`, as a tensor and a number that it is still to be multiplied by.
+fn defer_factor(cx: &mut Context, x: Tensor, factor: Option<Tensor>) -> Result<(Tensor, f64)> {
+    let Some(factor) = factor else { return Ok((x, 1.0)) };
+    for (tensor, scalar) in [(&x, &factor), (&factor, &x)] {
+        let is_scalar = scalar.shape().elements() == 1 && scalar.rank() <= tensor.rank();
+        if let Some(number) =
+            scalar.known_scalar().filter(|_| is_scalar && scalar.dtype() == tensor.dtype())
+        {
+            return Ok((tensor.clone(), number.to_f64()));
+        }
+    }
+    Ok((cx.map(x.expr() * factor)?, 1.0))
+}
+
+/// `operands` alternates weights and biases, and each pair gives one output.
+#[kernel(domain = "opweave", since = 1, types = [floats], note = "MatMuls and Adds that share their input")]
+fn joint_projection(cx: &mut Context, x: Tensor, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    let (pairs, _) = operands.as_chunks::<2>();
+    let side = |position: usize| pairs.iter().map(|pair| &pair[position]).collect::<Vec<_>>();
+    let project = |cx: &mut Context, weight: &Tensor, bias: &Tensor| {
+        let product = matmul(cx, &x, weight)?;
+        cx.map(product.expr() + bias)
+    };
+    let joined = cx.packed_side_by_side(&side(0)).zip(cx.packed_side_by_side(&side(1)));
+    let Some((weights, biases)) = joined.filter(|_| x.dtype().fits_gpu_buffer()) else {
+        return pairs.iter().map(|[weight, bias]| project(cx, weight, bias)).collect();
+    };
+    let y = project(cx, &weights, &biases)?;
+    let mut start = 0;
+    let own_columns = |[_, bias]: &[Tensor; 2]| {
+        let width = bias.shape().elements();
+        start += width;
+        y.narrow(y.rank().saturating_sub(1), start - width, width)
+    };
+    pairs.iter().map(own_columns).collect()
 }

@@ -5,7 +5,7 @@ use super::tile::Problem;
 use super::window::MAX_TAPS;
 use super::{Reduction, Window, matmul, reduce};
 use crate::prelude::*;
-use crate::shape::{PerAxis, capacity};
+use crate::shape::PerAxis;
 
 /// Convolves `x`, of `[batch, channels, ...]`, with `w`, of `[filters, channels / groups, ...]`.
 pub(crate) fn convolve(
@@ -61,7 +61,7 @@ fn implicit_gemm(
     let by_group = cx.reshape(w, Shape::join([&[groups, filters / groups], &w.shape()[1..]]))?;
     let gemm = Gemm {
         problem,
-        capacity: Problem { rows: capacity(&positions), ..problem },
+        capacity: Problem { rows: cx.capacity(&positions), ..problem },
         b: cx.packed(&by_group.move_axis(2, -1)?.move_axis(1, -1)?)?,
         shape: Shape::join([&positions, &[filters]]).checked()?,
         interleaved: true,

@@ -41,7 +41,7 @@ impl Gemm {
         let (batch_stride, row_stride) =
             if self.interleaved { (columns, batch * columns) } else { (rows * columns, columns) };
         let dispatch = match matrices {
-            None => cx.dispatch(&GEMM),
+            None => cx.dispatch(&GEMM).constant("teams", tile.teams),
             Some(matrices) => (cx.dispatch(&GEMM_MATRIX))
                 .constant("fragment", matrices.size)
                 .constant("subgroup", matrices.subgroup)

@@ -4,7 +4,7 @@ use super::gemm::{Gemm, MAX_DEPTH};
 use super::tile::Problem;
 use super::{Reduction, reduce};
 use crate::prelude::*;
-use crate::shape::{PerAxis, capacity};
+use crate::shape::PerAxis;
 
 /// `a × b` in their common type. Leading axes broadcast, and a vector counts as one row or column.
 pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -40,12 +40,12 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
         columns,
         depth,
     };
-    let is_fixed = b.is_known();
+    let is_fixed = crate::trace::buffer_of(b).is_none();
     let capacity = Problem {
-        batch: capacity(batch_axes),
-        rows: capacity(row_axes),
-        columns: if is_fixed { columns } else { capacity(&[columns]) },
-        depth: if is_fixed { depth } else { capacity(&[depth]) },
+        batch: cx.capacity(batch_axes),
+        rows: cx.capacity(row_axes),
+        columns: if is_fixed { columns } else { cx.capacity(&[columns]) },
+        depth: if is_fixed { depth } else { cx.capacity(&[depth]) },
     };
 
     let a = readable(cx, a)?.broadcast_to(&Shape::join([&batch, &[rows, depth]]))?;

@@ -12,6 +12,8 @@ static NORMALIZE: Template = builtin!("normalize");
 const THREADS: usize = 256;
 /// A longer row is better spread over many workgroups.
 const MAX_LENGTH: usize = 1 << 18;
+/// A thread with more items of a row reads them again in each pass.
+const MAX_HELD: usize = 4;
 
 /// The softmax over the axes that are `marked`, taken together.
 pub(crate) fn softmax(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<Tensor> {
@@ -93,7 +95,9 @@ impl Rows {
         // With few rows, latency counts; with many, fewer barriers do.
         let per_thread = if capacity(outer) < 1024 { 4 } else { 16 };
         let lanes = (capacity(row) / per_thread).clamp(1, THREADS);
+        let items = capacity(row) / lanes / if quads { 4 } else { 1 };
         let [y] = dispatch
+            .constant("held", if items <= MAX_HELD { items.max(1) } else { 0 })
             .constant("lanes", lanes)
             .uniform("rows", rows)
             .uniform("length", length)

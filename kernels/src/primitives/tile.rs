@@ -22,6 +22,8 @@ pub(super) struct Tile {
     pub slab: usize,
     /// How many slabs are. With two, a barrier is saved.
     pub stages: usize,
+    /// How many times the grid of threads is there, to share the depth of a slab.
+    pub teams: usize,
     /// The fragments that a subgroup passes through workgroup memory at a time.
     pub staged: usize,
     /// The cycles that a compute unit needs for a slab, when it has enough workgroups to hide waits.
@@ -41,7 +43,7 @@ impl Tile {
         cycles: [f64; 3],
     ) -> Self {
         let [busy, alone, overhead] = cycles;
-        Self { grid, share, slab, stages, staged: 2, busy, alone, overhead }
+        Self { grid, share, slab, stages, teams: 1, staged: 2, busy, alone, overhead }
     }
 
     pub fn columns(self) -> usize {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use tera::Tera;
 
 use super::{BufferForm, LeafForm, PortForm, PortKind, Shader, embed, library, print};
-use crate::expr::Action;
+use crate::expr::{Action, Op};
 use crate::{DataType, Result, error};
 
 const INTERFACE: &str = "interface";
@@ -124,6 +124,7 @@ struct PortView {
     body: Vec<String>,
     buffer: Option<u8>,
     in_place: bool,
+    has_checks: bool,
 }
 
 impl PortView {
@@ -152,6 +153,10 @@ impl PortView {
             body: print::body(port),
             buffer,
             in_place,
+            has_checks: port
+                .instructions
+                .iter()
+                .any(|step| matches!(step.action, Action::Apply(Op::Require, _))),
         }
     }
 }

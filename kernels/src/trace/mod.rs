@@ -67,6 +67,7 @@ impl Trace {
             checks: Vec::new(),
             mirrors: Default::default(),
             demand: None,
+            input_sizes: Vec::new(),
             node: 0,
             round: 0,
             output_count: 0,
@@ -85,6 +86,11 @@ impl Trace {
     pub fn input(&mut self, shape: Shape, dtype: DataType) -> Result<(BufferId, Tensor)> {
         let buffer = self.cx.allocate(&shape, dtype)?;
         self.first_pending = self.cx.buffers.len();
+        for &size in shape.iter() {
+            if !self.cx.input_sizes.contains(&size) {
+                self.cx.input_sizes.push(size);
+            }
+        }
         let tensor = match shape.elements() {
             0 => Tensor::empty(shape, dtype)?,
             _ => Tensor::dense(shape, dtype, Source::Device(buffer))?,

@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 use super::Node;
 
 /// A node's kernels, each with the node's attributes in the order that it declares them.
-pub(crate) struct Bound(SmallVec<[(&'static Declaration, Vec<Option<Attribute>>); 1]>);
+pub(crate) struct Bound(SmallVec<[(&'static Declaration, Attributes); 1]>);
+
+type Attributes = Vec<Option<Attribute>>;
 
 impl Bound {
     pub fn new(node: &Node, registry: &Registry) -> Result<Self> {
@@ -39,7 +41,7 @@ impl Bound {
     }
 }
 
-fn arrange(node: &Node, kernel: &Declaration) -> Result<Vec<Option<Attribute>>> {
+fn arrange(node: &Node, kernel: &Declaration) -> Result<Attributes> {
     for (position, parameter) in kernel.inputs.iter().enumerate() {
         let is_met = parameter.arity != Arity::Required || node.input(position).is_some();
         ensure!(is_met, InvalidModel, "input {position} ({}) is missing", parameter.name);

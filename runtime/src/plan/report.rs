@@ -1,7 +1,7 @@
 //! Describes launches for people.
 
+use opweave_kernels::Source;
 use opweave_kernels::trace::{Binding, Launch, Trace};
-use opweave_kernels::{Result, Source};
 
 use super::Program;
 use crate::StepReport;
@@ -10,17 +10,16 @@ pub(super) fn describe(launch: &Launch, program: &Program) -> String {
     format!("{:?}: {launch}", node_names(launch, program))
 }
 
-pub(super) fn report(launch: &Launch, program: &Program, trace: &Trace) -> Result<StepReport> {
-    Ok(StepReport {
-        name: launch.shader.name(),
+pub(super) fn report(launch: &Launch, program: &Program, trace: &Trace) -> StepReport {
+    StepReport {
         nodes: node_names(launch, program),
         description: describe(launch, program),
-        wgsl: launch.shader.wgsl()?,
+        shader: launch.shader.clone(),
         operations: launch.operations,
         bytes: launch.bindings.iter().filter_map(|binding| size(binding, trace)).sum::<usize>()
             as u64,
         time: None,
-    })
+    }
 }
 
 fn node_names(launch: &Launch, program: &Program) -> Vec<String> {

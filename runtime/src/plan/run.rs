@@ -210,7 +210,7 @@ impl Runner {
         let describe = |launch: &Launch| describe(launch, request.program);
         if let Some(reports) = &mut planning.reports {
             for launch in &launches {
-                reports.push(report(launch, request.program, trace)?);
+                reports.push(report(launch, request.program, trace));
             }
         }
         let Memory { held, inputs, .. } = memory;

@@ -1,5 +1,6 @@
 //! Gives each buffer of some launches a place, which makes them a job for the GPU.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use opweave_kernels::trace::{Binding, Check, Launch, Trace};
@@ -33,7 +34,7 @@ pub(super) enum Upload {
 #[derive(Default)]
 pub(super) struct Weights {
     plain: FxHashMap<u64, Buffer>,
-    packed: FxHashMap<u64, Vec<(Layout, Buffer)>>,
+    packed: FxHashMap<Vec<(u64, Layout)>, Buffer>,
     bytes: u64,
 }
 
@@ -51,25 +52,24 @@ impl Weights {
         match source {
             Source::Host(data) => {
                 let Some(id) = data.weight_id() else { return Ok(None) };
-                if !self.plain.contains_key(&id) {
-                    admit(data.dtype(), data.elements())?;
-                    let buffer = gpu.upload(data)?;
-                    self.bytes += buffer.size();
-                    self.plain.insert(id, buffer);
-                }
-                Ok(self.plain.get(&id).cloned())
+                Ok(Some(match self.plain.entry(id) {
+                    Entry::Occupied(known) => known.get().clone(),
+                    Entry::Vacant(new) => {
+                        admit(data.dtype(), data.elements())?;
+                        let buffer = gpu.upload(data)?;
+                        self.bytes += buffer.size();
+                        new.insert(buffer).clone()
+                    }
+                }))
             }
             Source::Packed(packed) => {
-                let (id, layout) = packed.key();
-                let arrangements = self.packed.entry(id).or_default();
-                if let Some((_, buffer)) = arrangements.iter().find(|(known, _)| known == layout) {
-                    return Ok(Some(buffer.clone()));
+                if !self.packed.contains_key(packed.key()) {
+                    admit(packed.dtype(), packed.elements())?;
+                    let buffer = gpu.upload(&*packed.data()?)?;
+                    self.bytes += buffer.size();
+                    self.packed.insert(packed.key().to_vec(), buffer);
                 }
-                admit(packed.dtype(), packed.elements())?;
-                let buffer = gpu.upload(&*packed.data()?)?;
-                self.bytes += buffer.size();
-                arrangements.push((layout.clone(), buffer.clone()));
-                Ok(Some(buffer))
+                Ok(self.packed.get(packed.key()).cloned())
             }
             Source::Device(_) | Source::Index => Ok(None),
         }

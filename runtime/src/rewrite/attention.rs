@@ -29,7 +29,14 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
         ("axis", Attribute::Int(axis)),
         ("spans_later_axes", Attribute::Int(spans_later_axes.into())),
     ];
-    Some(Patch::fused("ScaledAttention", &[Some(q), Some(k), Some(v), scale, mask], attributes))
+    // PyTorch scales both q and k instead of their product.
+    let [(q, q_factor), (k, k_factor)] =
+        [q, k].map(|operand| match view.operands(operand, "Mul") {
+            Some([unscaled, factor]) => (Some(unscaled), Some(factor)),
+            None => (Some(operand), None),
+        });
+    let inputs = [q, k, Some(v), scale, mask, q_factor, k_factor];
+    Some(Patch::fused("ScaledAttention", &inputs, attributes))
 }
 
 fn scores(view: &View, value: ValueId) -> Option<Scores> {

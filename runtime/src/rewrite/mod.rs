@@ -9,6 +9,7 @@ mod fold;
 mod merge;
 mod normalize;
 mod pattern;
+mod projections;
 
 use opweave_kernels::registry::Registry;
 use rustc_hash::FxHashMap;
@@ -29,6 +30,7 @@ pub(crate) fn optimize(module: &mut Module, registry: &Registry, limits: &Limits
     let (aliases, constants) = Default::default();
     Rewriter { module, folder, aliases, constants }.rewrite(0);
     drop_unused(module, 0, &mut vec![false; module.value_count()]);
+    (0..module.graphs.len()).for_each(|id| projections::join(module, id));
 }
 
 struct Rewriter<'a> {

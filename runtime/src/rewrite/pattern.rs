@@ -51,6 +51,11 @@ pub(super) fn integer(node: &Node, name: &str) -> Option<i64> {
     }
 }
 
+/// The operator of a kernel in `ops/fused.rs`.
+pub(super) fn fused_operator(name: &str) -> Operator {
+    Operator { domain: "opweave".into(), name: name.into(), opset: 1 }
+}
+
 /// An input of a node in a patch.
 pub(super) enum Operand {
     Value(Option<ValueId>),
@@ -70,8 +75,7 @@ impl Patch {
         inputs: &[Option<ValueId>],
         attributes: [(&str, Attribute); N],
     ) -> Self {
-        let mut node =
-            Node::new("", Operator { domain: "opweave".into(), name: name.into(), opset: 1 });
+        let mut node = Node::new("", fused_operator(name));
         node.attributes = attributes.map(|(name, value)| (name.to_owned(), value)).into();
         Self(vec![(node, inputs.iter().copied().map(Operand::Value).collect())])
     }

@@ -4,14 +4,15 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+use opweave_kernels::{Result, Shader};
+
 /// One dispatch of a plan. It displays as a line for people, whose wording may change: the nodes
 /// that it covers, the types, sizes and strides of its operands, and its workgroups.
 #[derive(Clone, Debug)]
 pub struct StepReport {
-    pub(crate) name: &'static str,
     pub(crate) nodes: Vec<String>,
     pub(crate) description: String,
-    pub(crate) wgsl: String,
+    pub(crate) shader: Shader,
     pub(crate) operations: u64,
     pub(crate) bytes: u64,
     pub(crate) time: Option<Range<Duration>>,
@@ -20,7 +21,7 @@ pub struct StepReport {
 impl StepReport {
     /// The name of its shader's template, such as `gemm`.
     pub fn name(&self) -> &str {
-        self.name
+        self.shader.name()
     }
 
     /// The names of the nodes whose work it does.
@@ -28,9 +29,9 @@ impl StepReport {
         &self.nodes
     }
 
-    /// The text of its shader.
-    pub fn wgsl(&self) -> &str {
-        &self.wgsl
+    /// Renders the text of its shader.
+    pub fn wgsl(&self) -> Result<String> {
+        self.shader.wgsl()
     }
 
     /// The multiplications and additions of its matrix products; 0 if it has none.

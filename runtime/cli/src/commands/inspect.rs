@@ -56,8 +56,8 @@ fn number(index: usize, steps: usize) -> String {
 
 fn save(steps: &[StepReport], folder: &Path) -> Result<Vec<String>> {
     let name = |index, step: &StepReport| format!("{}-{}", number(index, steps.len()), step.name());
-    let shaders: Vec<_> =
-        steps.iter().enumerate().map(|(index, step)| (name(index, step), step.wgsl())).collect();
+    let shader = |(index, step): (usize, &StepReport)| Ok((name(index, step), step.wgsl()?));
+    let shaders: Vec<_> = steps.iter().enumerate().map(shader).collect::<Result<_>>()?;
     let paths = folder::write_all(folder, "wgsl", &shaders, |wgsl, file| {
         Ok(file.write_all(wgsl.as_bytes())?)
     })?;

@@ -103,3 +103,30 @@ def test_batch_normalization_after_a_convolution():
         make_node("BatchNormalization", ["sums", "scale", "bias", "mean", "variance"], ["y"]),
     ]
     check_model(make_model(nodes, feed, ["y"], constants), feed)
+
+
+@pytest.mark.parametrize("shape", [(2, 7, 12), (12,), (0, 12)])
+def test_projections_of_one_input(shape):
+    rng = np.random.default_rng(4)
+    feed = {"x": draw(rng, shape)}
+    widths = {"q": 16, "k": 8, "v": 24, "g": 8}
+    constants = {f"w{name}": draw(rng, (12, width)) for name, width in widths.items()}
+    constants |= {f"b{name}": draw(rng, (width,)) for name, width in widths.items()}
+    nodes = [make_node("MatMul", ["x", f"w{name}"], [name]) for name in widths]
+    nodes += [make_node("Add", [f"b{name}", name], [f"{name}+"]) for name in "qvg"]
+    check_model(make_model(nodes, feed, ["q+", "k", "v+", "g", "g+"], constants), feed)
+
+
+@pytest.mark.parametrize("factor", [0.5, np.linspace(0.1, 1, 8)])
+def test_attention_with_scaled_operands(factor):
+    feed = attention_feed(5, 6, 8, 8, (1,), np.float32)
+    nodes = [
+        make_node("Mul", ["q", "factor"], ["scaled_q"]),
+        make_node("Transpose", ["k"], ["kt"], perm=[0, 1, 3, 2]),
+        make_node("Mul", ["half", "kt"], ["scaled_kt"]),
+        make_node("MatMul", ["scaled_q", "scaled_kt"], ["scores"]),
+        make_node("Softmax", ["scores"], ["weights"]),
+        make_node("MatMul", ["weights", "v"], ["y"]),
+    ]
+    constants = {"factor": np.float32(factor), "half": np.float32([0.5])}
+    check_model(make_model(nodes, feed, ["y"], constants), feed)
