@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use opweave_kernels::trace::{Binding, Launch};
-use opweave_kernels::{Result, Shader};
+use opweave_kernels::{Error, Result, Shader, error};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Gpu;
@@ -74,12 +74,31 @@ impl Gpu {
     }
 
     async fn compile(&self, launch: &Launch) -> Result<()> {
-        let pipeline = self.guarded(|| self.create_pipeline(launch)).await;
-        let name = launch.shader.name();
-        let pipeline = pipeline
-            .map_err(|error| error.within(format_args!("the shader {name:?} does not compile")))?;
+        let pipeline = match self.guarded(|| self.create_pipeline(launch)).await {
+            Ok(pipeline) => pipeline,
+            Err(error) => {
+                let name = launch.shader.name();
+                let error = self.diagnose(&launch.shader).await.unwrap_or(error);
+                return Err(error.within(format_args!("the shader {name:?} does not compile")));
+            }
+        };
         self.pipelines.lock().entry(launch.shader.clone()).or_insert(Arc::new(pipeline));
         Ok(())
+    }
+
+    /// The compiler's messages with the offending lines, which WebGPU keeps out of its errors.
+    async fn diagnose(&self, shader: &Shader) -> Option<Error> {
+        let source = wgpu::ShaderSource::Wgsl(shader.wgsl().ok()?.into());
+        let descriptor = wgpu::ShaderModuleDescriptor { label: Some(shader.name()), source };
+        let mut module = None;
+        let created = self.guarded(|| {
+            module = Some(self.raw.create_shader_module(descriptor));
+            Ok(())
+        });
+        created.await.err()?;
+        let info = module?.get_compilation_info().await;
+        let messages: Vec<_> = info.messages.iter().map(|found| found.message.trim()).collect();
+        (!messages.is_empty()).then(|| error!(Device, "{}", messages.join("\n")))
     }
 
     fn create_pipeline(&self, launch: &Launch) -> Result<Pipeline> {

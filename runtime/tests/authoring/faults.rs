@@ -43,9 +43,9 @@ fn assert_fails_with(choice: i64, parts: &[&str]) {
 }
 
 #[test]
-fn a_shader_that_does_not_compile_is_named() {
-    assert_fails_with(1, &["\"misspelt\" does not compile"]);
-    assert_fails_with(2, &["\"mistyped\" does not compile"]);
+fn a_shader_that_does_not_compile_is_named_with_its_offending_line() {
+    assert_fails_with(1, &["\"misspelt\" does not compile", "write_y(index, reed_x(index));"]);
+    assert_fails_with(2, &["\"mistyped\" does not compile", "write_y(index, index);"]);
     assert_fails_with(3, &["\"headless\" does not compile", "main"]);
 }
 
