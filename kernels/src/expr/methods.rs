@@ -75,6 +75,11 @@ impl Expr {
         le => LessEqual,
     }
 
+    /// `1 - erf(x)`, which is cheaper in a shader, since it needs no care near zero.
+    pub(crate) fn erfc(&self) -> Self {
+        self.unary(Op::Erfc)
+    }
+
     /// `self > other`.
     pub fn gt(&self, other: impl Into<Self>) -> Self {
         other.into().lt(self)

@@ -24,6 +24,7 @@ pub(crate) enum Op {
     Atan,
     Tanh,
     Erf,
+    Erfc,
     IsNan,
     Cast,
     /// Reads the operand's bits as another type of the same width.

@@ -64,6 +64,7 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
     crate::ops::fused::joint_projection::KERNEL, // opweave JointProjection 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
+    crate::ops::fused::one_plus_erf::KERNEL, // opweave OnePlusErf 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::fused_matmul::fused_gemm::KERNEL, // com.microsoft FusedGemm 1+
     crate::ops::fused_matmul::fused_mat_mul::KERNEL, // com.microsoft FusedMatMul 1+

@@ -47,6 +47,7 @@ fn float(op: Op, a: f64, b: f64) -> Result<f64> {
         Op::Atan => a.atan(),
         Op::Tanh => a.tanh(),
         Op::Erf => libm::erf(a),
+        Op::Erfc => libm::erfc(a),
         Op::Add => a + b,
         Op::Sub => a - b,
         Op::Mul => a * b,

@@ -106,3 +106,8 @@ fn joint_projection(cx: &mut Context, x: Tensor, operands: &[Tensor]) -> Result<
     };
     pairs.iter().map(own_columns).collect()
 }
+
+#[kernel(domain = "opweave", since = 1, types = [floats], note = "the core of a spelled-out GELU")]
+fn one_plus_erf(cx: &mut Context, x: Tensor, #[attr] factor: f32) -> Result<Tensor> {
+    cx.map((x.expr() * -factor).erfc())
+}

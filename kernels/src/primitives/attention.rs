@@ -12,6 +12,8 @@ static ATTENTION_MATRIX: Template = builtin!("attention_matrix");
 /// Within these, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
 const MAX_KEYS: usize = 1 << 14;
 const MAX_HEAD_SIZE: usize = 256;
+/// The keys taken at a time on cooperative matrices. More would leave room for one workgroup only.
+const MATRIX_STEP: usize = 16;
 
 /// `softmax(scale · q × kᵀ + bias) × v`, where each operand is `[..., heads, length, size]`.
 ///
@@ -92,15 +94,15 @@ impl Threads {
         matrices: Matrices,
         [key, value]: [usize; 2],
     ) -> Option<Self> {
-        let memory =
-            |subgroups: usize| 256 * (key + value + 4) + 224 * subgroups * matrices.subgroup + 16;
-        // Larger heads would not leave their fragments in registers.
-        let fits = |&subgroups: &usize| {
-            memory(subgroups) <= device.workgroup_memory && key.max(value) <= 32
+        let memory = |subgroups: usize| {
+            8 * MATRIX_STEP * (key + value + 4)
+                + (6 * MATRIX_STEP + 32) * subgroups * matrices.subgroup
+                + 16
         };
-        let subgroups =
-            [4, 2, 1].into_iter().find(fits).filter(|_| matrices.subgroup >= matrices.size)?;
-        Some(Self::OnMatrices { matrices, subgroups })
+        // Larger heads would not leave their fragments in registers.
+        let suits = key.max(value) <= 32 && matrices.subgroup >= matrices.size;
+        let fits = |&subgroups: &usize| suits && memory(subgroups) <= device.workgroup_memory;
+        [4, 2, 1].into_iter().find(fits).map(|subgroups| Self::OnMatrices { matrices, subgroups })
     }
 }
 
@@ -157,7 +159,8 @@ impl Tiling {
                 let dispatch = (cx.dispatch(&ATTENTION_MATRIX))
                     .constant("fragment", matrices.size)
                     .constant("subgroup", matrices.subgroup)
-                    .constant("subgroups", subgroups);
+                    .constant("subgroups", subgroups)
+                    .constant("width", MATRIX_STEP);
                 (subgroups * matrices.subgroup, dispatch)
             }
         };

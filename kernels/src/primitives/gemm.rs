@@ -61,7 +61,6 @@ impl Gemm {
             .constant("share_columns", tile.share[0])
             .constant("share_rows", tile.share[1])
             .constant("slab", tile.slab)
-            .constant("stages", tile.stages)
             .uniform("rows", rows)
             .uniform("columns", columns)
             .uniform("depth", depth)

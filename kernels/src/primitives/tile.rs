@@ -20,30 +20,43 @@ pub(super) struct Tile {
     pub share: [usize; 2],
     /// How much of the depth is in workgroup memory at a time.
     pub slab: usize,
-    /// How many slabs are. With two, a barrier is saved.
-    pub stages: usize,
     /// How many times the grid of threads is there, to share the depth of a slab.
     pub teams: usize,
     /// The fragments that a subgroup passes through workgroup memory at a time.
     pub staged: usize,
-    /// The cycles that a compute unit needs for a slab, when it has enough workgroups to hide waits.
+    cost: Cost,
+}
+
+/// Nanoseconds on an H100, fitted to some 40 products of real models at every split.
+#[derive(Clone, Copy, Debug)]
+struct Cost {
+    /// For a slab, when a compute unit has enough workgroups to hide their waits.
     busy: f64,
-    /// The cycles of a slab for a workgroup on its own.
+    /// For a slab, at the least.
     alone: f64,
-    /// The cycles that starting and storing a tile add to either.
-    overhead: f64,
+    /// For starting and storing a tile.
+    tile: f64,
+    dispatch: f64,
 }
 
 impl Tile {
-    const fn new(
-        grid: [usize; 2],
-        share: [usize; 2],
-        slab: usize,
-        stages: usize,
-        cycles: [f64; 3],
-    ) -> Self {
-        let [busy, alone, overhead] = cycles;
-        Self { grid, share, slab, stages, teams: 1, staged: 2, busy, alone, overhead }
+    const fn new(grid: [usize; 2], share: [usize; 2], slab: usize, cost: [u32; 4]) -> Self {
+        let [busy, alone, tile, dispatch] = cost;
+        let cost = Cost {
+            busy: busy as f64,
+            alone: alone as f64,
+            tile: tile as f64,
+            dispatch: dispatch as f64,
+        };
+        Self { grid, share, slab, teams: 1, staged: 2, cost }
+    }
+
+    const fn teams(self, teams: usize) -> Self {
+        Self { teams, ..self }
+    }
+
+    const fn staged(self, staged: usize) -> Self {
+        Self { staged, ..self }
     }
 
     pub fn columns(self) -> usize {
@@ -62,26 +75,34 @@ impl Tile {
     /// The bytes of workgroup memory that the templates declare.
     fn memory(self, matrices: Option<Matrices>) -> usize {
         let Some(Matrices { size, .. }) = matrices else {
-            return 4 * self.stages * self.slab * (self.rows() + self.columns());
+            let sums = (self.teams - 1) * self.rows() * self.columns();
+            return 4 * sums.max(self.slab * (self.rows() + self.columns()));
         };
         let slabs = self.rows() * (self.slab + 8) + self.slab * (self.columns() + 8);
-        2 * self.stages * slabs + 4 * self.grid[0] * self.grid[1] * size * (self.staged * size + 4)
+        2 * slabs + 4 * self.grid[0] * self.grid[1] * size * (self.staged * size + 4)
     }
 }
 
-const TILES: [Tile; 5] = [
-    Tile::new([16, 16], [8, 8], 16, 1, [2700.0, 3400.0, 2000.0]),
-    Tile::new([8, 16], [8, 8], 16, 1, [1460.0, 2100.0, 1500.0]),
-    Tile::new([16, 8], [4, 8], 16, 1, [930.0, 1500.0, 800.0]),
-    Tile::new([8, 16], [4, 2], 32, 1, [850.0, 1400.0, 300.0]),
-    Tile::new([16, 8], [4, 2], 32, 1, [850.0, 1400.0, 300.0]),
+/// The last of each family fits on any device.
+const TILES: [Tile; 8] = [
+    Tile::new([16, 16], [8, 8], 16, [1908, 1908, 3641, 8341]),
+    Tile::new([8, 16], [8, 8], 16, [950, 1295, 1256, 10747]),
+    Tile::new([8, 8], [8, 8], 32, [1025, 1690, 710, 10478]).teams(2),
+    Tile::new([16, 8], [4, 4], 32, [595, 1057, 275, 7348]).teams(2),
+    Tile::new([8, 16], [4, 4], 16, [292, 810, 190, 7731]),
+    Tile::new([8, 8], [4, 4], 64, [728, 1215, 161, 7537]).teams(4),
+    Tile::new([4, 4], [4, 1], 256, [747, 1005, 52, 7829]).teams(16),
+    Tile::new([8, 4], [4, 4], 64, [450, 874, 248, 7348]).teams(8),
 ];
 
 /// For fragments of 16 × 16.
-const MATRIX_TILES: [Tile; 3] = [
-    Tile::new([2, 2], [64, 64], 32, 1, [950.0, 1500.0, 3000.0]),
-    Tile::new([2, 2], [32, 64], 32, 1, [600.0, 1100.0, 1500.0]),
-    Tile::new([2, 2], [32, 32], 32, 1, [400.0, 900.0, 800.0]),
+const MATRIX_TILES: [Tile; 6] = [
+    Tile::new([4, 2], [64, 64], 32, [1065, 1065, 5601, 6077]),
+    Tile::new([2, 4], [64, 64], 32, [1121, 1121, 5892, 5632]),
+    Tile::new([2, 4], [64, 32], 64, [1240, 1240, 3207, 6725]).staged(1),
+    Tile::new([2, 2], [32, 64], 32, [400, 700, 1500, 7500]),
+    Tile::new([2, 2], [32, 16], 128, [915, 1215, 473, 7074]),
+    Tile::new([2, 2], [32, 16], 64, [377, 852, 417, 6811]),
 ];
 
 /// A map adds the parts up, with one operand for each.
@@ -101,29 +122,31 @@ pub(super) fn choose(
     {
         let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
         for parts in splits.take_while(|&parts| parts == 1 || problem.depth >= 32 * parts) {
-            let cycles = estimate(problem, tile, parts, device.compute_units);
-            if cycles < best.0 {
-                best = (cycles, tile, parts);
+            let time = estimate(problem, tile, parts, device.compute_units);
+            if time < best.0 {
+                best = (time, tile, parts);
             }
         }
     }
     (best.1, best.2)
 }
 
-/// A rough count of a compute unit's cycles.
+/// Nanoseconds, were the device's compute units those of an H100.
 fn estimate(problem: Problem, tile: Tile, parts: usize, units: usize) -> f64 {
-    const DISPATCH: f64 = 4000.0;
-    const ELEMENTS_PER_CYCLE: f64 = 2.0;
+    const SUMMING_DISPATCH: f64 = 3500.0;
+    const SUMMED_PER_NANOSECOND: f64 = 5.0;
 
     let Problem { batch, rows, columns, depth } = problem;
-    let tiles =
-        batch as f64 * rows.div_ceil(tile.rows()) as f64 * columns.div_ceil(tile.columns()) as f64;
-    let rounds = (tiles * parts as f64 / units as f64).ceil();
+    let count = |sizes: [usize; 4]| sizes.iter().map(|&size| size as f64).product::<f64>();
+    let workgroups =
+        count([batch, parts, rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns())]);
+    let rounds = (workgroups / units as f64).ceil();
     let slabs = depth.div_ceil(parts * tile.slab) as f64;
-    let product = slabs * (tile.alone + (rounds - 1.0) * tile.busy) + rounds * tile.overhead;
+    let Cost { busy, alone, tile, dispatch } = tile.cost;
+    let product = dispatch + slabs * alone.max(rounds * busy) + rounds * tile;
     if parts == 1 {
         return product;
     }
-    let partial_sums = parts as f64 * batch as f64 * rows as f64 * columns as f64;
-    product + DISPATCH + partial_sums / (ELEMENTS_PER_CYCLE * units as f64)
+    let summing = count([batch, parts, rows, columns]) / (SUMMED_PER_NANOSECOND * units as f64);
+    product + SUMMING_DISPATCH + summing
 }

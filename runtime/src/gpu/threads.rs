@@ -1,25 +1,29 @@
 //! Shares work among threads where there are any.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
-/// Does `work` on every item. The calling thread takes part, and does it all if no other starts.
-pub(super) fn in_parallel<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+/// Kept, since starting a thread can take longer than copying its share. It is apart from rayon's
+/// global pool, whose threads may all be waiting for a session. A browser has none.
+static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    const MAX_THREADS: usize = 16;
     /// Shader compilers recurse deeply.
     const STACK_SIZE: usize = 8 << 20;
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
-    let threads = items.len().min(*CORES);
-    if threads < 2 {
+    let threads = std::thread::available_parallelism().ok()?.get().min(MAX_THREADS);
+    let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_SIZE);
+    pool.thread_name(|number| format!("opweave-{number}")).build().ok()
+});
+
+/// Does `work` on every item. The calling thread takes the last.
+pub(super) fn in_parallel<T: Send>(mut items: Vec<T>, work: impl Fn(T) + Sync) {
+    let Some(pool) = (items.len() > 1).then(|| POOL.as_ref()).flatten() else {
         return items.into_iter().for_each(work);
-    }
-    let queue = Mutex::new(items.into_iter());
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let serve = || std::iter::from_fn(next).for_each(&work);
-    std::thread::scope(|scope| {
-        for _ in 1..threads {
-            drop(std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, serve));
-        }
-        serve();
+    };
+    let (own, work) = (items.pop(), &work);
+    pool.in_place_scope(|scope| {
+        items.into_iter().for_each(|item| scope.spawn(move |_| work(item)));
+        own.into_iter().for_each(work);
     });
 }

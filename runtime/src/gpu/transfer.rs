@@ -74,7 +74,7 @@ pub(super) fn write_mapped(buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result
 /// The bytes that one thread copies at a time.
 fn part_size(total: usize) -> usize {
     /// Below this much for each, threads cost more than they save.
-    const LEAST: usize = 1 << 20;
+    const LEAST: usize = 512 << 10;
     const MAX_THREADS: usize = 8;
     total.div_ceil((total / LEAST).clamp(1, MAX_THREADS)).max(1)
 }

@@ -6,6 +6,7 @@
 mod attention;
 mod batch_norm;
 mod fold;
+mod gelu;
 mod merge;
 mod normalize;
 mod pattern;
@@ -22,8 +23,8 @@ use crate::graph::{Module, Node, ValueId};
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&View, &Node) -> Option<Patch>; 3] =
-    [normalize::rule, attention::rule, batch_norm::rule];
+const RULES: [fn(&View, &Node) -> Option<Patch>; 4] =
+    [normalize::rule, attention::rule, batch_norm::rule, gelu::rule];
 
 pub(crate) fn optimize(module: &mut Module, registry: &Registry, limits: &Limits) {
     let folder = Folder::new(module, registry, limits);

@@ -1,7 +1,7 @@
 //! What rules match patterns with, and what they answer with.
 
 use opweave_kernels::registry::Attribute;
-use opweave_kernels::{Scalar, Tensor, trace};
+use opweave_kernels::{DataType, Scalar, Tensor, trace};
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Module, Node, Operator, ValueId};
@@ -32,6 +32,14 @@ impl<'a> View<'a> {
     /// The value of a constant that has one element.
     pub fn scalar(&self, value: ValueId) -> Option<f64> {
         Some(self.numbers(value, 1)?.first()?.to_f64())
+    }
+
+    /// The value of a float constant of rank 0, which adds no axes when it is broadcast.
+    pub fn plain_scalar(&self, value: ValueId) -> Option<f64> {
+        let constant = self.module.constant(value)?;
+        let is_plain = constant.rank() == 0
+            && matches!(constant.dtype(), DataType::Float32 | DataType::Float16);
+        self.scalar(value).filter(|_| is_plain)
     }
 }
 

@@ -234,3 +234,18 @@ fn acos_f32(x: f32) -> f32 {
     let angle = select(2.0 * atan_f32(sqrt((1.0 - x) / (1.0 + x))), 3.141592654, x == -1.0);
     return select(not_a_number(), angle, lessequal_f32(abs(x), 1.0));
 }
+
+// A least-squares fit of log2(erfc(x)), good to 2e-7. Beyond the fitted range it keeps falling.
+fn erfc_f32(x: f32) -> f32 {
+    let magnitude = abs(x);
+    var sum = -1.392552642e-05;
+    sum = sum * magnitude + 1.725034216e-04;
+    sum = sum * magnitude - 5.669750738e-04;
+    sum = sum * magnitude - 2.321323283e-03;
+    sum = sum * magnitude + 2.961508967e-02;
+    sum = sum * magnitude - 1.490927054e-01;
+    sum = sum * magnitude - 9.182925343e-01;
+    sum = sum * magnitude - 1.627916687e+00;
+    let tail = exp2(sum * magnitude);
+    return select(tail, 2.0 - tail, x < 0.0);
+}

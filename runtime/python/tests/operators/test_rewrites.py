@@ -130,3 +130,15 @@ def test_attention_with_scaled_operands(factor):
     ]
     constants = {"factor": np.float32(factor), "half": np.float32([0.5])}
     check_model(make_model(nodes, feed, ["y"], constants), feed)
+
+
+def test_gelu():
+    special = [-np.inf, np.inf, np.nan, -1e30, 1e30, -50, 50]
+    feed = {"x": np.float32([*np.linspace(-8, 8, 1001), *special])}
+    nodes = [
+        make_node("Div", ["x", "root"], ["scaled"]),
+        make_node("Erf", ["scaled"], ["erf"]),
+        make_node("Add", ["erf", "one"], ["y"]),
+    ]
+    model = make_model(nodes, feed, ["y"], {"root": np.float32(2**0.5), "one": np.float32(1)})
+    np.testing.assert_allclose(run(model, feed), on_onnxruntime(model, feed), rtol=0, atol=5e-7)
