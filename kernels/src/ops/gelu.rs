@@ -27,7 +27,7 @@ impl Approximation {
 
 /// `x` times the standard normal distribution function of `x`.
 pub(crate) fn gelu_of(x: &Expr) -> Expr {
-    x * 0.5 * ((x * FRAC_1_SQRT_2).erf() + 1)
+    x * 0.5 * (x * -FRAC_1_SQRT_2).erfc()
 }
 
 /// GELU's tanh approximation. `(1 + tanh(u)) / 2` is `sigmoid(2u)`, which does not cancel.

@@ -72,6 +72,16 @@ impl Tile {
         Self { share: self.share.map(|elements| elements / 16 * size), ..self }
     }
 
+    /// Whether it fits the device, and has something to fetch and to store for every thread.
+    fn suits(self, device: &Capabilities, matrices: Option<Matrices>) -> bool {
+        let keeps_busy = |Matrices { size, subgroup }| {
+            let octets = self.rows().min(self.columns()) * self.slab / 8;
+            octets >= self.grid[0] * self.grid[1] * subgroup
+                && self.staged * size * size >= 4 * subgroup
+        };
+        self.memory(matrices) <= device.workgroup_memory && matrices.is_none_or(keeps_busy)
+    }
+
     /// The bytes of workgroup memory that the templates declare.
     fn memory(self, matrices: Option<Matrices>) -> usize {
         let Some(Matrices { size, .. }) = matrices else {
@@ -96,11 +106,13 @@ const TILES: [Tile; 8] = [
 ];
 
 /// For fragments of 16 × 16.
-const MATRIX_TILES: [Tile; 6] = [
+const MATRIX_TILES: [Tile; 8] = [
+    Tile::new([4, 4], [64, 32], 32, [1025, 1025, 5601, 5154]).staged(1),
     Tile::new([4, 2], [64, 64], 32, [1065, 1065, 5601, 6077]),
     Tile::new([2, 4], [64, 64], 32, [1121, 1121, 5892, 5632]),
     Tile::new([2, 4], [64, 32], 64, [1240, 1240, 3207, 6725]).staged(1),
-    Tile::new([2, 2], [32, 64], 32, [400, 700, 1500, 7500]),
+    Tile::new([2, 2], [32, 64], 32, [450, 821, 1288, 7074]),
+    Tile::new([2, 2], [32, 32], 32, [248, 732, 728, 6640]).staged(1),
     Tile::new([2, 2], [32, 16], 128, [915, 1215, 473, 7074]),
     Tile::new([2, 2], [32, 16], 64, [377, 852, 417, 6811]),
 ];
@@ -117,9 +129,7 @@ pub(super) fn choose(
     let family = if matrices.is_some() { &MATRIX_TILES[..] } else { &TILES };
     let fit = |tile: &Tile| matrices.map_or(*tile, |matrices| tile.with_fragments(matrices.size));
     let mut best = (f64::INFINITY, fit(&family[family.len() - 1]), 1);
-    for tile in
-        family.iter().map(fit).filter(|tile| tile.memory(matrices) <= device.workgroup_memory)
-    {
+    for tile in family.iter().map(fit).filter(|tile| tile.suits(device, matrices)) {
         let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
         for parts in splits.take_while(|&parts| parts == 1 || problem.depth >= 32 * parts) {
             let time = estimate(problem, tile, parts, device.compute_units);
