@@ -1,7 +1,7 @@
 //! What the targets in `runtime/fuzz` call. Only a fuzzer's build has it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use opweave_kernels::registry::Registry;
 use opweave_kernels::trace::{Buffer, Trace};
@@ -17,10 +17,10 @@ const FREE_SIZE: usize = 3;
 
 /// Prepares `model` and plans a run for the baseline tier, without a GPU.
 pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
-    let registry = Registry::new(&[]);
-    model.0.module.nodes().try_for_each(|node| Bound::new(node, &registry).map(drop))?;
+    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(&[]));
+    model.0.module.nodes().try_for_each(|node| Bound::new(node, &REGISTRY).map(drop))?;
     let limits = &model.0.limits;
-    let program = session::compile(model, model.inputs().len(), &registry, optimizes, limits)?;
+    let program = session::compile(model, model.inputs().len(), &REGISTRY, optimizes, limits)?;
 
     let mut trace = Trace::new(Capabilities::BASELINE, optimizes);
     let inputs =
@@ -41,7 +41,8 @@ pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
             Pause::Needs(demand) => {
                 let buffer = tracer.trace.buffer(demand.buffer);
                 limits.check_size(buffer.dtype, buffer.elements)?;
-                tracer.trace.supply(demand, ones(buffer)?.into());
+                let data = limits.allowance().pay_for(|| ones(buffer))?;
+                tracer.trace.supply(demand, data.into());
             }
             Pause::Full => return Ok(()),
         }

@@ -32,11 +32,19 @@ def seconds(model: bytes) -> float:
     return time.thread_time() - start
 
 
+def compare(short: bytes, long: bytes) -> tuple[float, float]:
+    """A shared core changes its speed, so short runs surround the long one, and last as long."""
+    times = [seconds(model) for model in [*[short] * 5, long, *[short] * 5]]
+    long_time = times.pop(5)
+    return sum(times) / len(times), long_time
+
+
 def main() -> int:
     ratios = []
     for name, operators in CHAINS.items():
-        models = [chain(operators, length) for length in [SHORT, LONG]]
-        short, long = np.min([[seconds(model) for model in models] for _ in range(REPEATS)], axis=0)
+        models = chain(operators, SHORT), chain(operators, LONG)
+        seconds(models[0])  # compiles the shaders
+        short, long = np.mean([compare(*models) for _ in range(REPEATS)], axis=0)
         ratios.append(long / short)
         print(f"{name}: {short:.3f} s and {long:.3f} s, ratio {ratios[-1]:.1f}", flush=True)
     return int(max(ratios) > MOST_RATIO)

@@ -27,15 +27,18 @@ const TYPES: [(DataType, &str); 14] = [
     (DataType::Complex128, "<c16"),
 ];
 
+const NAMED_FIELDS: &str = "the array has named fields; save each field as an array of its own";
+
 /// Reads an array of any format version, byte order and axis order.
 pub fn read(mut bytes: &[u8]) -> Result<Tensor> {
+    check_brackets(bytes)?;
     let header = NpyHeader::from_reader(&mut bytes).map_err(|error| match error.kind() {
         ErrorKind::UnexpectedEof => anyhow!("the file is truncated: it ends inside its header"),
         // The parser goes on to quote the header over several lines.
         _ => anyhow!("bad .npy header: {}", error.to_string().lines().next().unwrap_or_default()),
     })?;
     let DType::Plain(element) = header.dtype() else {
-        bail!("the array has named fields; save each field as an array of its own");
+        bail!(NAMED_FIELDS);
     };
     let Some(element_size) = element.num_bytes() else {
         bail!("the array holds pickled Python objects; save it with a numeric or a string dtype");
@@ -65,6 +68,23 @@ pub fn read(mut bytes: &[u8]) -> Result<Tensor> {
         DataType::Bool => Tensor::from_vec(&shape, data.iter().map(|&byte| byte != 0).collect())?,
         _ => Tensor::from_bytes(dtype, &shape, data)?,
     })
+}
+
+/// The parser takes exponential time for nested brackets. A plain array opens at most three.
+fn check_brackets(file: &[u8]) -> Result<()> {
+    let (length, rest) = match file.get(MAGIC.len()..).unwrap_or_default() {
+        &[1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        &[_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ => return Ok(()),
+    };
+    // A header that is cut short is never parsed.
+    let header = rest.get(..length as usize).unwrap_or_default();
+    let brackets = header.iter().filter(|byte| b"{[(".contains(byte)).count();
+    if brackets > 3 {
+        ensure!(!header.windows(2).any(|pair| pair == b"[("), NAMED_FIELDS);
+        bail!("bad .npy header: it opens {brackets} brackets");
+    }
+    Ok(())
 }
 
 fn data_type(element: &TypeStr) -> Result<DataType> {

@@ -107,6 +107,7 @@ fn a_damaged_file_is_named_with_its_fault() {
         (whole[..whole.len() - 1].to_vec(), "takes 24 bytes, but it holds 23"),
         (npy("<f4", "(9999999999, 9999999999)", []), "is too large"),
         (npy("<f4", "(0, 9999999999, 9999999999)", []), "is too large"),
+        (npy("<f4", &"{".repeat(40), []), "it opens 41 brackets"),
         (npy("|O", "(1,)", []), "pickled Python objects"),
         (npy("<M8[s]", "(1,)", [0; 8]), "ONNX has no type for NumPy's"),
         (npz(CompressionMethod::Stored, &[("x", &whole)])[..40].to_vec(), "truncated or damaged"),
