@@ -43,7 +43,10 @@ fn a_new_session_works_after_the_shared_device_is_lost() -> Result<()> {
 
 #[test]
 fn whatever_first_meets_a_lost_device_says_so() -> Result<()> {
-    let attempts: [fn(&Session, &Session, &Tensor) -> Result<()>; 5] = [
+    /// Given a session that has run, one that has not, and a tensor on the device.
+    type Attempt = fn(&Session, &Session, &Tensor) -> Result<()>;
+
+    let attempts: [Attempt; 5] = [
         |warm, _, _| run(warm).map(drop),
         |_, cold, _| run(cold).map(drop),
         |warm, _, _| image()?.to_device(warm.device()).map(drop),

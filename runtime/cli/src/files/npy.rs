@@ -72,9 +72,9 @@ pub fn read(mut bytes: &[u8]) -> Result<Tensor> {
 
 /// The parser takes exponential time for nested brackets. A plain array opens at most three.
 fn check_brackets(file: &[u8]) -> Result<()> {
-    let (length, rest) = match file.get(MAGIC.len()..).unwrap_or_default() {
-        &[1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
-        &[_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+    let (length, rest) = match *file.get(MAGIC.len()..).unwrap_or_default() {
+        [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
         _ => return Ok(()),
     };
     // A header that is cut short is never parsed.
