@@ -143,6 +143,14 @@ impl Expr {
         if self.dtype().is_float() { self.widened() } else { self.cast(DataType::Float32) }
     }
 
+    /// Undoes [`widened`](Self::widened). Unlike a cast, it lets a fused reader keep the precision.
+    pub(crate) fn narrowed(&self, dtype: DataType) -> Self {
+        if dtype == self.dtype() || dtype.widened() != self.dtype() || self.check().is_err() {
+            return self.cast(dtype);
+        }
+        Self::new(dtype, self.shape().clone(), Term::Apply(Op::Narrow, smallvec![self.clone()]))
+    }
+
     /// A constant of `dtype`, at the precision that the type is computed in.
     pub(crate) fn literal(value: impl Into<Scalar>, dtype: DataType) -> Self {
         Self::attempt(|| {

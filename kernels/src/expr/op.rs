@@ -27,6 +27,8 @@ pub(crate) enum Op {
     Erfc,
     IsNan,
     Cast,
+    /// Gives a `float32` a narrower float type, to which it is rounded only when it is stored.
+    Narrow,
     /// Reads the operand's bits as another type of the same width.
     BitCast,
     Add,

@@ -8,6 +8,7 @@ use crate::{DataType, Result, bail};
 pub(crate) fn apply(op: Op, dtype: DataType, [a, b, c]: [&Scalar; 3]) -> Result<Scalar> {
     let value = match (op, a, b) {
         (Op::Cast, ..) => return a.cast(dtype),
+        (Op::Narrow, ..) => return Ok(a.clone()),
         (Op::Select, ..) => return Ok(if a.to_bool() { b } else { c }.clone()),
         (Op::Equal, ..) => return Ok((a == b).into()),
         (Op::Less, ..) => return Ok((a < b).into()),

@@ -16,7 +16,7 @@ fn normalize(
     #[attr] least_rank: usize,
 ) -> Result<Tensor> {
     let y = primitives::normalize(cx, &x, &mark_axes(axes, x.rank())?, centred, epsilon)?;
-    cx.map(y.padded_rank(least_rank.saturating_sub(x.rank()), 0).expr().cast(x.dtype()))
+    cx.map(y.padded_rank(least_rank.saturating_sub(x.rank()), 0).expr().narrowed(x.dtype()))
 }
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "MatMul, scale, mask, Softmax, MatMul")]

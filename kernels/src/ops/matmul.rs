@@ -19,8 +19,10 @@ pub(crate) fn gemm(
     #[attr(name = "transA", default = false)] transpose_a: bool,
     #[attr(name = "transB", default = false)] transpose_b: bool,
 ) -> Result<Tensor> {
-    ensure!(a.rank() == 2 && b.rank() == 2, "expected two matrices, found {a:?} and {b:?}");
-    let oriented = |x: &Tensor, transpose| x.permute(if transpose { &[1, 0] } else { &[0, 1] });
+    ensure!(b.rank() == 2, "B is {b:?}, which is no matrix");
+    let oriented = |x: &Tensor, transpose: bool| {
+        if transpose && x.rank() > 1 { x.move_axis(-1, -2) } else { Ok(x.clone()) }
+    };
     let product = matmul(cx, &oriented(&a, transpose_a)?, &oriented(&b, transpose_b)?)?;
 
     // Integers stay exact unless a factor is a fraction.

@@ -69,7 +69,7 @@ impl Layer {
     /// The normalized values, scaled and shifted, in the type of `scale`.
     pub fn apply(&self, cx: &mut Context, scale: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
         let normalized = normalize(cx, &self.x, &self.marked, self.centred, self.epsilon)?;
-        cx.map(scale_and_shift(normalized.expr(), scale, bias)?.cast(scale.dtype()))
+        cx.map(scale_and_shift(normalized.expr(), scale, bias)?.narrowed(scale.dtype()))
     }
 
     /// What is subtracted from each row, and what it is then multiplied by.
@@ -96,7 +96,7 @@ pub(crate) fn instance_normalization(
     ensure!(input.rank() >= 2, "{input:?} has no channels");
     let normalized = normalize(cx, &input, &spatial_axes(&input), true, epsilon)?;
     let [scale, b] = [scale, b].map(|p| p.padded_rank(0, input.rank() - 2));
-    cx.map(scale_and_shift(normalized.expr(), &scale, Some(&b))?.cast(input.dtype()))
+    cx.map(scale_and_shift(normalized.expr(), &scale, Some(&b))?.narrowed(input.dtype()))
 }
 
 #[kernel(domain = "ai.onnx", since = 18, types = [floats])]
@@ -123,7 +123,7 @@ pub(crate) fn group_normalization(
     };
     let y = scale_and_shift(normalized.expr(), &by_group(&scale)?, Some(&by_group(&bias)?))?;
     // Channels that lie last in memory stay there.
-    let y = cx.map_in_order(&y.cast(x.dtype()), &grouped.layout.memory_order())?;
+    let y = cx.map_in_order(&y.narrowed(x.dtype()), &grouped.layout.memory_order())?;
     cx.reshape(&y, x.shape())
 }
 

@@ -38,7 +38,7 @@ impl Reduced {
 
     /// Gives `result` the node's type, and drops the reduced axes unless they are to be kept.
     fn output(&self, cx: &mut Context, result: &Expr) -> Result<Tensor> {
-        let result = cx.map(result.cast(self.dtype))?;
+        let result = cx.map(result.narrowed(self.dtype))?;
         let kept =
             result.shape().iter().zip(&self.marked).filter(|&(_, &gone)| self.keepdims || !gone);
         let shape: Shape = kept.map(|(&size, _)| size).collect();

@@ -79,6 +79,6 @@ impl Gemm {
         for part in 1..parts {
             sum = sum + y.pick(0, part)?;
         }
-        cx.map(sum.cast(self.dtype))
+        cx.map(sum.narrowed(self.dtype))
     }
 }

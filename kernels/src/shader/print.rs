@@ -119,6 +119,7 @@ fn apply(op: Op, from: DataType, to: DataType, operands: &[String; 3]) -> String
     let value = match op {
         Op::Cast => return cast(from, to, a),
         Op::BitCast => return bit_cast(from, to, a),
+        Op::Narrow => return a.clone(),
         Op::Select => return format!("select({c}, {b}, {a})"),
         Op::IsNan => call("is_nan"),
         Op::Not if from == DataType::Bool => format!("!{a}"),

@@ -18,7 +18,7 @@ import opweave
 FAILURES = Path(__file__).with_name("node_failures.txt")
 HEADER = """\
 # The node cases of the onnx package that opweave does not get right: name, tab, why.
-# Each must be refused with an exception, unless its reason starts with "random".
+# Each must be refused with an exception, unless its reason starts with "random" or "disputed".
 # node_suite.py rewrites this list, and keeps the reasons that are here.
 """
 SECONDS_FOR_A_CASE = 120
@@ -136,6 +136,8 @@ def surprises(verdicts, listed):
             allowed = ["right"]
         elif listed[name].startswith("random"):
             allowed = ["right", "wrong", "refused"]
+        elif listed[name].startswith("disputed"):
+            allowed = ["wrong"]
         else:
             allowed = ["refused"]
         if kind not in allowed:

@@ -50,17 +50,22 @@ fn max_f32(a: f32, b: f32) -> f32 {
     return select(max(a, b), not_a_number(), is_nan(a) | is_nan(b));
 }
 
+// x, but hidden from a compiler that would cancel a correction by algebra. The shift always gives 0.
+fn opaque(x: f32) -> f32 {
+    return bitcast<f32>(bitcast<u32>(x) | (uniforms.workgroups >> 31u));
+}
+
 // GPUs multiply by a rounded reciprocal. One correction makes an exact quotient exact, which
 // matters to a Floor or a Cast that follows.
 fn div_f32(a: f32, b: f32) -> f32 {
-    let estimate = a / b;
+    let estimate = opaque(a / b);
     let correction = fma(-estimate, b, a) / b;
     return select(estimate, estimate + correction, is_finite(correction) & (correction != 0.0));
 }
 
 // Like a quotient, a GPU's root is an estimate, even of a perfect square.
 fn sqrt_f32(x: f32) -> f32 {
-    let estimate = sqrt(x);
+    let estimate = opaque(sqrt(x));
     let correction = fma(-estimate, estimate, x) / (2.0 * estimate);
     return select(estimate, estimate + correction, is_finite(correction));
 }
