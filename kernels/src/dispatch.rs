@@ -1,5 +1,7 @@
 //! How a kernel runs a shader template.
 
+use smallvec::SmallVec;
+
 use crate::context::row_major;
 use crate::expr::Program;
 use crate::shader::{Constant, Field, Uniform};
@@ -17,7 +19,7 @@ use crate::{Context, DataType, Error, Expr, Result, Shape, Template, Tensor, ens
 pub struct Dispatch<'cx> {
     cx: &'cx mut Context,
     invocation: Invocation,
-    outputs: Vec<Tensor>,
+    outputs: SmallVec<[Tensor; 1]>,
     error: Option<Error>,
 }
 
@@ -26,7 +28,13 @@ impl<'cx> Dispatch<'cx> {
     const THREADS: usize = 256;
 
     pub(crate) fn new(cx: &'cx mut Context, template: &'static Template) -> Self {
-        Self { cx, invocation: Invocation::new(template), outputs: Vec::new(), error: None }
+        // Enough for a matrix product, since growing a vector costs as much as filling it.
+        let invocation = Invocation {
+            constants: Vec::with_capacity(10),
+            uniforms: Vec::with_capacity(12),
+            ..Invocation::new(template)
+        };
+        Self { cx, invocation, outputs: SmallVec::new(), error: None }
     }
 
     /// Sets a variable of the template. Each new value compiles a new shader, so this is for
@@ -158,7 +166,8 @@ impl<'cx> Dispatch<'cx> {
         ensure!(fits, OutOfMemory, "the work of {name} is too large for one dispatch");
         self.cx.record(Work::Invoke(self.invocation));
         let count = self.outputs.len();
-        self.outputs.try_into().map_err(|_| crate::error!("{name} has {count} outputs, not {N}"))
+        ensure!(count == N, "{name} has {count} outputs, not {N}");
+        Ok(std::array::from_fn(|position| self.outputs[position].clone()))
     }
 
     fn add_output(

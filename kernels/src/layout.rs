@@ -5,11 +5,18 @@ use smallvec::SmallVec;
 use crate::shape::{PerAxis, Shape};
 
 /// A strided view. Strides and the offset count elements.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     pub(crate) shape: Shape,
     pub(crate) strides: PerAxis<isize>,
     pub(crate) offset: isize,
+}
+
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        let strides = PerAxis::from_slice(&self.strides);
+        Self { shape: self.shape.clone(), strides, offset: self.offset }
+    }
 }
 
 impl Layout {

@@ -14,7 +14,7 @@ pub(crate) type PerAxis<T> = SmallVec<[T; 5]>;
 const MAX_ELEMENTS: usize = isize::MAX as usize >> if usize::BITS == 64 { 8 } else { 0 };
 
 /// The sizes of a tensor's axes, outermost first. It dereferences to a slice.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Default, PartialEq, Eq, Hash)]
 pub struct Shape(pub(crate) PerAxis<usize>);
 
 impl Shape {
@@ -102,6 +102,13 @@ pub fn bucket(size: usize) -> usize {
 /// The product of the buckets of `sizes`, which stays the same while each stays in its bucket.
 pub(crate) fn capacity(sizes: &[usize]) -> usize {
     sizes.iter().fold(1, |capacity, &size| capacity.saturating_mul(bucket(size)))
+}
+
+/// `SmallVec` clones item by item, and planning does little else.
+impl Clone for Shape {
+    fn clone(&self) -> Self {
+        Self::from(&**self)
+    }
 }
 
 impl Deref for Shape {

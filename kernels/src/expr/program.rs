@@ -48,7 +48,7 @@ pub(crate) struct Leaf {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
     pub instructions: SmallVec<[Instruction; 6]>,
-    pub leaves: Vec<Leaf>,
+    pub leaves: SmallVec<[Leaf; 2]>,
     pub literals: Vec<Scalar>,
     pub result: Register,
 }

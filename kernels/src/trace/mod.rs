@@ -98,6 +98,12 @@ impl Trace {
         Ok((buffer, tensor))
     }
 
+    /// Makes room for the steps of so many nodes, which are too large to move while they are recorded.
+    pub fn reserve(&mut self, nodes: usize) {
+        self.cx.steps.reserve(nodes);
+        self.cx.buffers.reserve(nodes);
+    }
+
     /// Says which of all the calls of graphs in this run the next kernels belong to.
     pub fn set_round(&mut self, round: u64) {
         self.cx.round = round;

@@ -61,7 +61,13 @@ macro_rules! finished {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(program: &'a Program, trace: Trace, inputs: Vec<Value>, wanted: Vec<usize>) -> Self {
+    pub fn new(
+        program: &'a Program,
+        mut trace: Trace,
+        inputs: Vec<Value>,
+        wanted: Vec<usize>,
+    ) -> Self {
+        trace.reserve(program.blocks[0].calls.len());
         let locals = vec![Value::None; program.local_count];
         let mut tracer = Self { program, trace, locals, frames: Vec::new(), rounds: 0, wanted };
         tracer.enter(0, inputs);

@@ -11,6 +11,7 @@ mod merge;
 mod normalize;
 mod pattern;
 mod projections;
+mod reshape;
 
 use opweave_kernels::registry::Registry;
 use rustc_hash::FxHashMap;
@@ -23,8 +24,8 @@ use crate::graph::{Module, Node, ValueId};
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&View, &Node) -> Option<Patch>; 4] =
-    [normalize::rule, attention::rule, batch_norm::rule, gelu::rule];
+const RULES: [fn(&View, &Node) -> Option<Patch>; 5] =
+    [normalize::rule, attention::rule, batch_norm::rule, gelu::rule, reshape::rule];
 
 pub(crate) fn optimize(module: &mut Module, registry: &Registry, limits: &Limits) {
     let folder = Folder::new(module, registry, limits);

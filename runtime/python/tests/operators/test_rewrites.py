@@ -142,3 +142,16 @@ def test_gelu():
     ]
     model = make_model(nodes, feed, ["y"], {"root": np.float32(2**0.5), "one": np.float32(1)})
     np.testing.assert_allclose(run(model, feed), on_onnxruntime(model, feed), rtol=0, atol=5e-7)
+
+
+@pytest.mark.parametrize("order", [["rows", "columns", "rest"], ["columns", "rows", "rest"]])
+def test_reshape_to_sizes_of_its_input(order):
+    feed = {"x": draw(np.random.default_rng(5), (2, 3, 8))}
+    nodes = [make_node("Shape", ["x"], ["shape"])]
+    for name, axis in [("rows", "zero"), ("columns", "one")]:
+        nodes.append(make_node("Gather", ["shape", axis], [f"{name}_count"]))
+        nodes.append(make_node("Unsqueeze", [f"{name}_count", "front"], [name]))
+    nodes.append(make_node("Concat", order, ["target"], axis=0))
+    nodes.append(make_node("Reshape", ["x", "target"], ["y"]))
+    constants = {"zero": 0, "one": 1, "front": [0], "rest": [4, -1]}
+    check_model(make_model(nodes, feed, ["y"], constants), feed)
