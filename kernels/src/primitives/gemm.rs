@@ -1,8 +1,11 @@
 //! The tiled matrix product behind MatMul and Conv.
 
 use super::tile::{self, Problem};
+use crate::expr::{Action, Leaf, Op, Program};
+use crate::layout::Access;
 use crate::prelude::*;
 use crate::shader::builtin;
+use crate::source::Source;
 use crate::{Dispatch, Template};
 
 static GEMM: Template = builtin!("gemm");
@@ -75,10 +78,29 @@ impl Gemm {
             .workgroups(batch * parts * row_tiles * column_tiles)
             .run()?;
 
-        let mut sum = Expr::from(y.pick(0, 0)?);
-        for part in 1..parts {
-            sum = sum + y.pick(0, part)?;
-        }
-        cx.map(sum.narrowed(self.dtype))
+        if parts == 1 { y.pick(0, 0) } else { add_parts(cx, &y, self.dtype) }
     }
+}
+
+/// The sum of dense partial results along their first axis, as a map that fuses like any other.
+///
+/// It is written as a program, since building it as an expression would cost more than all else
+/// that a product needs to be planned.
+fn add_parts(cx: &mut Context, parts: &Tensor, dtype: DataType) -> Result<Tensor> {
+    let first = parts.pick(0, 0)?;
+    let (access, wide) = (first.layout.access(), parts.dtype());
+    let mut program = Program::default();
+    for part in 0..parts.shape()[0] {
+        let access =
+            Access { offset: (part * first.shape().elements()) as isize, ..access.clone() };
+        let term =
+            program.push_leaf(Leaf { source: parts.source.clone(), dtype: wide, access }, None);
+        let sum = Action::Apply(Op::Add, [program.result, term, program.result]);
+        program.result = if part == 0 { term } else { program.push(wide, sum) };
+    }
+    if dtype != wide {
+        program.result = program.push(dtype, Action::Apply(Op::Narrow, [program.result; 3]));
+    }
+    let buffer = cx.record_map(program, first.shape())?;
+    Tensor::dense(first.shape().clone(), dtype, Source::Device(buffer))
 }

@@ -118,7 +118,7 @@ const MATRIX_TILES: [Tile; 8] = [
 ];
 
 /// A map adds the parts up, with one operand for each.
-const MAX_PARTS: usize = 16;
+const MAX_PARTS: usize = 8;
 
 /// The tile, and the number of parts that the depth is split into, that should take least time.
 pub(super) fn choose(
@@ -150,7 +150,7 @@ fn estimate(problem: Problem, tile: Tile, parts: usize, units: usize) -> f64 {
     let count = |sizes: [usize; 4]| sizes.iter().map(|&size| size as f64).product::<f64>();
     let workgroups =
         count([batch, parts, rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns())]);
-    let rounds = (workgroups / units as f64).ceil();
+    let rounds = (workgroups as u64).div_ceil(units as u64) as f64;
     let slabs = depth.div_ceil(parts * tile.slab) as f64;
     let Cost { busy, alone, tile, dispatch } = tile.cost;
     let product = dispatch + slabs * alone.max(rounds * busy) + rounds * tile;
