@@ -8,8 +8,9 @@ use std::path::PathBuf;
 
 fn main() {
     let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets this"));
-    let link = package.join("templates");
-    let templates = if link.is_dir() { link } else { package.join("../templates") };
+    // Relative, since cargo keeps this output when the package moves.
+    let is_linked = package.join("templates").is_dir();
+    let templates = if is_linked { "/templates" } else { "/../templates" };
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-env=TEMPLATES={}", templates.display());
+    println!("cargo::rustc-env=TEMPLATES={templates}");
 }

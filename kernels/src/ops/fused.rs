@@ -10,13 +10,17 @@ use crate::shape::{axes_from, mark_axes};
 fn normalize(
     cx: &mut Context,
     x: Tensor,
+    scale: Option<Tensor>,
+    bias: Option<Tensor>,
     #[attr] axes: &[i64],
     #[attr] centred: bool,
     #[attr] epsilon: f32,
     #[attr] least_rank: usize,
 ) -> Result<Tensor> {
     let y = primitives::normalize(cx, &x, &mark_axes(axes, x.rank())?, centred, epsilon)?;
-    cx.map(y.padded_rank(least_rank.saturating_sub(x.rank()), 0).expr().narrowed(x.dtype()))
+    let y = y.padded_rank(least_rank.saturating_sub(x.rank()), 0).expr().narrowed(x.dtype());
+    let scaled = scale.into_iter().fold(y, |y, scale| y * scale);
+    cx.map(bias.into_iter().fold(scaled, |y, bias| y + bias))
 }
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "MatMul, scale, mask, Softmax, MatMul")]
@@ -108,6 +112,11 @@ fn joint_projection(cx: &mut Context, x: Tensor, operands: &[Tensor]) -> Result<
 }
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "the core of a spelled-out GELU")]
-fn one_plus_erf(cx: &mut Context, x: Tensor, #[attr] factor: f32) -> Result<Tensor> {
-    cx.map((x.expr() * -factor).erfc())
+fn one_plus_erf(
+    cx: &mut Context,
+    x: Tensor,
+    multipliers: &[Tensor],
+    #[attr] factor: f32,
+) -> Result<Tensor> {
+    cx.map(multipliers.iter().fold((x.expr() * -factor).erfc(), |y, multiplier| y * multiplier))
 }

@@ -50,7 +50,9 @@ impl Hash for Template {
 
 /// The text of a file under `templates/wgsl`.
 macro_rules! embed {
-    ($($path:expr),+) => { include_str!(concat!(env!("TEMPLATES"), "/wgsl/", $($path),+)) };
+    ($($path:expr),+) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), env!("TEMPLATES"), "/wgsl/", $($path),+))
+    };
 }
 
 /// The [`Template`] in `templates/wgsl/NAME.wgsl.tera`.

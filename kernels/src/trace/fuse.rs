@@ -4,6 +4,8 @@
 //! In order of preference, a map is then computed inside the map that reads it, as the epilogue of
 //! the dispatch that feeds it, or inside the streamed input that reads it.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::step::{Buffer, Invocation, Port, Role, Step, Work};
@@ -44,10 +46,29 @@ enum Fate {
     Moved,
 }
 
+/// Tells sources apart without counting references to them.
+#[derive(Clone, Copy, PartialEq)]
+enum Storage {
+    None,
+    Device(BufferId),
+    Address(usize),
+}
+
+impl Storage {
+    fn of(source: &Source) -> Self {
+        match source {
+            Source::Index => Self::None,
+            Source::Device(buffer) => Self::Device(*buffer),
+            Source::Host(data) => Self::Address(Arc::as_ptr(data).addr()),
+            Source::Packed(packed) => Self::Address(Arc::as_ptr(packed).addr()),
+        }
+    }
+}
+
 /// What a step and the maps merged into it need of a shader.
 #[derive(Clone, Default)]
 struct Cost {
-    sources: SmallVec<[Source; 6]>,
+    sources: SmallVec<[Storage; 8]>,
     outputs: usize,
     has_checks: bool,
     instructions: usize,
@@ -55,22 +76,22 @@ struct Cost {
 
 impl Cost {
     fn add_program(&mut self, program: &Program) {
-        program.leaves.iter().for_each(|leaf| self.add_source(&leaf.source));
+        program.leaves.iter().for_each(|leaf| self.add_source(Storage::of(&leaf.source)));
         self.has_checks |= program.has_checks();
         self.instructions += program.instructions.len();
     }
 
-    fn add_source(&mut self, source: &Source) {
-        if *source != Source::Index && !self.sources.contains(source) {
-            self.sources.push(source.clone());
+    fn add_source(&mut self, source: Storage) {
+        if source != Storage::None && !self.sources.contains(&source) {
+            self.sources.push(source);
         }
     }
 
     /// The cost of `self` and `other` in one shader, without the buffer `between` them.
     fn joined(&self, other: &Self, between: BufferId, bindings: usize) -> Option<Self> {
         let mut sum = self.clone();
-        other.sources.iter().for_each(|source| sum.add_source(source));
-        sum.sources.retain(|source| *source != Source::Device(between));
+        other.sources.iter().for_each(|&source| sum.add_source(source));
+        sum.sources.retain(|source| *source != Storage::Device(between));
         sum.outputs += other.outputs - 1;
         sum.has_checks |= other.has_checks;
         sum.instructions += other.instructions;
@@ -218,8 +239,9 @@ impl<'a> Fuser<'a> {
         if self.dispatched_map_output(map).is_none() {
             return;
         }
-        let producers = self.costs[map].sources.iter().filter_map(|source| {
-            let slot = self.pending(source)?;
+        let producers = self.costs[map].sources.iter().filter_map(|&source| {
+            let Storage::Device(buffer) = source else { return None };
+            let slot = self.pending(&Source::Device(buffer))?;
             let producer = self.writers[slot]?;
             let Work::Invoke(invocation) = &self.steps[producer].work else { return None };
             let (output, in_place) = invocation.outputs().next()?;

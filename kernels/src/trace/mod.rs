@@ -154,11 +154,12 @@ impl Trace {
         let first = std::mem::replace(&mut self.first_pending, self.cx.buffers.len());
         let limit = self.cx.capabilities.storage_buffers;
         let fuser = Fuser::new(steps, &self.cx.buffers, first, if self.fuses { limit } else { 0 });
-        fuser
-            .fuse(results)
-            .into_iter()
-            .map(|fused| Launch::new(fused, &self.cx.capabilities))
-            .collect()
+        let dispatches = fuser.fuse(results);
+        let mut launches = Vec::with_capacity(dispatches.len());
+        for fused in dispatches {
+            launches.push(Launch::new(fused, &self.cx.capabilities)?);
+        }
+        Ok(launches)
     }
 
     /// What `buffer` holds.

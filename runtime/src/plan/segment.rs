@@ -113,6 +113,11 @@ impl SegmentBuilder<'_> {
         demands: &Demands,
     ) -> Result<Segment> {
         let mut segment = Segment::default();
+        segment.job.commands.reserve_exact(launches.len());
+        let padded = |launch: &Launch| {
+            (4 * launch.uniforms.len()).next_multiple_of(self.gpu.uniform_alignment)
+        };
+        segment.job.uniforms.reserve_exact(launches.iter().map(padded).sum());
         let mut places = self.place_uploads(launches, &mut segment)?;
         places.last_uses.extend(demands.download.iter().map(|&buffer| (buffer, usize::MAX)));
 
@@ -154,6 +159,8 @@ impl SegmentBuilder<'_> {
     /// All uploads come before the first launch, so their slots are taken first.
     fn place_uploads(&self, launches: &[Launch], segment: &mut Segment) -> Result<Places> {
         let mut places = Places::default();
+        places.of_buffers.reserve(2 * launches.len());
+        places.last_uses.reserve(2 * launches.len());
         let mut add = |slots: &mut Slots, data: &HostData, upload| {
             let slot =
                 slots.take(checked_size(self.gpu, self.limits, data.dtype(), data.elements())?);

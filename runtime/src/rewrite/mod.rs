@@ -3,6 +3,7 @@
 //! Nodes are taken in order. Each is folded into constants, merged with an equal one, replaced by
 //! what a rule makes of it, or kept. What no output depends on is dropped at the end.
 
+mod absorb;
 mod attention;
 mod batch_norm;
 mod fold;
@@ -24,8 +25,8 @@ use crate::graph::{Module, Node, ValueId};
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&View, &Node) -> Option<Patch>; 5] =
-    [normalize::rule, attention::rule, batch_norm::rule, gelu::rule, reshape::rule];
+const RULES: [fn(&View, &Node) -> Option<Patch>; 6] =
+    [normalize::rule, attention::rule, batch_norm::rule, gelu::rule, reshape::rule, absorb::rule];
 
 pub(crate) fn optimize(module: &mut Module, registry: &Registry, limits: &Limits) {
     let folder = Folder::new(module, registry, limits);

@@ -14,9 +14,13 @@ pub(super) struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    pub fn producer(&self, value: ValueId) -> Option<&'a Node> {
+        Some(&self.nodes[*self.producers.get(&value)?])
+    }
+
     /// The node that computes `value`, if it is the standard `operator`.
     pub fn made_by(&self, value: ValueId, operator: &str) -> Option<&'a Node> {
-        Some(&self.nodes[*self.producers.get(&value)?]).filter(|node| node.is(operator))
+        self.producer(value).filter(|node| node.is(operator))
     }
 
     /// The two inputs of the node that computes `value`, if it is the standard `operator`.
@@ -86,6 +90,14 @@ impl Patch {
         let mut node = Node::new("", fused_operator(name));
         node.attributes = attributes.map(|(name, value)| (name.to_owned(), value)).into();
         Self(vec![(node, inputs.iter().copied().map(Operand::Value).collect())])
+    }
+
+    /// `node` with one more input.
+    pub fn extended(node: &Node, input: ValueId) -> Self {
+        let inputs = node.inputs.iter().copied().chain([Some(input)]).map(Operand::Value);
+        let bare =
+            Node { attributes: node.attributes.clone(), ..Node::new("", node.operator.clone()) };
+        Self(vec![(bare, inputs.collect())])
     }
 
     /// Appends a standard operator without attributes.

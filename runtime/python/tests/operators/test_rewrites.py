@@ -155,3 +155,21 @@ def test_reshape_to_sizes_of_its_input(order):
     nodes.append(make_node("Reshape", ["x", "target"], ["y"]))
     constants = {"zero": 0, "one": 1, "front": [0], "rest": [4, -1]}
     check_model(make_model(nodes, feed, ["y"], constants), feed)
+
+
+def test_scaling_after_a_pattern_whose_result_is_also_an_output():
+    rng = np.random.default_rng(6)
+    feed = {"x": draw(rng, (5, 12)), "scale": draw(rng, (3, 1, 12)), "bias": draw(rng, (12,))}
+    pattern = layer_norm(feed["x"], [-1]).graph
+    nodes = [
+        *pattern.node,
+        make_node("Mul", ["scale", "y"], ["scaled"]),
+        make_node("Add", ["scaled", "bias"], ["shifted"]),
+        make_node("Mul", ["shifted", "two"], ["doubled"]),
+        make_node("Erf", ["doubled"], ["erf"]),
+        make_node("Add", ["one", "erf"], ["gate"]),
+        make_node("Mul", ["gate", "shifted"], ["gated"]),
+        make_node("Mul", ["two", "gated"], ["z"]),
+    ]
+    constants = {"one": np.float32(1), "two": np.float32(2), "epsilon": np.float32(1e-3)}
+    check_model(make_model(nodes, feed, ["y", "scaled", "z"], constants, opset=13), feed)
