@@ -27,7 +27,7 @@ pub(super) struct Tile {
     cost: Cost,
 }
 
-/// Nanoseconds on an H100, fitted to some 40 products of real models at every split.
+/// Nanoseconds on an H100 or H200, fitted to some 40 products of real models at every split.
 #[derive(Clone, Copy, Debug)]
 struct Cost {
     /// For a slab, when a compute unit has enough workgroups to hide their waits.
