@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use opweave_kernels::{Matrices, Result, Tier, bail, error};
+use opweave_kernels::{Matrices, Result, Tier, bail, ensure, error};
 use opweave_macros::Named;
 
 /// A GPU, or a driver that stands in for one.
@@ -34,7 +34,8 @@ pub enum AdapterKind {
 impl Adapter {
     pub(super) fn describe(info: &wgpu::AdapterInfo, matrices: Option<Matrices>) -> Self {
         Self {
-            name: info.name.clone(),
+            // A browser may keep it from the page.
+            name: if info.name.is_empty() { "WebGPU".to_owned() } else { info.name.clone() },
             backend: info.backend.to_str(),
             driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
             kind: match info.device_type {
@@ -122,7 +123,7 @@ fn find_matrices(adapter: &wgpu::Adapter) -> Option<Matrices> {
 pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     descriptor.flags = wgpu::InstanceFlags::empty().with_env();
-    let found = wgpu::Instance::new(descriptor).enumerate_adapters(wgpu::Backends::all()).await;
+    let found = offered(&wgpu::Instance::new(descriptor)).await;
     let describe =
         |raw: wgpu::Adapter| (Adapter::describe(&raw.get_info(), find_matrices(&raw)), raw);
     let mut adapters: Vec<_> = found.into_iter().map(describe).collect();
@@ -130,10 +131,25 @@ pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
     adapters
 }
 
+async fn offered(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
+    if !cfg!(target_family = "wasm") {
+        return instance.enumerate_adapters(wgpu::Backends::all()).await;
+    }
+    // A browser shows one adapter, and by default the one that saves a laptop's battery.
+    let power_preference = wgpu::PowerPreference::HighPerformance;
+    let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
+    instance.request_adapter(&options).await.into_iter().collect()
+}
+
 /// The adapter at the position `wanted`, else the best whose description contains it, else the best.
 pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
     let mut adapters = enumerate().await;
     if adapters.is_empty() {
+        ensure!(
+            !cfg!(target_family = "wasm"),
+            NoAdapter,
+            "this browser has WebGPU but offers no adapter; check that hardware acceleration is on"
+        );
         bail!(
             NoAdapter,
             "no GPU adapter was found; install your GPU's Vulkan driver, or a software one \

@@ -19,6 +19,8 @@ pub(crate) struct Buffer(Arc<Allocation>);
 struct Allocation {
     raw: wgpu::Buffer,
     id: u64,
+    /// Whether it was created here, rather than by the user.
+    is_own: bool,
     counters: Arc<Counters>,
 }
 
@@ -40,6 +42,10 @@ impl Buffer {
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.counters.bytes.fetch_sub(self.raw.size(), Ordering::Relaxed);
+        // A browser would keep the memory until it next collects garbage.
+        if cfg!(target_family = "wasm") && self.is_own {
+            self.raw.destroy();
+        }
     }
 }
 
@@ -65,13 +71,24 @@ impl Gpu {
     pub(super) fn create_buffer(&self, size: u64, usage: BufferUsages, mapped: bool) -> Buffer {
         let descriptor =
             wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };
-        self.adopt(self.raw.create_buffer(&descriptor))
+        self.count(self.raw.create_buffer(&descriptor), true)
     }
 
+    /// A buffer of zeros for a tensor.
+    #[cfg(target_family = "wasm")]
+    pub fn zeros(&self, dtype: DataType, elements: usize) -> Result<Buffer> {
+        Ok(self.create_buffer(self.check_size(dtype, elements)?, STORAGE, false))
+    }
+
+    #[cfg(feature = "wgpu-31")]
     pub(super) fn adopt(&self, raw: wgpu::Buffer) -> Buffer {
+        self.count(raw, false)
+    }
+
+    fn count(&self, raw: wgpu::Buffer, is_own: bool) -> Buffer {
         let counters = self.counters.clone();
         counters.bytes.fetch_add(raw.size(), Ordering::Relaxed);
         let id = counters.buffers.fetch_add(1, Ordering::Relaxed);
-        Buffer(Arc::new(Allocation { raw, id, counters }))
+        Buffer(Arc::new(Allocation { raw, id, is_own, counters }))
     }
 }

@@ -8,6 +8,7 @@ use opweave_kernels::{Capabilities, Result, Tier, error};
 
 use super::adapter::{self, Adapter, AdapterKind};
 use super::pipeline::Pipelines;
+#[cfg(not(target_family = "wasm"))]
 use super::sync::Poller;
 
 /// An open GPU. Clones refer to the same one, and its sessions share shaders and tensors.
@@ -22,6 +23,7 @@ pub(crate) struct Gpu {
     /// What the offset of each dispatch's uniforms is a multiple of.
     pub uniform_alignment: usize,
     pub(super) pipelines: Pipelines,
+    #[cfg(not(target_family = "wasm"))]
     pub(super) poller: Poller,
     pub(super) counters: Arc<Counters>,
     /// Why the device was lost.
@@ -116,7 +118,7 @@ impl Device {
         };
         tracing::info!("using {adapter} at the tier {tier}");
         let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;
-        let (pipelines, poller, counters, lost) = Default::default();
+        let (pipelines, counters, lost) = Default::default();
         Self(Arc::new(Gpu {
             raw,
             queue,
@@ -124,7 +126,8 @@ impl Device {
             capabilities,
             uniform_alignment,
             pipelines,
-            poller,
+            #[cfg(not(target_family = "wasm"))]
+            poller: Poller::default(),
             counters,
             lost,
         }))
@@ -209,6 +212,11 @@ impl DeviceBuilder {
             required_limits,
             ..Default::default()
         };
+        if cfg!(target_family = "wasm") && tier > Tier::Baseline {
+            // A page's own shaders share this device, and cannot ask for features later.
+            let common = wgpu::Features::SHADER_F16 | wgpu::Features::SUBGROUP;
+            descriptor.required_features |= raw.features() & common;
+        }
         if tier == Tier::Matrix {
             descriptor.required_features |= adapter::MATRIX_FEATURES;
             // SAFETY: the only experimental feature asked for is cooperative matrices, whose sizes

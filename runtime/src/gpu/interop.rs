@@ -57,6 +57,7 @@ pub fn tensor(
 /// The buffer of a tensor on the GPU, which starts with its elements in row-major order.
 ///
 /// An output's buffer has the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and no later run writes it.
+/// In a browser it is destroyed once no tensor has it.
 pub fn buffer(tensor: &Tensor) -> Result<wgpu::Buffer> {
     match &tensor.storage {
         Storage::Device { buffer, .. } => Ok(buffer.raw().clone()),

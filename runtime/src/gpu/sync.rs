@@ -9,14 +9,15 @@ use super::Gpu;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Wait {
     /// On the calling thread, which is quickest for a caller that blocks anyway.
+    #[cfg(not(target_family = "wasm"))]
     Block,
     Yield,
 }
 
 /// Outside a browser, wgpu calls back only while some thread polls the device.
+#[cfg(not(target_family = "wasm"))]
 #[derive(Default)]
 pub(super) struct Poller {
-    #[cfg(not(target_family = "wasm"))]
     requests: std::sync::OnceLock<std::sync::mpsc::Sender<Option<wgpu::SubmissionIndex>>>,
 }
 

@@ -13,8 +13,9 @@ use rustc_hash::FxHashMap;
 
 pub use self::metadata::Metadata;
 pub use self::types::{Dim, ValueInfo, ValueType};
+use crate::Limits;
 use crate::graph::{Module, Operator, ValueId};
-use crate::{Limits, onnx};
+use crate::onnx::{self, ExternalData};
 
 /// An ONNX model that has been read and checked. Cloning it is cheap.
 #[derive(Clone)]
@@ -46,7 +47,7 @@ impl Model {
     /// Like [`open`](Self::open), under `limits`. They also hold for the model's sessions.
     pub fn open_with(path: impl AsRef<Path>, limits: Limits) -> Result<Self> {
         let path = path.as_ref();
-        let contents = onnx::load(onnx::read(path)?, Some(path), limits);
+        let contents = onnx::load(onnx::read(path)?, ExternalData::beside(path), limits);
         Ok(Self(Arc::new(contents.map_err(|error| error.within(path.display()))?)))
     }
 
@@ -57,7 +58,7 @@ impl Model {
 
     /// Like [`from_bytes`](Self::from_bytes), under `limits`. They also hold for its sessions.
     pub fn from_bytes_with(bytes: impl Into<Vec<u8>>, limits: Limits) -> Result<Self> {
-        Ok(Self(Arc::new(onnx::load(bytes.into().into(), None, limits)?)))
+        Ok(Self(Arc::new(onnx::load(bytes.into().into(), ExternalData::default(), limits)?)))
     }
 
     /// The inputs that every run must be given.

@@ -10,18 +10,25 @@ use super::{file, proto, text};
 
 /// The data files of one model, each opened once.
 #[derive(Default)]
-pub(super) struct ExternalData {
+pub(crate) struct ExternalData {
     model: Option<PathBuf>,
     files: FxHashMap<String, Bytes>,
 }
 
 impl ExternalData {
-    pub fn beside(model: Option<&Path>) -> Self {
-        Self { model: model.map(Path::to_owned), files: FxHashMap::default() }
+    pub fn beside(model: &Path) -> Self {
+        Self { model: Some(model.to_owned()), files: FxHashMap::default() }
+    }
+
+    /// Just these files, each under the location that the model gives it.
+    #[cfg(target_family = "wasm")]
+    pub fn among(files: Vec<(String, Vec<u8>)>) -> Self {
+        let entry = |(location, bytes): (String, Vec<u8>)| (key(&location).into(), bytes.into());
+        Self { model: None, files: files.into_iter().map(entry).collect() }
     }
 
     /// The bytes that `entries` refer to, for a tensor that takes `size`.
-    pub fn read(&mut self, entries: &[proto::Entry], size: usize) -> Result<Bytes> {
+    pub(super) fn read(&mut self, entries: &[proto::Entry], size: usize) -> Result<Bytes> {
         let entry = |key: &str| {
             entries.iter().find(|entry| entry.key == key).map(|entry| text(&entry.value))
         };
@@ -39,12 +46,14 @@ impl ExternalData {
         let offset: usize = number("offset")?.unwrap_or(0);
         let length = number("length")?.filter(|&length| length > 0).unwrap_or(size);
 
-        if !self.files.contains_key(&location) {
+        if !self.files.contains_key(key(&location)) {
             let bytes = file::read(&self.resolve(&location)?);
-            self.files
-                .insert(location.clone(), bytes.map_err(|error| error.within("external data"))?);
+            self.files.insert(
+                key(&location).into(),
+                bytes.map_err(|error| error.within("external data"))?,
+            );
         }
-        let bytes = &self.files[&location];
+        let bytes = &self.files[key(&location)];
         let end = offset.saturating_add(length);
         ensure!(
             end <= bytes.len(),
@@ -57,10 +66,11 @@ impl ExternalData {
 
     fn resolve(&self, location: &str) -> Result<PathBuf> {
         let Some(model) = &self.model else {
-            bail!(
-                InvalidModel,
-                "the data lies in the file {location:?}; open the model by its path"
-            )
+            let advice = match cfg!(target_family = "wasm") {
+                true => "pass it as external data",
+                false => "open the model by its path",
+            };
+            bail!(InvalidModel, "the data lies in the file {location:?}; {advice}")
         };
         let outside =
             || error!(InvalidModel, "the data file {location:?} is outside the model's folder");
@@ -76,6 +86,10 @@ impl ExternalData {
         ensure!(target.is_file(), InvalidModel, "the data file {location:?} is no regular file");
         Ok(target)
     }
+}
+
+fn key(location: &str) -> &str {
+    location.trim_start_matches("./")
 }
 
 /// The folders that count as the model's own, with their links resolved.

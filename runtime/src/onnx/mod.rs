@@ -8,13 +8,11 @@ mod proto;
 mod tensor;
 mod types;
 
-use std::path::Path;
-
 use bytes::Bytes;
 use opweave_kernels::{Allowance, Result, ensure, error};
 use prost::Message;
 
-use self::external::ExternalData;
+pub(crate) use self::external::ExternalData;
 pub(crate) use self::file::read;
 pub(crate) use self::tensor::{decode_tensor, decode_value};
 use crate::Limits;
@@ -25,8 +23,8 @@ const LATEST_OPSET: u32 = 29;
 /// Sparse weights are filled in. All of them share one allowance, which grows with the file.
 const SPARSE_ELEMENTS_PER_BYTE: usize = 16;
 
-/// Parses a model. With its `path`, it can have external data.
-pub(crate) fn load(bytes: Bytes, path: Option<&Path>, limits: Limits) -> Result<Contents> {
+/// Parses a model.
+pub(crate) fn load(bytes: Bytes, external: ExternalData, limits: Limits) -> Result<Contents> {
     let model = proto::Model::decode(bytes.clone());
     let model = model.map_err(|cause| file::diagnose(&bytes, Some(&cause)))?;
     let graph = model.graph.as_ref().ok_or_else(|| file::diagnose(&bytes, None))?;
@@ -34,7 +32,7 @@ pub(crate) fn load(bytes: Bytes, path: Option<&Path>, limits: Limits) -> Result<
     let opsets = opsets(&model.opset_import)?;
     let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
     let module = Allowance::new(limits.host_elements.saturating_add(earned))
-        .pay_for(|| lower::lower(&model, graph, &opsets, ExternalData::beside(path), limits))?;
+        .pay_for(|| lower::lower(&model, graph, &opsets, external, limits))?;
 
     let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
     for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {

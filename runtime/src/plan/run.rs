@@ -1,6 +1,5 @@
 //! One run: replays its plan, or traces it and runs it segment by segment.
 
-use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -83,10 +82,14 @@ impl Memory {
     }
 }
 
-/// Every `RandomState` has keys of its own, which stem from the operating system.
 fn entropy() -> Result<Arc<HostData>> {
-    let bits = RandomState::new().hash_one(()).to_le_bytes();
-    HostData::from_bytes(DataType::Uint32, 2, bits.to_vec().into()).map(Arc::new)
+    // Every `RandomState` has keys of its own, which stem from the operating system.
+    #[cfg(not(target_family = "wasm"))]
+    let bits = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+    // In a browser those keys are the same at every visit.
+    #[cfg(target_family = "wasm")]
+    let bits = (js_sys::Math::random() * u64::MAX as f64) as u64;
+    HostData::from_bytes(DataType::Uint32, 2, bits.to_le_bytes().to_vec().into()).map(Arc::new)
 }
 
 impl Runner {
@@ -111,6 +114,7 @@ impl Runner {
 
     /// Plans a run and describes its dispatches. Only those that planning waits for are run,
     /// unless the request is to time them.
+    #[cfg(not(target_family = "wasm"))]
     pub async fn explain(&mut self, request: &Request<'_>) -> Result<Vec<StepReport>> {
         let mut planning = Planning { reports: Some(Vec::new()), ..Planning::default() };
         let (plan, mut memory) = self.plan(request, &mut planning).await?;

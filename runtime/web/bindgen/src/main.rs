@@ -1,0 +1,22 @@
+//! `opweave-bindgen MODULE FOLDER` writes `opweave_bg.wasm` with its JavaScript and its types.
+//!
+//! wasm-bindgen's command must have exactly the version of its library. As a member of the
+//! workspace, this stand-in has it, and builds without that command's HTTP server and client.
+
+use std::env;
+
+use anyhow::{Result, bail};
+use wasm_bindgen_cli_support::Bindgen;
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    let [module, folder] = &arguments[..] else { bail!("usage: opweave-bindgen MODULE FOLDER") };
+    Bindgen::new()
+        .input_path(module)
+        .out_name("opweave")
+        .web(true)?
+        .typescript(true)
+        .omit_default_module_path(false)
+        .remove_producers_section(true)
+        .generate(folder)
+}

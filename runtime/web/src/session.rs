@@ -1,0 +1,55 @@
+//! Runs a model.
+
+use std::rc::Rc;
+
+use js_sys::Array;
+use opweave::{RunOptions, Value};
+use wasm_bindgen::prelude::*;
+
+use crate::Result;
+use crate::device::Device;
+use crate::model::Model;
+use crate::task::Task;
+use crate::tensor::Tensor;
+
+/// A model that is ready to run. A run in flight outlives it.
+#[wasm_bindgen]
+pub struct Session(Rc<opweave::Session>);
+
+#[wasm_bindgen]
+impl Session {
+    /// Gives a `Session`.
+    pub fn build(device: &Device, model: &Model, optimizes: bool) -> Task {
+        let builder = opweave::Session::builder().device(device.0.clone()).optimize(optimizes);
+        let model = model.0.clone();
+        Task::new(async { Ok(Self(Rc::new(builder.build_async(model).await?))) })
+    }
+
+    /// Gives a `Tensor` for each of `outputs`, or `null` for an empty optional.
+    pub fn run(
+        &self,
+        names: Vec<String>,
+        inputs: Vec<Tensor>,
+        outputs: Vec<String>,
+        on_device: Vec<String>,
+    ) -> Task {
+        let session = self.0.clone();
+        let options = RunOptions::new().outputs(outputs);
+        let options = on_device.into_iter().fold(options, RunOptions::keep_on_device);
+        let inputs = names.into_iter().zip(inputs.into_iter().map(|tensor| tensor.0));
+        Task::new(async move {
+            let outputs = session.run_async(inputs, &options).await?;
+            outputs.into_iter().map(output).collect::<Result<Array>>()
+        })
+    }
+}
+
+fn output((name, value): (String, Value)) -> Result<JsValue> {
+    match value {
+        Value::Tensor(tensor) => Ok(Tensor(tensor).into()),
+        Value::None => Ok(JsValue::NULL),
+        _ => Err(JsError::new(&format!(
+            "the output {name:?} is a sequence, and only tensors can be fetched in JavaScript"
+        ))),
+    }
+}
