@@ -62,10 +62,12 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::features::label_encoder::KERNEL, // ai.onnx.ml LabelEncoder 2+
     crate::ops::features::label_encoder_1::KERNEL, // ai.onnx.ml LabelEncoder 1
     crate::ops::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
-    crate::ops::fused::joint_projection::KERNEL, // opweave JointProjection 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::one_plus_erf::KERNEL, // opweave OnePlusErf 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+
+    crate::ops::fused_decoder::gated_silu::KERNEL, // opweave GatedSilu 1+
+    crate::ops::fused_decoder::grouped_attention::KERNEL, // opweave GroupedAttention 1+
+    crate::ops::fused_decoder::rotate::KERNEL, // opweave Rotate 1+
     crate::ops::fused_matmul::fused_gemm::KERNEL, // com.microsoft FusedGemm 1+
     crate::ops::fused_matmul::fused_mat_mul::KERNEL, // com.microsoft FusedMatMul 1+
     crate::ops::fused_matmul::grouped_mat_mul::KERNEL, // ai.onnx GroupedMatMul 29+
@@ -74,6 +76,8 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::fused_normalization::skip_group_norm::KERNEL, // com.microsoft SkipGroupNorm 1+
     crate::ops::fused_normalization::skip_layer_normalization::KERNEL, // com.microsoft SkipLayerNormalization 1+
     crate::ops::fused_normalization::skip_simplified_layer_normalization::KERNEL, // com.microsoft SkipSimplifiedLayerNormalization 1+
+    crate::ops::fused_projection::joint_block_projection::KERNEL, // opweave JointBlockProjection 1+
+    crate::ops::fused_projection::joint_projection::KERNEL, // opweave JointProjection 1+
     crate::ops::gather::gather::KERNEL, // ai.onnx Gather 1+
     crate::ops::gather::gather_elements::KERNEL, // ai.onnx GatherElements 11+
     crate::ops::gather::gather_nd::KERNEL, // ai.onnx GatherND 11+

@@ -28,7 +28,7 @@ const NF4: [f32; 16] = [
 ];
 
 #[kernel(domain = "com.microsoft", op = "MatMulNBits", since = 1, types = [f16, bf16, f32], note = "2, 4 and 8 bits")]
-fn mat_mul_n_bits(
+pub(crate) fn mat_mul_n_bits(
     cx: &mut Context,
     a: Tensor,
     b: Tensor,

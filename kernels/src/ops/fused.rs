@@ -36,6 +36,7 @@ fn scaled_attention(
     #[attr] divides: bool,
     #[attr] axis: i64,
     #[attr] spans_later_axes: bool,
+    #[attr] zeroes_nan: bool,
 ) -> Result<Tensor> {
     let (q, q_factor) = defer_factor(cx, q, q_factor)?;
     let (transposed_k, k_factor) = defer_factor(cx, transposed_k, k_factor)?;
@@ -55,12 +56,9 @@ fn scaled_attention(
     if let Some(factor) = factor.filter(|_| is_plain) {
         let factor = if divides { factor.to_f64().recip() } else { factor.to_f64() };
         let k = transposed_k.move_axis(-1, -2)?;
-        return attention(
-            cx,
-            [&q, &k, &v],
-            (factor * q_factor * k_factor) as f32,
-            mask.map(Expr::from),
-        );
+        let scale = (factor * q_factor * k_factor) as f32;
+        let y = attention(cx, [&q, &k, &v], scale, mask.map(Expr::from))?;
+        return if zeroes_nan { zero_nan(cx, &y) } else { Ok(y) };
     }
 
     let mut scores = matmul(cx, &q, &transposed_k)?.expr() * (q_factor * k_factor);
@@ -71,6 +69,7 @@ fn scaled_attention(
     let rank = scores.rank();
     let marked = if spans_later_axes { axes_from(axis, rank) } else { mark_axes(&[axis], rank) };
     let weights = softmax(cx, &scores, &marked?)?;
+    let weights = if zeroes_nan { zero_nan(cx, &weights)? } else { weights };
     matmul(cx, &weights, &v)
 }
 
@@ -88,27 +87,9 @@ fn defer_factor(cx: &mut Context, x: Tensor, factor: Option<Tensor>) -> Result<(
     Ok((cx.map(x.expr() * factor)?, 1.0))
 }
 
-/// `operands` alternates weights and biases, and each pair gives one output.
-#[kernel(domain = "opweave", since = 1, types = [floats], note = "MatMuls and Adds that share their input")]
-fn joint_projection(cx: &mut Context, x: Tensor, operands: &[Tensor]) -> Result<Vec<Tensor>> {
-    let (pairs, _) = operands.as_chunks::<2>();
-    let side = |position: usize| pairs.iter().map(|pair| &pair[position]).collect::<Vec<_>>();
-    let project = |cx: &mut Context, weight: &Tensor, bias: &Tensor| {
-        let product = matmul(cx, &x, weight)?;
-        cx.map(product.expr() + bias)
-    };
-    let joined = cx.packed_side_by_side(&side(0)).zip(cx.packed_side_by_side(&side(1)));
-    let Some((weights, biases)) = joined.filter(|_| x.dtype().fits_gpu_buffer()) else {
-        return pairs.iter().map(|[weight, bias]| project(cx, weight, bias)).collect();
-    };
-    let y = project(cx, &weights, &biases)?;
-    let mut start = 0;
-    let own_columns = |[_, bias]: &[Tensor; 2]| {
-        let width = bias.shape().elements();
-        start += width;
-        y.narrow(y.rank().saturating_sub(1), start - width, width)
-    };
-    pairs.iter().map(own_columns).collect()
+/// `x` with zero for NaN. A row of attention weights is NaN as a whole, and so is its result.
+pub(super) fn zero_nan(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
+    cx.map(x.expr().is_nan().select(0, x))
 }
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "the core of a spelled-out GELU")]

@@ -34,23 +34,25 @@ fn reshape(
     shape: Host<Vec<i64>>,
     #[attr(default = false)] allowzero: bool,
 ) -> Result<Tensor> {
-    let impossible = || crate::error!("cannot reshape {} to {:?}", data.shape(), *shape);
+    cx.reshape(&data, reshaped_sizes(data.shape(), &shape, allowzero)?)
+}
+
+/// The shape that Reshape makes of `own`.
+pub(super) fn reshaped_sizes(own: &Shape, target: &[i64], allowzero: bool) -> Result<Shape> {
+    let impossible = || crate::error!("cannot reshape {own} to {target:?}");
     let size = |(axis, &size): (usize, &i64)| match size {
         -1 => Some(1),
-        0 if !allowzero => data.shape().get(axis).copied(),
+        0 if !allowzero => own.get(axis).copied(),
         _ => usize::try_from(size).ok(),
     };
-    let sizes: Option<Shape> = shape.iter().enumerate().map(size).collect();
+    let sizes: Option<Shape> = target.iter().enumerate().map(size).collect();
     let mut sizes = sizes.ok_or_else(impossible)?;
-    if let Some(free) = shape.iter().position(|&size| size == -1) {
-        let is_only = !shape[free + 1..].contains(&-1);
-        let rest = data.shape().elements().checked_div(sizes.elements()).filter(|_| is_only);
+    if let Some(free) = target.iter().position(|&size| size == -1) {
+        let is_only = !target[free + 1..].contains(&-1);
+        let rest = own.elements().checked_div(sizes.elements()).filter(|_| is_only);
         sizes[free] = rest.ok_or_else(impossible)?;
     }
-    if sizes.elements() != data.shape().elements() {
-        return Err(impossible());
-    }
-    cx.reshape(&data, sizes)
+    if sizes.elements() == own.elements() { Ok(sizes) } else { Err(impossible()) }
 }
 
 #[kernel(domain = "ai.onnx", since = 1)]

@@ -117,6 +117,11 @@ impl Node {
         self.operator.name == name && self.operator.domain == "ai.onnx"
     }
 
+    /// Whether this is the operator `name` that a rewrite puts in.
+    pub fn is_fused(&self, name: &str) -> bool {
+        self.operator.name == name && self.operator.domain == "opweave"
+    }
+
     pub fn input(&self, position: usize) -> Option<ValueId> {
         self.inputs.get(position).copied().flatten()
     }

@@ -1,6 +1,7 @@
 //! Recognises attention: `MatMul(Softmax(MatMul(q, kᵀ) * scale + mask), v)`, with or without the
 //! scale and the mask. The kernel decides, once shapes are known, whether one dispatch can do it.
 
+use opweave_kernels::DataType;
 use opweave_kernels::registry::Attribute;
 
 use super::pattern::{Patch, View, either_way, integer, operands};
@@ -14,8 +15,13 @@ struct Scores {
 
 pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
     let [weights, v] = operands(node).filter(|_| node.is("MatMul"))?;
-    let softmax = view.made_by(weights, "Softmax")?;
-    let logits = softmax.input(0)?;
+    let weights = before_casts(view, weights, v);
+    let unguarded = without_nan_guard(view, weights);
+    let softmax = view.made_by(before_casts(view, unguarded.unwrap_or(weights), v), "Softmax")?;
+    let logits = before_casts(view, softmax.input(0)?, v);
+    if view.facts.dtype(logits).zip(view.facts.dtype(v)).is_some_and(|(a, b)| a != b) {
+        return None;
+    }
     let (Scores { product: [q, k], scale, divides }, mask) = match view.operands(logits, "Add") {
         Some(terms) => {
             either_way(terms).find_map(|[a, mask]| Some((scores(view, a)?, Some(mask))))?
@@ -28,6 +34,7 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
         ("divides", Attribute::Int(divides.into())),
         ("axis", Attribute::Int(axis)),
         ("spans_later_axes", Attribute::Int(spans_later_axes.into())),
+        ("zeroes_nan", Attribute::Int(unguarded.is_some().into())),
     ];
     // PyTorch scales both q and k instead of their product.
     let [(q, q_factor), (k, k_factor)] =
@@ -37,6 +44,23 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
         });
     let inputs = [q, k, Some(v), scale, mask, q_factor, k_factor];
     Some(Patch::fused("ScaledAttention", &inputs, attributes))
+}
+
+/// Looks through casts between `float32` and the type of `v`: the kernel's softmax is in `float32`.
+fn before_casts(view: &View, value: ValueId, v: ValueId) -> ValueId {
+    let Some(own) = view.facts.dtype(v).filter(|dtype| dtype.is_float()) else { return value };
+    let is_usual = |value| [Some(own), Some(DataType::Float32)].contains(&view.facts.dtype(value));
+    let source =
+        |value| view.made_by(value, "Cast")?.input(0).filter(|&x| is_usual(x) && is_usual(value));
+    source(value).map_or(value, |first| source(first).unwrap_or(first))
+}
+
+/// The `x` of `Where(IsNaN(x), 0, x)`, which PyTorch writes for queries that see no key.
+fn without_nan_guard(view: &View, value: ValueId) -> Option<ValueId> {
+    let guard = view.made_by(value, "Where")?;
+    let (zero, x) = (guard.input(1)?, guard.input(2)?);
+    let is_zero = view.scalar(zero) == Some(0.0) && view.module.constant(zero)?.rank() <= 1;
+    (is_zero && view.made_by(guard.input(0)?, "IsNaN")?.input(0) == Some(x)).then_some(x)
 }
 
 fn scores(view: &View, value: ValueId) -> Option<Scores> {

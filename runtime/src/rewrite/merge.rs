@@ -2,12 +2,12 @@
 
 use std::hash::BuildHasher;
 
-use opweave_kernels::{DataType, Shape, Tensor, trace};
+use opweave_kernels::{DataType, Scalar, Shape, Tensor, trace};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::graph::{Node, ValueId};
 
-/// The small integer constants seen so far.
+/// The small constants seen so far.
 #[derive(Default)]
 pub(super) struct Constants(FxHashMap<(DataType, Shape, Vec<i64>), ValueId>);
 
@@ -17,8 +17,13 @@ impl Constants {
     /// The first value seen that equals `value`, whose contents are `tensor`.
     pub fn first_equal(&mut self, value: ValueId, tensor: &Tensor) -> ValueId {
         let numbers = trace::known_values(tensor, Self::MAX_ELEMENTS);
-        let Some(numbers) = numbers.filter(|_| tensor.dtype().is_integer()) else { return value };
-        let numbers = numbers.iter().map(|number| number.to_i64()).collect();
+        let is_float = matches!(tensor.dtype(), DataType::Float32 | DataType::Float16);
+        let is_compared = is_float || tensor.dtype().is_integer();
+        let Some(numbers) = numbers.filter(|_| is_compared) else { return value };
+        let bits = |number: &Scalar| {
+            if is_float { number.to_f64().to_bits() as i64 } else { number.to_i64() }
+        };
+        let numbers = numbers.iter().map(bits).collect();
         *self.0.entry((tensor.dtype(), tensor.shape().clone(), numbers)).or_insert(value)
     }
 }

@@ -1,4 +1,4 @@
-//! Simplifies graphs once, at load, without knowing any shape.
+//! Simplifies graphs once, at load, for inputs of any shape that the model admits.
 //!
 //! Nodes are taken in order. Each is folded into constants, merged with an equal one, replaced by
 //! what a rule makes of it, or kept. What no output depends on is dropped at the end.
@@ -6,34 +6,62 @@
 mod absorb;
 mod attention;
 mod batch_norm;
+mod facts;
 mod fold;
 mod gelu;
+mod heads;
 mod merge;
 mod normalize;
 mod pattern;
 mod projections;
 mod reshape;
+mod rotary;
+mod swiglu;
+
+use std::collections::BTreeMap;
 
 use opweave_kernels::registry::Registry;
 use rustc_hash::FxHashMap;
 
+use self::facts::{Fact, Facts};
 use self::fold::Folder;
 use self::merge::{Constants, Twins};
 use self::pattern::{Patch, View};
-use crate::Limits;
 use crate::graph::{Module, Node, ValueId};
+use crate::{Limits, Model};
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&View, &Node) -> Option<Patch>; 6] =
-    [normalize::rule, attention::rule, batch_norm::rule, gelu::rule, reshape::rule, absorb::rule];
+const RULES: [fn(&View, &Node) -> Option<Patch>; 9] = [
+    normalize::rule,
+    attention::rule,
+    heads::rule,
+    rotary::rule,
+    swiglu::rule,
+    batch_norm::rule,
+    gelu::rule,
+    reshape::rule,
+    absorb::rule,
+];
 
-pub(crate) fn optimize(module: &mut Module, registry: &Registry, limits: &Limits) {
+/// Rewrites `module`, which is that of `model`.
+pub(crate) fn optimize(module: &mut Module, model: &Model, registry: &Registry, limits: &Limits) {
+    // An input that has a default is left out, since nothing checks the default.
+    let mut facts = Facts::default();
+    let inputs = model.0.input_values.iter().zip(model.inputs());
+    inputs.for_each(|(&value, input)| facts.add_input(value, input));
     let folder = Folder::new(module, registry, limits);
     let (aliases, constants) = Default::default();
-    Rewriter { module, folder, aliases, constants }.rewrite(0);
+    Rewriter { module, folder, aliases, constants, facts }.rewrite(0);
     drop_unused(module, 0, &mut vec![false; module.value_count()]);
     (0..module.graphs.len()).for_each(|id| projections::join(module, id));
+    tracing::debug!("rewrites leave these nodes: {:?}", count_operators(module));
+}
+
+fn count_operators(module: &Module) -> BTreeMap<&str, usize> {
+    let mut counts = BTreeMap::new();
+    module.nodes().for_each(|node| *counts.entry(&*node.operator.name).or_default() += 1);
+    counts
 }
 
 struct Rewriter<'a> {
@@ -42,6 +70,7 @@ struct Rewriter<'a> {
     /// Values that turned out to be others.
     aliases: FxHashMap<ValueId, ValueId>,
     constants: Constants,
+    facts: Facts,
 }
 
 /// The nodes of a graph that have been kept so far.
@@ -50,6 +79,8 @@ struct Kept {
     nodes: Vec<Node>,
     producers: FxHashMap<ValueId, usize>,
     twins: Twins,
+    /// The first value that holds each list of sizes.
+    lists: FxHashMap<Fact, ValueId>,
 }
 
 impl Rewriter<'_> {
@@ -64,9 +95,10 @@ impl Rewriter<'_> {
 
     fn resolve(&mut self, value: ValueId) -> ValueId {
         let value = self.aliases.get(&value).copied().unwrap_or(value);
-        self.module
-            .constant(value)
-            .map_or(value, |tensor| self.constants.first_equal(value, tensor))
+        let Some(tensor) = self.module.constant(value) else { return value };
+        let value = self.constants.first_equal(value, tensor);
+        self.facts.add_constant(value, tensor);
+        value
     }
 
     fn take(&mut self, mut node: Node, kept: &mut Kept) {
@@ -84,7 +116,16 @@ impl Rewriter<'_> {
                 return self.alias(&node.outputs, &twin.outputs);
             }
         }
-        let view = View { module: self.module, nodes: &kept.nodes, producers: &kept.producers };
+        self.facts.add_outputs(&node);
+        if self.follows_from_facts(&node, kept) {
+            return;
+        }
+        let view = View {
+            module: self.module,
+            facts: &self.facts,
+            nodes: &kept.nodes,
+            producers: &kept.producers,
+        };
         if let Some(patch) = RULES.iter().find_map(|rule| rule(&view, &node)) {
             let nodes = patch.into_nodes(&node, self.module);
             return nodes.into_iter().for_each(|node| self.take(node, kept));
@@ -94,6 +135,26 @@ impl Rewriter<'_> {
         kept.producers.extend(node.outputs.iter().flatten().map(|&output| (output, position)));
         kept.twins.add(&node, position);
         kept.nodes.push(node);
+    }
+
+    /// Makes the output of `node` a constant or an earlier value, and says whether it could.
+    fn follows_from_facts(&mut self, node: &Node, kept: &mut Kept) -> bool {
+        if self.facts.changes_nothing(node) {
+            self.alias(&node.outputs, &node.inputs);
+            return true;
+        }
+        let [Some(output)] = node.outputs[..] else { return false };
+        let Some(fact) = self.facts.get(output).filter(|fact| fact.elements.is_some()) else {
+            return false;
+        };
+        if let Some(tensor) = fact.constant() {
+            self.module.set_constant(output, Some(tensor));
+            return true;
+        }
+        let first = *kept.lists.entry(fact.clone()).or_insert(output);
+        let first = self.resolve(first);
+        self.aliases.extend((first != output).then_some((output, first)));
+        first != output
     }
 
     fn alias(&mut self, values: &[Option<ValueId>], originals: &[Option<ValueId>]) {

@@ -4,11 +4,13 @@ use opweave_kernels::registry::Attribute;
 use opweave_kernels::{DataType, Scalar, Tensor, trace};
 use rustc_hash::FxHashMap;
 
+use super::facts::{Facts, Size};
 use crate::graph::{Module, Node, Operator, ValueId};
 
 /// The part of a graph that comes before the node being matched.
 pub(super) struct View<'a> {
     pub module: &'a Module,
+    pub facts: &'a Facts,
     pub nodes: &'a [Node],
     pub producers: &'a FxHashMap<ValueId, usize>,
 }
@@ -45,6 +47,35 @@ impl<'a> View<'a> {
             && matches!(constant.dtype(), DataType::Float32 | DataType::Float16);
         self.scalar(value).filter(|_| is_plain)
     }
+
+    /// The Slice that computes `value`, if it has one axis and only its end may vary.
+    pub fn cut(&self, value: ValueId) -> Option<Cut> {
+        let node = self.made_by(value, "Slice")?;
+        let number = |position| Some(self.numbers(node.input(position)?, 1)?.first()?.to_i64());
+        let step = if node.input(4).is_some() { number(4)? } else { 1 };
+        let (whole, end) = (node.input(0)?, node.input(2)?);
+        Some(Cut { whole, axis: number(3)?, start: number(1)?, end, step })
+    }
+
+    /// The sizes that a Reshape asks for, with those that it copies from its input filled in.
+    pub fn target(&self, reshape: &Node) -> Option<Vec<Size>> {
+        let [x, target] = operands(reshape)?;
+        let zero_copies = integer(reshape, "allowzero").unwrap_or(0) == 0;
+        let fill = |(axis, size): (usize, &Size)| match size {
+            Size::Fixed(0) if zero_copies => self.facts.shape(x)?.get(axis).cloned(),
+            _ => Some(size.clone()),
+        };
+        self.facts.elements(target)?.iter().enumerate().map(fill).collect()
+    }
+}
+
+/// `whole[start:end:step]` along `axis`.
+pub(super) struct Cut {
+    pub whole: ValueId,
+    pub axis: i64,
+    pub start: i64,
+    pub end: ValueId,
+    pub step: i64,
 }
 
 pub(super) fn operands(node: &Node) -> Option<[ValueId; 2]> {
@@ -63,7 +94,7 @@ pub(super) fn integer(node: &Node, name: &str) -> Option<i64> {
     }
 }
 
-/// The operator of a kernel in `ops/fused.rs`.
+/// The operator of a kernel in the domain `opweave`.
 pub(super) fn fused_operator(name: &str) -> Operator {
     Operator { domain: "opweave".into(), name: name.into(), opset: 1 }
 }
@@ -81,15 +112,26 @@ pub(super) enum Operand {
 pub(super) struct Patch(Vec<(Node, Vec<Operand>)>);
 
 impl Patch {
-    /// One of the kernels in `ops/fused.rs`.
+    /// One kernel of the domain `opweave`.
     pub fn fused<const N: usize>(
         name: &str,
         inputs: &[Option<ValueId>],
         attributes: [(&str, Attribute); N],
     ) -> Self {
+        Self::default().then_fused(name, inputs.iter().copied().map(Operand::Value), attributes)
+    }
+
+    /// Appends a kernel of the domain `opweave`.
+    pub fn then_fused<'a>(
+        mut self,
+        name: &str,
+        inputs: impl IntoIterator<Item = Operand>,
+        attributes: impl IntoIterator<Item = (&'a str, Attribute)>,
+    ) -> Self {
         let mut node = Node::new("", fused_operator(name));
-        node.attributes = attributes.map(|(name, value)| (name.to_owned(), value)).into();
-        Self(vec![(node, inputs.iter().copied().map(Operand::Value).collect())])
+        node.attributes.extend(attributes.into_iter().map(|(name, value)| (name.into(), value)));
+        self.0.push((node, inputs.into_iter().collect()));
+        self
     }
 
     /// `node` with one more input.

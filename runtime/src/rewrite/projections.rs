@@ -1,36 +1,55 @@
 //! Joins the projections of one input, such as attention's Q, K and V, into one matrix product.
 
-use opweave_kernels::{DataType, HostData, trace};
+use opweave_kernels::registry::Attribute;
+use opweave_kernels::{DataType, HostData, Tensor, trace};
 use rustc_hash::FxHashMap;
 
-use super::pattern::{either_way, fused_operator, operands};
+use super::pattern::{either_way, fused_operator, integer, operands};
 use crate::graph::{Graph, Module, Node, ValueId};
 
 /// Of two projections, one usually feeds an activation, which would no longer fuse into it.
+/// Two that meet in a gate are joined all the same.
 const LEAST_JOINED: usize = 3;
 
-/// A MatMul by a constant matrix, with the Add of a constant vector if only that reads it.
+/// The attributes that say how MatMulNBits stores its weights.
+const BLOCK_FORMAT: [&str; 3] = ["K", "bits", "block_size"];
+
+/// A product with a constant matrix, with the Add of a constant vector if only that reads it.
 struct Projection {
     /// The positions of its nodes.
     product: usize,
     sum: Option<usize>,
-    weight: ValueId,
+    /// The position of the only node that reads its result.
+    reader: Option<usize>,
+    /// The matrix; or codes, scales and any zero points.
+    weights: Vec<ValueId>,
     bias: Option<ValueId>,
+    columns: usize,
+}
+
+/// What projections must share to be joined.
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    input: ValueId,
+    dtype: DataType,
+    /// The [`BLOCK_FORMAT`] of a quantized matrix, and whether it has zero points.
+    blocks: Option<([Option<i64>; 3], bool)>,
 }
 
 /// Unlike a rule, this looks at nodes that do not depend on each other. All nodes must be in use.
 pub(super) fn join(module: &mut Module, id: usize) {
     let mut graph = std::mem::take(&mut module.graphs[id]);
-    let groups = find_groups(module, &graph);
+    let mut groups = find_groups(module, &graph);
+    groups.retain(|_, group| match &group[..] {
+        [gate, up] if gate.reader == up.reader => {
+            gate.reader.is_some_and(|reader| graph.nodes[reader].is_fused("GatedSilu"))
+        }
+        _ => group.len() >= LEAST_JOINED,
+    });
     let mut nodes: Vec<_> = graph.nodes.drain(..).map(Some).collect();
-    for (input, group) in groups.into_iter().filter(|(_, group)| group.len() >= LEAST_JOINED) {
-        let biases: Option<Vec<_>> =
-            group.iter().map(|it| it.bias.or_else(|| zeros(module, it.weight))).collect();
-        let Some(biases) = biases else { continue };
-        let mut joint = Node::new("", fused_operator("JointProjection"));
-        joint.inputs.push(Some(input));
-        for (projection, bias) in group.iter().zip(biases) {
-            joint.inputs.extend([Some(projection.weight), Some(bias)]);
+    for (kind, group) in groups {
+        let Some(mut joint) = joint_node(module, &kind, &group) else { continue };
+        for projection in &group {
             let product = nodes[projection.product].take();
             if let Some(last) = projection.sum.and_then(|sum| nodes[sum].take()).or(product) {
                 joint.outputs.extend(last.outputs);
@@ -43,8 +62,32 @@ pub(super) fn join(module: &mut Module, id: usize) {
     module.graphs[id] = graph;
 }
 
-/// The projections of each input, in the order of the graph.
-fn find_groups(module: &Module, graph: &Graph) -> FxHashMap<ValueId, Vec<Projection>> {
+/// The node that does the work of `group`, as yet without outputs.
+fn joint_node(module: &mut Module, kind: &Kind, group: &[Projection]) -> Option<Node> {
+    let name = if kind.blocks.is_some() { "JointBlockProjection" } else { "JointProjection" };
+    let mut joint = Node::new("", fused_operator(name));
+    joint.inputs.push(Some(kind.input));
+    let is_biased = group.iter().any(|projection| projection.bias.is_some());
+    for projection in group {
+        joint.inputs.extend(projection.weights.iter().copied().map(Some));
+        if is_biased {
+            let zeros = || Some(module.add_constant(zeros(kind.dtype, projection.columns)?));
+            joint.inputs.push(Some(projection.bias.or_else(zeros)?));
+        }
+    }
+    if let Some((format, has_zero_points)) = kind.blocks {
+        let names = BLOCK_FORMAT.into_iter().chain(["has_zero_points"]);
+        let values = format.into_iter().chain([Some(has_zero_points.into())]);
+        let given = |(name, value): (&str, Option<_>)| Some((name.into(), Attribute::Int(value?)));
+        joint.attributes.extend(names.zip(values).filter_map(given));
+        let widths = group.iter().map(|projection| projection.columns as i64).collect();
+        joint.attributes.push(("widths".into(), Attribute::Ints(widths)));
+    }
+    Some(joint)
+}
+
+/// The projections of each kind, in the order of the graph.
+fn find_groups(module: &Module, graph: &Graph) -> FxHashMap<Kind, Vec<Projection>> {
     // `None` for a value that is read more than once.
     let mut sole_readers = FxHashMap::<ValueId, Option<usize>>::default();
     sole_readers.extend(graph.outputs.iter().map(|&output| (output, None)));
@@ -53,37 +96,65 @@ fn find_groups(module: &Module, graph: &Graph) -> FxHashMap<ValueId, Vec<Project
             sole_readers.entry(value).and_modify(|reader| *reader = None).or_insert(Some(position));
         });
     }
+    let reader = |position: usize| match graph.nodes[position].outputs[..] {
+        [Some(output)] => sole_readers.get(&output).copied().flatten(),
+        _ => None,
+    };
 
-    let projection = |(product, node): (usize, &Node)| {
-        let [input, weight] = operands(node).filter(|_| node.is("MatMul"))?;
-        let [Some(output)] = node.outputs[..] else { return None };
-        let matrix = module.constant(weight).filter(|matrix| matrix.rank() == 2)?;
-        let is_fast = matches!(matrix.dtype(), DataType::Float32 | DataType::Float16)
-            && matrix.shape()[1] % 8 == 0;
-        let biased = sole_readers.get(&output).copied().flatten().and_then(|sum| {
+    let mut groups = FxHashMap::<_, Vec<_>>::default();
+    for (position, node) in graph.nodes.iter().enumerate() {
+        let Some((kind, mut projection)) = product(module, node, position) else { continue };
+        let added_bias = |sum: usize| {
             let node =
                 Some(&graph.nodes[sum]).filter(|node| node.is("Add") && node.outputs.len() == 1)?;
-            let is_bias = |&bias: &ValueId| {
-                module.constant(bias).is_some_and(|it| it.shape()[..] == matrix.shape()[1..])
-            };
+            let is_bias = |&bias: &ValueId| is_vector(module, bias, projection.columns);
             Some((sum, either_way(operands(node)?).map(|[_, other]| other).find(is_bias)?))
-        });
-        let (sum, bias) = biased.unzip();
-        is_fast.then_some((input, Projection { product, sum, weight, bias }))
-    };
-    let mut groups = FxHashMap::<_, Vec<_>>::default();
-    for (input, projection) in graph.nodes.iter().enumerate().filter_map(projection) {
-        groups.entry(input).or_default().push(projection);
+        };
+        if projection.bias.is_none() {
+            (projection.sum, projection.bias) = reader(position).and_then(added_bias).unzip();
+        }
+        projection.reader = reader(projection.sum.unwrap_or(position));
+        groups.entry(kind).or_default().push(projection);
     }
     groups
 }
 
+/// The projection that `node` is on its own.
+fn product(module: &Module, node: &Node, position: usize) -> Option<(Kind, Projection)> {
+    let [input, matrix] = operands(node).filter(|_| matches!(node.outputs[..], [Some(_)]))?;
+    let is_quantized =
+        node.operator.name == "MatMulNBits" && node.operator.domain == "com.microsoft";
+    let (columns, typical, blocks, bias) = if is_quantized {
+        let is_plain =
+            node.input(4).is_none() && integer(node, "weight_prepacked").unwrap_or(0) == 0;
+        let columns = usize::try_from(integer(node, "N")?).ok().filter(|_| is_plain)?;
+        let format = BLOCK_FORMAT.map(|name| integer(node, name));
+        (columns, node.input(2)?, Some((format, node.input(3).is_some())), node.input(5))
+    } else {
+        let [_, columns] = module.constant(matrix).filter(|_| node.is("MatMul"))?.shape()[..]
+        else {
+            return None;
+        };
+        (columns, matrix, None, None)
+    };
+    let weights: Vec<_> = (1..=3).filter_map(|position| node.input(position)).collect();
+    let dtype = module.constant(typical)?.dtype();
+    let is_fast = matches!(dtype, DataType::Float32 | DataType::Float16)
+        && columns > 0
+        && columns % 8 == 0
+        && weights.iter().all(|&weight| module.constant(weight).is_some())
+        && bias.is_none_or(|bias| is_vector(module, bias, columns));
+    let projection =
+        Projection { product: position, sum: None, reader: None, weights, bias, columns };
+    is_fast.then_some((Kind { input, dtype, blocks }, projection))
+}
+
+fn is_vector(module: &Module, value: ValueId, length: usize) -> bool {
+    module.constant(value).is_some_and(|constant| constant.shape()[..] == [length])
+}
+
 /// A bias that changes nothing.
-fn zeros(module: &mut Module, weight: ValueId) -> Option<ValueId> {
-    let matrix = module.constant(weight)?;
-    let (dtype, columns) = (matrix.dtype(), matrix.shape()[1]);
+fn zeros(dtype: DataType, columns: usize) -> Option<Tensor> {
     let zero = HostData::from_bytes(dtype, 1, vec![0; dtype.size_in_bytes(1)?].into()).ok()?;
-    let zeros =
-        trace::constant([].into(), zero.into_weight()).ok()?.broadcast_to(&[columns]).ok()?;
-    Some(module.add_constant(zeros))
+    trace::constant([].into(), zero.into_weight()).ok()?.broadcast_to(&[columns]).ok()
 }

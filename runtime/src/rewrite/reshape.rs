@@ -1,4 +1,4 @@
-//! Makes a constant of a Reshape's target that only copies sizes of its own input.
+//! Makes a constant of a Reshape's or an Expand's target that only copies sizes of its own input.
 //!
 //! PyTorch writes `x.view(x.size(0), x.size(1), 12, -1)` as seven nodes, which would be traced for
 //! every new shape. ONNX says the same with `[0, 0, 12, -1]`.
@@ -6,27 +6,58 @@
 use opweave_kernels::registry::Attribute;
 use opweave_kernels::{Tensor, trace};
 
+use super::facts::Size;
 use super::pattern::{Operand, Patch, View, integer, operands};
 use crate::graph::{Node, ValueId};
 
 const MAX_RANK: usize = 16;
 
 pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
-    let [x, target] = operands(node).filter(|_| node.is("Reshape"))?;
-    let zero_copies = integer(node, "allowzero").unwrap_or(0) == 0;
+    let [x, target] =
+        operands(node).filter(|&[_, target]| view.module.constant(target).is_none())?;
+    let sizes = if node.is("Reshape") {
+        let zero_copies = integer(node, "allowzero").unwrap_or(0) == 0;
+        let spelled_out = || spelled_out_target(view, x, target).filter(|_| zero_copies);
+        reshape_target(view, x, target, zero_copies).or_else(spelled_out)?
+    } else {
+        node.is("Expand").then(|| expand_target(view, x, target))??
+    };
+    let target = trace::as_weight(&Tensor::from_slice([sizes.len()], &sizes).ok()?)?;
+    let inputs = [Operand::Value(Some(x)), Operand::Constant(target.into())];
+    Some(Patch::default().then(&node.operator.name, inputs))
+}
+
+fn reshape_target(view: &View, x: ValueId, target: ValueId, zero_copies: bool) -> Option<Vec<i64>> {
+    let own = view.facts.shape(x)?;
+    let constant = |(axis, size): (usize, &Size)| match size {
+        Size::Fixed(size) => (zero_copies || *size != 0).then_some(*size),
+        _ => (own.get(axis) == Some(size)).then_some(0),
+    };
+    view.facts.elements(target)?.iter().enumerate().map(constant).collect()
+}
+
+fn expand_target(view: &View, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
+    let (own, sizes) = (view.facts.shape(x)?, view.facts.elements(target)?);
+    let constant = |(axis, size): (usize, &Size)| {
+        let is_own = || own.iter().rev().nth(sizes.len() - 1 - axis) == Some(size);
+        size.fixed().or_else(|| is_own().then_some(1))
+    };
+    sizes.iter().enumerate().map(constant).collect()
+}
+
+/// For an `x` of which not even the rank is known.
+fn spelled_out_target(view: &View, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
     let concat = view.made_by(target, "Concat")?;
     let mut sizes = Vec::new();
     for &part in &concat.inputs {
         let part = part?;
         match view.numbers(part, MAX_RANK) {
             Some(numbers) => sizes.extend(numbers.iter().map(|number| number.to_i64())),
-            None if zero_copies && axis_measured(view, part, x)? == sizes.len() => sizes.push(0),
+            None if axis_measured(view, part, x)? == sizes.len() => sizes.push(0),
             None => return None,
         }
     }
-    let target = trace::as_weight(&Tensor::from_slice([sizes.len()], &sizes).ok()?)?;
-    let inputs = [Operand::Value(Some(x)), Operand::Constant(target.into())];
-    zero_copies.then(|| Patch::default().then("Reshape", inputs))
+    Some(sizes)
 }
 
 /// The axis for which `value` is `Unsqueeze(Gather(Shape(x), axis))`.

@@ -192,7 +192,7 @@ pub(crate) fn compile(
     inputs.iter().for_each(|&input| module.set_constant(input, None));
     module.graphs[0].inputs = inputs.to_vec();
     if optimizes {
-        rewrite::optimize(&mut module, registry, limits);
+        rewrite::optimize(&mut module, model, registry, limits);
     }
     Program::new(&module, registry, *limits)
 }

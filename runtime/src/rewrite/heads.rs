@@ -1,0 +1,126 @@
+//! Takes into a recognised attention what a decoder does to its cache on the way there: repeating
+//! the heads of the keys and values, transposing the keys, and cutting the mask to their number.
+//!
+//! The cache is then never copied, and one node of the layer depends on its length.
+
+use opweave_kernels::DataType;
+use opweave_kernels::registry::Attribute;
+
+use super::facts::Size;
+use super::pattern::{Operand, Patch, View, either_way, integer, operands};
+use crate::graph::{Node, ValueId};
+
+pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
+    let is_on_keys = node.is_fused("ScaledAttention") && integer(node, "axis") == Some(-1);
+    let mask = node.input(4);
+    let has_four_axes = |value| view.facts.shape(value).is_some_and(|shape| shape.len() == 4);
+    let is_fourth = node.is_fused("ScaledAttention") && integer(node, "axis") == Some(3);
+    if !(is_on_keys || (is_fourth && mask.is_none_or(has_four_axes))) {
+        return None;
+    }
+    let (q, q_factor) = unscaled(view, node.input(0)?, node.input(5))?;
+    let (transposed_k, k_factor) = unscaled(view, node.input(1)?, node.input(6))?;
+    let (k, v) = (untransposed(view, transposed_k)?, node.input(2)?);
+    let scale = node.input(3).map_or(Some(1.0), |scale| factor(view, scale))?;
+    let scale = if integer(node, "divides") == Some(1) { scale.recip() } else { scale };
+    let scale = Some((scale * q_factor * k_factor) as f32).filter(|scale| scale.is_normal())?;
+    let is_float = matches!(view.facts.dtype(q)?, DataType::Float32 | DataType::Float16);
+    if !is_float || ![q, k, v].into_iter().all(has_four_axes) {
+        return None;
+    }
+
+    let mut attributes = vec![("scale", Attribute::Float(scale))];
+    attributes.push(("zeroes_nan", node.attribute("zeroes_nan")?.clone()));
+    let (patch, mask) = match mask.and_then(|mask| uncut(view, mask, &view.facts.shape(k)?[2])) {
+        Some((patch, whole, axis)) => {
+            attributes.push(("cut_axis", Attribute::Int(axis)));
+            (patch, whole)
+        }
+        None => (Patch::default(), Operand::Value(mask)),
+    };
+    let (k, v, [expansion, target]) = match (repeated(view, k), repeated(view, v)) {
+        (Some((k, repetition)), Some((v, same))) if repetition == same => {
+            attributes.push(("allowzero", Attribute::Int(repetition.allowzero)));
+            (k, v, [Some(repetition.expansion), repetition.target])
+        }
+        _ => (k, v, [None; 2]),
+    };
+    let [q, k, v, expansion, target] =
+        [Some(q), Some(k), Some(v), expansion, target].map(Operand::Value);
+    Some(patch.then_fused("GroupedAttention", [q, k, v, mask, expansion, target], attributes))
+}
+
+/// A constant that adds no axes to attention's operands.
+fn factor(view: &View, value: ValueId) -> Option<f64> {
+    view.scalar(value).filter(|_| view.module.constant(value).is_some_and(|it| it.rank() <= 4))
+}
+
+/// The product of `x` and `multiplier`, as a tensor and a number.
+fn unscaled(view: &View, x: ValueId, multiplier: Option<ValueId>) -> Option<(ValueId, f64)> {
+    let Some(multiplier) = multiplier else { return Some((x, 1.0)) };
+    either_way([x, multiplier]).find_map(|[x, multiplier]| Some((x, factor(view, multiplier)?)))
+}
+
+/// The tensor of four axes that `value` is with the last two swapped.
+fn untransposed(view: &View, value: ValueId) -> Option<ValueId> {
+    let permuted = |value, order: &[i64]| {
+        let node = view.made_by(value, "Transpose")?;
+        node.input(0).filter(|_| view.facts.list(node, "perm", 1).as_deref() == Some(order))
+    };
+    // PyTorch's dynamo exporter merges the leading axes for the transposition.
+    permuted(value, &[0, 1, 3, 2]).or_else(|| {
+        let outer = view.made_by(value, "Reshape")?;
+        let inner = view.made_by(permuted(outer.input(0)?, &[0, 2, 1])?, "Reshape")?;
+        let x = inner.input(0)?;
+        let [batch, heads, length, size] = view.facts.shape(x)? else { return None };
+        let fits = view.target(inner)?.get(1..)?.iter().eq([length, size])
+            && view.target(outer)?.iter().eq([batch, heads, size, length]);
+        fits.then_some(x)
+    })
+}
+
+/// What `Reshape(Expand(Unsqueeze(x, 2), expansion), target)` is given.
+#[derive(PartialEq)]
+struct Repetition {
+    expansion: ValueId,
+    /// `None` if it is known to merge the new axis with the heads. The kernel checks any other.
+    target: Option<ValueId>,
+    allowzero: i64,
+}
+
+fn repeated(view: &View, value: ValueId) -> Option<(ValueId, Repetition)> {
+    let reshape = view.made_by(value, "Reshape")?;
+    let [expanded, target] = operands(reshape)?;
+    let [unsqueezed, expansion] = view.operands(expanded, "Expand")?;
+    let unsqueeze = view.made_by(unsqueezed, "Unsqueeze")?;
+    let x = unsqueeze.input(0).filter(|&x| view.facts.shape(x).is_some_and(|it| it.len() == 4))?;
+    let [batch, groups, members, length, size] = view.facts.shape(expanded)? else { return None };
+    let heads = groups.fixed().zip(members.fixed()).and_then(|(a, b)| a.checked_mul(b));
+    let merges = heads.zip(view.target(reshape)).is_some_and(|(heads, target)| {
+        target.iter().eq([batch, &Size::Fixed(heads), length, size])
+    });
+    let allowzero = integer(reshape, "allowzero").unwrap_or(0);
+    let repetition = Repetition { expansion, target: (!merges).then_some(target), allowzero };
+    matches!(view.facts.list(unsqueeze, "axes", 1)?[..], [2 | -3]).then_some((x, repetition))
+}
+
+/// For a mask that is the first `keys` items of another: that other, with the nodes that compute
+/// it, and the axis of the cut. All layers then share one mask.
+fn uncut(view: &View, mask: ValueId, keys: &Size) -> Option<(Patch, Operand, i64)> {
+    let front = |value| {
+        let cut = view.cut(value).filter(|cut| (cut.start, cut.step) == (0, 1))?;
+        view.facts.elements(cut.end)?.iter().eq([keys]).then_some((cut.whole, cut.axis))
+    };
+    let Some(choice) = view.made_by(mask, "Where") else {
+        let (whole, axis) = front(mask)?;
+        return Some((Patch::default(), Operand::Value(Some(whole)), axis));
+    };
+    let (whole, axis) = front(choice.input(0)?)?;
+    let is_single = |side: Option<ValueId>| {
+        let constant = side.and_then(|side| view.module.constant(side));
+        constant.is_some_and(|it| it.rank() <= 1 && it.shape().elements() == 1)
+    };
+    let inputs = [Some(whole), choice.input(1), choice.input(2)];
+    let patch = Patch::default().then("Where", inputs.map(Operand::Value));
+    inputs[1..].iter().copied().all(is_single).then_some((patch, Operand::Previous, axis))
+}
