@@ -23,7 +23,7 @@ pub struct Capabilities {
     pub storage_buffers: usize,
     /// Bytes of workgroup memory.
     pub workgroup_memory: usize,
-    /// Bytes that one binding can span.
+    /// Bytes that one binding can span. Larger storage lies in pages of this size.
     pub binding_size: u64,
     /// Roughly how many workgroups run at once. Tiles are chosen to make at least as many.
     pub compute_units: usize,

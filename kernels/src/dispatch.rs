@@ -112,7 +112,7 @@ impl<'cx> Dispatch<'cx> {
         self
     }
 
-    /// The 32-bit integers updated last are `atomic`, in the array `buffer{{ name.buffer }}`.
+    /// The 32-bit integers updated last are `atomic`, for the component `with_element`.
     pub(crate) fn atomic(mut self) -> Self {
         if let Some(port) = self.invocation.ports.last_mut() {
             port.atomic = true;

@@ -1,4 +1,4 @@
-//! Does without the result of a map that is too large to bind, by computing it wherever it is read.
+//! Does without the result of a map that takes many bindings, by computing it wherever it is read.
 
 use super::{Action, Leaf, Op, Program, Register};
 use crate::layout::Access;
@@ -34,11 +34,13 @@ impl Context {
         rewritten
     }
 
-    /// The map that fills the storage of `leaf` and its elements, if no binding spans those.
+    /// The map that fills the storage of `leaf` and its elements, if those lie in pages and either
+    /// take more bindings than the map's operands, or cannot be bound beside them.
     fn oversized_map(&self, leaf: &Leaf) -> Option<(&Program, usize)> {
         let Source::Device(buffer) = leaf.source else { return None };
         let elements = self.buffers.get(buffer.index())?.elements;
-        if leaf.dtype.size_in_bytes(elements)? as u64 <= self.capabilities.binding_size {
+        let pages = self.pages().of_buffer(buffer);
+        if pages == 1 {
             return None;
         }
         let last_writer = self.steps.iter().rfind(|step| match &step.work {
@@ -46,7 +48,9 @@ impl Context {
             Work::Invoke(invocation) => invocation.outputs().any(|(output, _)| output == buffer),
         })?;
         let Work::Map { program, .. } = &last_writer.work else { return None };
-        Some((program, elements))
+        let operands = self.pages().of_operands(program) + usize::from(program.has_checks());
+        let is_storable = operands + pages <= self.capabilities.storage_buffers;
+        (operands < pages || !is_storable).then_some((program, elements))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Operators that read at indices which come from data.
 
 use crate::prelude::*;
+use crate::primitives::{gather_along, gather_item};
 use crate::shape::resolve_index;
 
 #[kernel(domain = "ai.onnx", since = 1)]
@@ -16,14 +17,14 @@ pub(crate) fn gather(
         let Some(index) = resolve_index(index.to_i64(), data.shape()[axis]) else {
             bail!("index {index} is out of range for axis {axis} of {}", data.shape())
         };
-        return data.pick(axis, index);
+        return gather_item(cx, &data, axis, index);
     }
     let (outer, inner) = (&data.shape()[..axis], &data.shape()[axis + 1..]);
     let shape = Shape::join([outer, indices.shape(), inner]);
     let index = resolve(&indices.padded_rank(0, inner.len()), &data, axis)?;
     let mut coordinates = Expr::coordinates(&shape);
     coordinates.splice(axis..axis + indices.rank(), [index]);
-    cx.map(data.at(&coordinates))
+    gather_along(cx, &data, coordinates, axis)
 }
 
 #[kernel(domain = "ai.onnx", since = 11)]

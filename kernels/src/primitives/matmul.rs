@@ -1,8 +1,9 @@
 //! Matrix products by NumPy's rules.
 
 use super::gemm::{Gemm, MAX_DEPTH};
+use super::parts::cut_weight;
 use super::tile::Problem;
-use super::{Reduction, reduce};
+use super::{Reduction, concat, reduce};
 use crate::prelude::*;
 use crate::shape::PerAxis;
 
@@ -24,6 +25,15 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
     let batch =
         Shape::from(a_batch).broadcast(b_batch).map_err(|error| error.within(mismatch()))?;
     let shape = Shape::join([&batch, &[rows, columns]]).checked()?;
+
+    if let Some(parts) = cut_weight(cx, b, b.rank() - 1, 1)? {
+        let products: Vec<_> = parts.iter().map(|b| matmul(cx, a, b)).collect::<Result<_>>()?;
+        return concat(cx, &products, -1);
+    }
+    if let Some(parts) = cut_weight(cx, a, a.rank() - 2, 1)? {
+        let products: Vec<_> = parts.iter().map(|a| matmul(cx, a, b)).collect::<Result<_>>()?;
+        return concat(cx, &products, -2);
+    }
 
     let is_tiled = a.dtype().widened() == DataType::Float32 && (1..=MAX_DEPTH).contains(&depth);
     if !is_tiled || shape.elements() == 0 {

@@ -32,6 +32,12 @@ impl Shader {
         self.template.name()
     }
 
+    /// How many bindings in a row each of its launch's [`bindings`](crate::trace::Launch::bindings) takes.
+    pub fn pages(&self) -> impl Iterator<Item = usize> {
+        let buffers = self.buffers.iter().map(|buffer| buffer.pages as usize);
+        buffers.chain(self.has_checks.then_some(1))
+    }
+
     /// Whether the shader never indexes out of bounds, reads unset memory or loops for ever.
     pub fn is_trusted(&self) -> bool {
         self.template.is_builtin
@@ -46,6 +52,8 @@ pub(crate) struct BufferForm {
     pub quads: bool,
     pub atomic: bool,
     pub octets: bool,
+    /// The bindings that it takes.
+    pub pages: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

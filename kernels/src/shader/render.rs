@@ -17,6 +17,7 @@ static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
         ("components", embed!("shared/components.wgsl.tera")),
         ("attention", embed!("shared/attention.wgsl.tera")),
         ("gemm", embed!("shared/gemm.wgsl.tera")),
+        ("pages", embed!("shared/pages.wgsl.tera")),
         ("storage", embed!("shared/storage.wgsl.tera")),
         (INTERFACE, embed!("shared/interface.wgsl.tera")),
     ];
@@ -47,13 +48,14 @@ impl Shader {
             .collect();
 
         let mut variables = tera::Context::new();
+        variables.insert("buffers", &buffers);
         ports.iter().for_each(|port| variables.insert(port.name, port));
         self.constants.iter().for_each(|(name, value)| variables.insert(*name, &value.0));
         let main = tera.render_str(self.template.source, &variables, false);
 
-        let has_checks = self.has_checks;
+        let status = self.has_checks.then(|| self.pages().sum::<usize>());
         let variables = tera::context! {
-            buffers => &buffers, ports => &ports, uniforms => &uniforms, has_checks => &has_checks
+            buffers => &buffers, ports => &ports, uniforms => &uniforms, status => &status
         };
         let interface = tera.render(INTERFACE, &variables);
         main.and_then(|main| Ok(main + "\n" + &interface?)).map_err(|error| error.to_string())
@@ -63,6 +65,9 @@ impl Shader {
 #[derive(Serialize)]
 struct BufferView {
     id: usize,
+    /// Of its first page.
+    binding: usize,
+    pages: u32,
     bits: Option<usize>,
     #[serde(flatten)]
     types: Types,
@@ -78,9 +83,11 @@ struct BufferView {
 
 impl BufferView {
     fn new(shader: &Shader, id: usize) -> Self {
-        let BufferForm { dtype, writable, quads, octets, atomic } = shader.buffers[id];
+        let BufferForm { dtype, writable, quads, octets, atomic, pages } = shader.buffers[id];
         Self {
             id,
+            binding: 1 + shader.pages().take(id).sum::<usize>(),
+            pages,
             bits: dtype.bits(),
             types: Types::of(dtype),
             writable,

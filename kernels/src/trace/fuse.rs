@@ -9,7 +9,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::step::{Buffer, Invocation, Port, Role, Step, Work};
+use crate::Context;
 use crate::expr::{Action, Program, Register};
+use crate::pages::Pages;
 use crate::source::{BufferId, Source};
 
 /// Bounds a fused function, and with it the time to compile its shader.
@@ -68,21 +70,25 @@ impl Storage {
 /// What a step and the maps merged into it need of a shader.
 #[derive(Clone, Default)]
 struct Cost {
-    sources: SmallVec<[Storage; 8]>,
+    /// Each with its pages.
+    sources: SmallVec<[(Storage, usize); 8]>,
     outputs: usize,
+    output_pages: usize,
     has_checks: bool,
     instructions: usize,
 }
 
 impl Cost {
-    fn add_program(&mut self, program: &Program) {
-        program.leaves.iter().for_each(|leaf| self.add_source(Storage::of(&leaf.source)));
+    fn add_program(&mut self, program: &Program, pages: Pages) {
+        for leaf in &program.leaves {
+            self.add_source((Storage::of(&leaf.source), pages.of(&leaf.source)));
+        }
         self.has_checks |= program.has_checks();
         self.instructions += program.instructions.len();
     }
 
-    fn add_source(&mut self, source: Storage) {
-        if source != Storage::None && !self.sources.contains(&source) {
+    fn add_source(&mut self, source: (Storage, usize)) {
+        if source.0 != Storage::None && !self.sources.contains(&source) {
             self.sources.push(source);
         }
     }
@@ -91,11 +97,14 @@ impl Cost {
     fn joined(&self, other: &Self, between: BufferId, bindings: usize) -> Option<Self> {
         let mut sum = self.clone();
         other.sources.iter().for_each(|&source| sum.add_source(source));
-        sum.sources.retain(|source| *source != Storage::Device(between));
+        let position = sum.sources.iter().position(|it| it.0 == Storage::Device(between))?;
+        let (_, saved) = sum.sources.remove(position);
         sum.outputs += other.outputs - 1;
+        sum.output_pages = sum.output_pages + other.output_pages - saved;
         sum.has_checks |= other.has_checks;
         sum.instructions += other.instructions;
-        let needed = sum.sources.len() + sum.outputs + usize::from(sum.has_checks);
+        let read: usize = sum.sources.iter().map(|&(_, pages)| pages).sum();
+        let needed = read + sum.output_pages + usize::from(sum.has_checks);
         (needed <= bindings && sum.instructions <= MAX_INSTRUCTIONS).then_some(sum)
     }
 }
@@ -104,6 +113,7 @@ impl Cost {
 pub(super) struct Fuser<'a> {
     steps: Vec<Step>,
     buffers: &'a [Buffer],
+    pages: Pages<'a>,
     /// Earlier buffers were written before these steps. The tables below start at this one.
     first_buffer: usize,
     /// The most bindings of a fused shader: 0 keeps every step apart.
@@ -115,20 +125,16 @@ pub(super) struct Fuser<'a> {
 }
 
 impl<'a> Fuser<'a> {
-    pub fn new(
-        steps: Vec<Step>,
-        buffers: &'a [Buffer],
-        first_buffer: usize,
-        bindings: usize,
-    ) -> Self {
-        let count = buffers.len() - first_buffer;
+    pub fn new(steps: Vec<Step>, cx: &'a Context, first_buffer: usize, bindings: usize) -> Self {
+        let count = cx.buffers.len() - first_buffer;
         Self {
             readers: vec![Readers::Nobody; count],
             writers: vec![None; count],
             fates: vec![Fate::Unused; steps.len()],
             costs: vec![Cost::default(); steps.len()],
             steps,
-            buffers,
+            buffers: &cx.buffers,
+            pages: cx.pages(),
             first_buffer,
             bindings,
         }
@@ -173,8 +179,8 @@ impl<'a> Fuser<'a> {
                     return;
                 }
                 self.writers[slot].get_or_insert(step);
-                cost.outputs = 1;
-                cost.add_program(program);
+                (cost.outputs, cost.output_pages) = (1, self.pages.of_buffer(*output));
+                cost.add_program(program, self.pages);
                 if let Readers::Sole { step: reader, .. } = self.readers[slot]
                     && let Work::Map { .. } = self.steps[reader].work
                     && let Some(sum) = self.costs[reader].joined(&cost, *output, self.bindings)
@@ -192,10 +198,11 @@ impl<'a> Fuser<'a> {
                     let slot = self.slot(output);
                     self.writers[slot].get_or_insert(step);
                     cost.outputs += 1;
+                    cost.output_pages += self.pages.of_buffer(output);
                     reads.extend(in_place.then_some((slot, Readers::Others)));
                 }
                 for (position, port) in invocation.ports.iter().enumerate() {
-                    cost.add_program(&port.program);
+                    cost.add_program(&port.program, self.pages);
                     let reader = match port.role {
                         Role::Input { streamed: true } => Readers::Sole { step, port: position },
                         _ => Readers::Others,
@@ -239,7 +246,7 @@ impl<'a> Fuser<'a> {
         if self.dispatched_map_output(map).is_none() {
             return;
         }
-        let producers = self.costs[map].sources.iter().filter_map(|&source| {
+        let producers = self.costs[map].sources.iter().filter_map(|&(source, _)| {
             let Storage::Device(buffer) = source else { return None };
             let slot = self.pending(&Source::Device(buffer))?;
             let producer = self.writers[slot]?;

@@ -10,7 +10,7 @@ use crate::expr::{Action, Leaf, Program};
 use crate::layout::Run;
 use crate::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind, Shader};
 use crate::source::{BufferId, Source};
-use crate::{Capabilities, DataType, Result, ensure};
+use crate::{Context, DataType, Result, ensure};
 
 /// What a storage binding of a launch refers to.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +29,7 @@ pub struct Launch {
     pub shader: Shader,
     /// The uniform buffer at binding 0.
     pub uniforms: Vec<u32>,
-    /// The storage buffers from binding 1 on.
+    /// The storage buffers from binding 1 on. Each takes as many bindings as it has [pages](Shader::pages).
     pub bindings: SmallVec<[Binding; 6]>,
     /// The number of workgroups, which the shader expects in row-major order over x and y.
     pub workgroups: u32,
@@ -40,7 +40,8 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub(super) fn new(Fused { invocation, nodes }: Fused, device: &Capabilities) -> Result<Self> {
+    pub(super) fn new(Fused { invocation, nodes }: Fused, cx: &Context) -> Result<Self> {
+        let device = &cx.capabilities;
         let workgroups = invocation.workgroups as u32;
         let mut uniforms = Vec::with_capacity(64);
         uniforms.push(workgroups);
@@ -70,7 +71,28 @@ impl Launch {
             Unsupported,
             "the shader {name} binds {count} buffers, and the device allows {binding_limit}"
         );
+        launch.count_pages(cx)?;
         Ok(launch)
+    }
+
+    fn count_pages(&mut self, cx: &Context) -> Result<()> {
+        for (form, binding) in self.shader.buffers.iter_mut().zip(&self.bindings) {
+            form.pages = match binding {
+                Binding::Read(source) => cx.pages().of(source) as u32,
+                Binding::Write(buffer) => cx.pages().of_buffer(*buffer) as u32,
+                Binding::Status => 1,
+            };
+        }
+        let (count, device) = (self.shader.pages().sum::<usize>(), &cx.capabilities);
+        ensure!(
+            count <= device.storage_buffers,
+            OutOfMemory,
+            "the tensors of a step are too large: they take {count} bindings of {} bytes, \
+             and the device allows {} ({self})",
+            device.binding_size,
+            device.storage_buffers
+        );
+        Ok(())
     }
 
     /// The order of the numbers pushed here is that of `Uniforms` in `interface.wgsl.tera`.
@@ -149,6 +171,7 @@ impl Launch {
                 quads: false,
                 octets: false,
                 atomic: false,
+                pages: 1,
             });
             self.bindings.push(binding);
             self.bindings.len() - 1

@@ -153,11 +153,11 @@ impl Trace {
         let steps = std::mem::take(&mut self.cx.steps);
         let first = std::mem::replace(&mut self.first_pending, self.cx.buffers.len());
         let limit = self.cx.capabilities.storage_buffers;
-        let fuser = Fuser::new(steps, &self.cx.buffers, first, if self.fuses { limit } else { 0 });
+        let fuser = Fuser::new(steps, &self.cx, first, if self.fuses { limit } else { 0 });
         let dispatches = fuser.fuse(results);
         let mut launches = Vec::with_capacity(dispatches.len());
         for fused in dispatches {
-            launches.push(Launch::new(fused, &self.cx.capabilities)?);
+            launches.push(Launch::new(fused, &self.cx)?);
         }
         Ok(launches)
     }

@@ -1,9 +1,10 @@
-//! GPU buffers that count themselves.
+//! GPU buffers that count themselves, and that lie in pages where they are larger than a binding.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use opweave_kernels::{DataType, Result, ensure};
+use smallvec::SmallVec;
 use wgpu::BufferUsages;
 
 use super::Gpu;
@@ -17,16 +18,21 @@ pub(super) const STORAGE: BufferUsages =
 pub(crate) struct Buffer(Arc<Allocation>);
 
 struct Allocation {
-    raw: wgpu::Buffer,
+    /// At least one. All but the last are equally large.
+    pages: SmallVec<[wgpu::Buffer; 1]>,
+    size: u64,
     id: u64,
-    /// Whether it was created here, rather than by the user.
-    is_own: bool,
     counters: Arc<Counters>,
 }
 
 impl Buffer {
+    /// The first page, which is all of a buffer that fits a binding.
     pub(super) fn raw(&self) -> &wgpu::Buffer {
-        &self.0.raw
+        &self.0.pages[0]
+    }
+
+    pub(super) fn pages(&self) -> &[wgpu::Buffer] {
+        &self.0.pages
     }
 
     /// Unique on its device.
@@ -35,60 +41,79 @@ impl Buffer {
     }
 
     pub fn size(&self) -> u64 {
-        self.0.raw.size()
+        self.0.size
+    }
+
+    /// The pages that hold `size` bytes from `offset`, each with its share of them.
+    pub(super) fn spans(
+        &self,
+        offset: u64,
+        size: u64,
+    ) -> impl Iterator<Item = (&wgpu::Buffer, Range<u64>)> {
+        let page_size = self.raw().size();
+        self.pages().iter().zip(0..).filter_map(move |(page, number)| {
+            let within = |at: u64| at.saturating_sub(number * page_size).min(page.size());
+            let span = within(offset)..within(offset + size);
+            (!span.is_empty()).then_some((page, span))
+        })
+    }
+
+    /// What a shader binds to see at most `size` bytes from `offset`, which lie in one page.
+    pub(super) fn binding(&self, offset: u64, size: u64) -> Option<wgpu::BufferBinding<'_>> {
+        let (buffer, span) = self.spans(offset, size).next()?;
+        let size = wgpu::BufferSize::new((span.end - span.start) & !15);
+        Some(wgpu::BufferBinding { buffer, offset: span.start, size })
+    }
+
+    /// Records a copy of `size` bytes from `offset` to `target`, at `target_offset`.
+    pub(super) fn copy_to(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        offset: u64,
+        target: &Self,
+        mut target_offset: u64,
+        size: u64,
+    ) {
+        for (source, Range { mut start, end }) in self.spans(offset, size) {
+            for (page, span) in target.spans(target_offset, end - start) {
+                let length = span.end - span.start;
+                encoder.copy_buffer_to_buffer(source, start, page, span.start, length);
+                start += length;
+                target_offset += length;
+            }
+        }
+    }
+
+    pub(super) fn unmap(&self) {
+        self.pages().iter().for_each(wgpu::Buffer::unmap);
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.counters.bytes.fetch_sub(self.raw.size(), Ordering::Relaxed);
-        // A browser would keep the memory until it next collects garbage.
-        if cfg!(target_family = "wasm") && self.is_own {
-            self.raw.destroy();
-        }
+        self.counters.bytes.fetch_sub(self.size, Ordering::Relaxed);
     }
-}
-
-/// The bytes that a tensor's buffer needs: shaders move whole quads, and no binding may be empty.
-pub(crate) fn padded_size(dtype: DataType, elements: usize) -> u64 {
-    let quads = (elements as u64).div_ceil(4).max(1);
-    quads.saturating_mul(4 * dtype.bits().unwrap_or(8) as u64).div_ceil(8).next_multiple_of(16)
 }
 
 impl Gpu {
-    /// Refuses a tensor that no shader could bind.
-    pub fn check_size(&self, dtype: DataType, elements: usize) -> Result<u64> {
-        let (size, limit) = (padded_size(dtype, elements), self.capabilities.binding_size);
-        ensure!(
-            size <= limit,
-            OutOfMemory,
-            "a tensor of {elements} {dtype} elements is too large: it takes {size} bytes, \
-             and this device binds at most {limit}"
-        );
-        Ok(size)
-    }
-
     pub(super) fn create_buffer(&self, size: u64, usage: BufferUsages, mapped: bool) -> Buffer {
-        let descriptor =
-            wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };
-        self.count(self.raw.create_buffer(&descriptor), true)
+        let holds_tensors = usage
+            .intersects(BufferUsages::STORAGE | BufferUsages::MAP_READ | BufferUsages::MAP_WRITE);
+        let page_size = if holds_tensors { self.capabilities.binding_size } else { size.max(1) };
+        let page = |number: u64| {
+            let size = page_size.min(size - number * page_size);
+            let descriptor =
+                wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };
+            self.raw.create_buffer(&descriptor)
+        };
+        self.adopt((0..size.div_ceil(page_size).max(1)).map(page))
     }
 
-    /// A buffer of zeros for a tensor.
-    #[cfg(target_family = "wasm")]
-    pub fn zeros(&self, dtype: DataType, elements: usize) -> Result<Buffer> {
-        Ok(self.create_buffer(self.check_size(dtype, elements)?, STORAGE, false))
-    }
-
-    #[cfg(feature = "wgpu-31")]
-    pub(super) fn adopt(&self, raw: wgpu::Buffer) -> Buffer {
-        self.count(raw, false)
-    }
-
-    fn count(&self, raw: wgpu::Buffer, is_own: bool) -> Buffer {
-        let counters = self.counters.clone();
-        counters.bytes.fetch_add(raw.size(), Ordering::Relaxed);
+    pub(super) fn adopt(&self, pages: impl IntoIterator<Item = wgpu::Buffer>) -> Buffer {
+        let pages: SmallVec<[wgpu::Buffer; 1]> = pages.into_iter().collect();
+        let (size, counters) = (pages.iter().map(wgpu::Buffer::size).sum(), self.counters.clone());
+        counters.bytes.fetch_add(size, Ordering::Relaxed);
         let id = counters.buffers.fetch_add(1, Ordering::Relaxed);
-        Buffer(Arc::new(Allocation { raw, id, is_own, counters }))
+        Buffer(Arc::new(Allocation { pages, size, id, counters }))
     }
 }

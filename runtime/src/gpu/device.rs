@@ -108,11 +108,13 @@ impl Device {
         crate::log::follow_environment();
         let limits = raw.limits();
         let largest = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        // The pages of a buffer that was made elsewhere are bound at offsets.
+        let page_alignment = u64::from(limits.min_storage_buffer_offset_alignment.max(32));
         let capabilities = Capabilities {
             tier,
             storage_buffers: limits.max_storage_buffers_per_shader_stage.min(MAX_BINDINGS) as usize,
             workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
-            binding_size: largest - largest % 16,
+            binding_size: largest - largest % page_alignment,
             compute_units: adapter.compute_units(),
             matrices: adapter.matrices().filter(|_| tier == Tier::Matrix),
         };

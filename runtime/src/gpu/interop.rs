@@ -39,7 +39,7 @@ pub fn tensor(
 ) -> Result<Tensor> {
     let shape = Shape::from(shape);
     ensure!(dtype.fits_gpu_buffer(), Unsupported, "a {dtype} tensor cannot live on a GPU");
-    let (needed, size) = (device.gpu().check_size(dtype, shape.elements())?, buffer.size());
+    let (needed, size) = (buffer_size(dtype, &shape), buffer.size());
     ensure!(
         size >= needed,
         InvalidInput,
@@ -51,16 +51,26 @@ pub fn tensor(
         InvalidInput,
         "the buffer needs the usages STORAGE and COPY_SRC"
     );
-    Ok(Tensor::on_device(shape, dtype, device, device.gpu().adopt(buffer)))
+    Ok(Tensor::on_device(shape, dtype, device, device.gpu().adopt([buffer])))
 }
 
 /// The buffer of a tensor on the GPU, which starts with its elements in row-major order.
 ///
 /// An output's buffer has the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and no later run writes it.
+/// One that is larger than a storage binding lies in several buffers, and gives an error.
 /// In a browser it is destroyed once no tensor has it.
 pub fn buffer(tensor: &Tensor) -> Result<wgpu::Buffer> {
     match &tensor.storage {
-        Storage::Device { buffer, .. } => Ok(buffer.raw().clone()),
+        Storage::Device { buffer, .. } => {
+            let needed = buffer_size(tensor.dtype(), tensor.shape());
+            ensure!(
+                needed <= buffer.raw().size(),
+                Unsupported,
+                "{tensor:?} lies in {} buffers, as it is larger than a binding",
+                buffer.pages().len()
+            );
+            Ok(buffer.raw().clone())
+        }
         Storage::Host(_) => {
             bail!(InvalidInput, "the tensor is in host memory; see `RunOptions::keep_on_device`")
         }

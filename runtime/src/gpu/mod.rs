@@ -12,8 +12,10 @@ mod timer;
 mod transfer;
 mod workspace;
 
+pub(crate) use opweave_kernels::padded_size;
+
 pub use self::adapter::{Adapter, AdapterKind};
-pub(crate) use self::buffer::{Buffer, padded_size};
+pub(crate) use self::buffer::Buffer;
 pub(crate) use self::device::Gpu;
 pub use self::device::{Device, DeviceBuilder, Statistics};
 pub(crate) use self::pipeline::Pipeline;

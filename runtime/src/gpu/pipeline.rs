@@ -7,15 +7,17 @@ use opweave_kernels::trace::{Binding, Launch};
 use opweave_kernels::{Error, Result, Shader, error};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Gpu;
+use super::{Buffer, Gpu};
 
 /// A compiled shader.
 pub(crate) struct Pipeline {
     /// Unique on its device.
     pub(super) id: u64,
     pub(super) raw: wgpu::ComputePipeline,
-    pub(super) layout: wgpu::BindGroupLayout,
-    pub(super) uniform_size: u64,
+    layout: wgpu::BindGroupLayout,
+    uniform_size: u64,
+    /// The bindings that each storage buffer takes.
+    pages: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -113,7 +115,7 @@ impl Gpu {
         // those that come from data, and their loops end.
         let module = unsafe { self.raw.create_shader_module_trusted(descriptor, checks) };
 
-        let layout = self.bind_group_layout(&launch.bindings);
+        let layout = self.bind_group_layout(launch);
         let pipeline_layout = self.raw.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label,
             bind_group_layouts: &[Some(&layout)],
@@ -132,13 +134,36 @@ impl Gpu {
         });
         let id = self.counters.pipelines.fetch_add(1, Ordering::Relaxed);
         let uniform_size = (4 * launch.uniforms.len() as u64).next_multiple_of(16);
-        Ok(Pipeline { id, raw, layout, uniform_size })
+        Ok(Pipeline { id, raw, layout, uniform_size, pages: launch.shader.pages().collect() })
     }
 
-    fn bind_group_layout(&self, bindings: &[Binding]) -> wgpu::BindGroupLayout {
-        let storage = bindings.iter().map(|binding| wgpu::BufferBindingType::Storage {
-            read_only: matches!(binding, Binding::Read(_)),
+    /// Binds `buffers` for `pipeline`: the uniforms, and then those of its launch.
+    pub(super) fn bind(&self, pipeline: &Pipeline, buffers: &[&Buffer]) -> Result<wgpu::BindGroup> {
+        let page_size = self.capabilities.binding_size;
+        let uniforms = buffers.iter().take(1).map(|it| it.binding(0, pipeline.uniform_size));
+        let storage = buffers.iter().skip(1).zip(&pipeline.pages).flat_map(|(buffer, &pages)| {
+            (0..pages as u64).map(move |page| buffer.binding(page * page_size, page_size))
         });
+        let entry = |(page, binding): (Option<_>, u32)| {
+            Some(wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(page?) })
+        };
+        let entries: Option<Vec<_>> = uniforms.chain(storage).zip(0..).map(entry).collect();
+        let entries =
+            entries.ok_or_else(|| error!(Device, "a buffer is too small for its plan"))?;
+        self.counters.bind_groups.fetch_add(1, Ordering::Relaxed);
+        Ok(self.raw.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &pipeline.layout,
+            entries: &entries,
+        }))
+    }
+
+    fn bind_group_layout(&self, launch: &Launch) -> wgpu::BindGroupLayout {
+        let storage =
+            launch.bindings.iter().zip(launch.shader.pages()).flat_map(|(binding, pages)| {
+                let read_only = matches!(binding, Binding::Read(_));
+                std::iter::repeat_n(wgpu::BufferBindingType::Storage { read_only }, pages)
+            });
         let entry = |(ty, binding)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,

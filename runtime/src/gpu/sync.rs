@@ -2,8 +2,9 @@
 
 use futures_channel::oneshot;
 use opweave_kernels::{Error, Result, bail, error};
+use smallvec::SmallVec;
 
-use super::Gpu;
+use super::{Buffer, Gpu};
 
 /// How a future waits for the GPU.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,21 +22,26 @@ pub(super) struct Poller {
     requests: std::sync::OnceLock<std::sync::mpsc::Sender<Option<wgpu::SubmissionIndex>>>,
 }
 
-/// A mapping that has been asked for.
-pub(super) struct Mapping(oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>);
+/// A mapping that has been asked for, of each page of a buffer.
+pub(super) struct Mapping(SmallVec<[oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>; 1]>);
 
 impl Mapping {
-    pub fn start(buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Self {
-        let (sender, receiver) = oneshot::channel();
-        buffer.map_async(mode, .., move |result| drop(sender.send(result)));
-        Self(receiver)
+    pub fn start(buffer: &Buffer, mode: wgpu::MapMode) -> Self {
+        let start = |page: &wgpu::Buffer| {
+            let (sender, receiver) = oneshot::channel();
+            page.map_async(mode, .., move |result| drop(sender.send(result)));
+            receiver
+        };
+        Self(buffer.pages().iter().map(start).collect())
     }
 
     pub async fn finished(self, gpu: &Gpu) -> Result<()> {
-        let is_mapped = matches!(self.0.await, Ok(Ok(())));
-        if !is_mapped {
-            gpu.probe()?;
-            bail!(Device, "the GPU did not hand a buffer back");
+        for page in self.0 {
+            let is_mapped = matches!(page.await, Ok(Ok(())));
+            if !is_mapped {
+                gpu.probe()?;
+                bail!(Device, "the GPU did not hand a buffer back");
+            }
         }
         gpu.check_alive()
     }

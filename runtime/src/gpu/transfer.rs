@@ -18,12 +18,12 @@ pub(super) const DOWNLOAD: BufferUsages = BufferUsages::MAP_READ.union(BufferUsa
 impl Gpu {
     /// A new buffer that holds `data`.
     pub fn upload(&self, data: &HostData) -> Result<Buffer> {
-        let size = self.check_size(data.dtype(), data.elements())?;
+        let size = padded_size(data.dtype(), data.elements());
         let mut filled = None;
         let errors = self.guarded(|| {
             let buffer = filled.insert(self.create_buffer(size, STORAGE, true));
             write_mapped(buffer, 0, data.bytes())?;
-            buffer.raw().unmap();
+            buffer.unmap();
             Ok(())
         });
         // Only a browser reports late. There, the run that uses the buffer fails instead.
@@ -45,9 +45,9 @@ impl Gpu {
         let submitted = self.guarded(|| {
             let staging = self.create_buffer(size, DOWNLOAD, false);
             let mut encoder = self.raw.create_command_encoder(&Default::default());
-            encoder.copy_buffer_to_buffer(buffer.raw(), 0, staging.raw(), 0, size);
+            buffer.copy_to(&mut encoder, 0, &staging, 0, size);
             let submission = self.queue.submit([encoder.finish()]);
-            Ok((Mapping::start(staging.raw(), wgpu::MapMode::Read), staging, submission))
+            Ok((Mapping::start(&staging, wgpu::MapMode::Read), staging, submission))
         });
         let (mapping, staging, submission) = submitted.await?;
         self.drive(submission, wait)?;
@@ -57,8 +57,17 @@ impl Gpu {
 }
 
 /// Copies `bytes` into a mapped buffer, at an `offset` that is a multiple of 8.
-pub(super) fn write_mapped(buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
-    let view = buffer.raw().get_mapped_range_mut(mapped_range(offset, bytes.len()));
+pub(super) fn write_mapped(buffer: &Buffer, offset: u64, mut bytes: &[u8]) -> Result<()> {
+    for (page, span) in buffer.spans(offset, bytes.len() as u64) {
+        let (share, rest) = bytes.split_at((span.end - span.start) as usize);
+        write_page(page, span.start, share)?;
+        bytes = rest;
+    }
+    Ok(())
+}
+
+fn write_page(page: &wgpu::Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+    let view = page.get_mapped_range_mut(mapped_range(offset, bytes.len()));
     let mut view = view.map_err(|cause| error!(Device, "cannot write to the GPU: {cause}"))?;
     let mut rest = view.slice(..bytes.len());
     let mut parts = Vec::new();
@@ -87,17 +96,13 @@ pub(super) fn read_mapped(
     elements: usize,
 ) -> Result<HostData> {
     let size = dtype.size_in_bytes(elements).unwrap_or_default();
-    let view = buffer.raw().get_mapped_range(mapped_range(offset, size));
-    let view = view.map_err(|cause| error!(Device, "cannot read from the GPU: {cause}"))?;
     let mut bytes = Vec::new();
     bytes
         .try_reserve_exact(size)
         .map_err(|_| error!(OutOfMemory, "the host has no {size} bytes for an output"))?;
-    let targets = bytes.spare_capacity_mut()[..size].chunks_mut(part_size(size));
-    let parts = targets.zip(view[..size].chunks(part_size(size))).collect();
-    in_parallel(parts, |(target, source): (&mut [_], _)| _ = target.write_copy_of_slice(source));
-    // SAFETY: the parts cover the first `size` bytes, and each has been written.
-    unsafe { bytes.set_len(size) };
+    for (page, span) in buffer.spans(offset, size as u64) {
+        append_page(page, span.start, (span.end - span.start) as usize, &mut bytes)?;
+    }
     // Shaders leave anything in the bits after the last element.
     let used = elements % 8 * dtype.bits().unwrap_or(8) % 8;
     if let Some(last) = bytes.last_mut().filter(|_| used > 0) {
@@ -106,6 +111,18 @@ pub(super) fn read_mapped(
     HostData::from_bytes(dtype, elements, bytes.into())
 }
 
+/// Copies `size` bytes of a mapped page into the spare capacity of `bytes`.
+fn append_page(page: &wgpu::Buffer, offset: u64, size: usize, bytes: &mut Vec<u8>) -> Result<()> {
+    let view = page.get_mapped_range(mapped_range(offset, size));
+    let view = view.map_err(|cause| error!(Device, "cannot read from the GPU: {cause}"))?;
+    let targets = bytes.spare_capacity_mut()[..size].chunks_mut(part_size(size));
+    let parts = targets.zip(view[..size].chunks(part_size(size))).collect();
+    in_parallel(parts, |(target, source): (&mut [_], _)| _ = target.write_copy_of_slice(source));
+    // SAFETY: the parts cover the next `size` bytes, and each has been written.
+    unsafe { bytes.set_len(bytes.len() + size) };
+    Ok(())
+}
+
 fn mapped_range(offset: u64, size: usize) -> Range<u64> {
-    offset..offset + (size as u64).max(1).next_multiple_of(4)
+    offset..offset + (size as u64).next_multiple_of(4)
 }

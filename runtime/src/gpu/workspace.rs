@@ -3,7 +3,6 @@
 mod room;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use opweave_kernels::trace::Buffer as Contents;
 use opweave_kernels::{BufferId, DataType, HostData, Result, error};
@@ -134,7 +133,7 @@ impl Workspace {
         let status =
             job.has_checks.then(|| read_mapped(&download.0, 0, DataType::Uint32, 1)).transpose()?;
         let status = status.map_or(0, |word| bytemuck::pod_read_unaligned::<u32>(word.bytes()));
-        download.0.raw().unmap();
+        download.0.unmap();
         (self.upload, self.download) = (Some(upload.0), Some(download.0));
         Ok(Results { downloads, failed_check: (status != 0).then_some(!status as usize) })
     }
@@ -164,7 +163,7 @@ impl Workspace {
 
         let submission = gpu.queue.submit([encoder.finish()]);
         let remap = |buffer: Buffer, mode| {
-            let mapping = Mapping::start(buffer.raw(), mode);
+            let mapping = Mapping::start(&buffer, mode);
             (buffer, mapping)
         };
         let (upload, download) =
@@ -180,7 +179,8 @@ impl Workspace {
         };
         self.slots.resize(self.slots.len().max(job.slots.len()), None);
         for (slot, &size) in self.slots.iter_mut().zip(&job.slots) {
-            ensure(slot, growth.capacity(size).min(gpu.capabilities.binding_size), STORAGE);
+            let whole_pages = size.max(1).next_multiple_of(gpu.capabilities.binding_size);
+            ensure(slot, growth.capacity(size).min(whole_pages), STORAGE);
         }
         let uniform_size = (job.uniforms.len() as u64).max(16).next_power_of_two();
         ensure(&mut self.uniforms, uniform_size, BufferUsages::UNIFORM | BufferUsages::COPY_DST);
@@ -226,11 +226,11 @@ impl Workspace {
         for (target, bytes) in pieces.filter(|(_, bytes)| !bytes.is_empty()) {
             write_mapped(&staging, offset, bytes)?;
             if let Some(target) = target {
-                encoder.copy_buffer_to_buffer(staging.raw(), offset, target.raw(), 0, size(bytes));
+                staging.copy_to(encoder, offset, target, 0, size(bytes));
             }
             offset += size(bytes);
         }
-        staging.raw().unmap();
+        staging.unmap();
         Ok(staging)
     }
 
@@ -287,31 +287,7 @@ impl Workspace {
             return Ok(bind_group.clone());
         }
 
-        let entry = |(buffer, binding): (&&'_ Buffer, u32)| {
-            let most = if binding == 0 {
-                command.pipeline.uniform_size
-            } else {
-                gpu.capabilities.binding_size
-            };
-            (binding, wgpu::BufferSize::new(most.min(buffer.size() & !15)))
-        };
-        let entries: Vec<_> = (buffers.iter().zip(0..).map(entry).zip(&buffers))
-            .map(|((binding, size), buffer)| wgpu::BindGroupEntry {
-                binding,
-                resource: wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                    buffer: buffer.raw(),
-                    offset: 0,
-                    size,
-                }),
-            })
-            .collect();
-        let layout = &command.pipeline.layout;
-        let bind_group = gpu.raw.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout,
-            entries: &entries,
-        });
-        gpu.counters.bind_groups.fetch_add(1, Ordering::Relaxed);
+        let bind_group = gpu.bind(&command.pipeline, &buffers)?;
         drop(buffers);
         if !command.bindings.iter().any(|location| matches!(location, Location::Held(_))) {
             self.bind_groups.insert(key, bind_group.clone());
@@ -335,17 +311,11 @@ impl Workspace {
         let staging = at_least(gpu, self.download.take(), capacity, DOWNLOAD);
         if job.has_checks {
             let status = self.find(&Location::Status, held)?;
-            encoder.copy_buffer_to_buffer(status.raw(), 0, staging.raw(), 0, STATUS_SIZE);
+            status.copy_to(encoder, 0, &staging, 0, STATUS_SIZE);
         }
         let mut offset = STATUS_SIZE;
         for ((location, _), size) in job.downloads.iter().zip(sizes) {
-            encoder.copy_buffer_to_buffer(
-                self.find(location, held)?.raw(),
-                0,
-                staging.raw(),
-                offset,
-                size,
-            );
+            self.find(location, held)?.copy_to(encoder, 0, &staging, offset, size);
             offset += size;
         }
         Ok(staging)

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::slots::Slots;
 use crate::Limits;
-use crate::gpu::{Buffer, Command, Gpu, Job, Location, Pipeline};
+use crate::gpu::{Buffer, Command, Gpu, Job, Location, Pipeline, padded_size};
 
 /// The part of a run up to a readback. Most runs are one segment.
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Weights {
     /// The buffer of `source` if it is a weight. It is uploaded at its first use.
     fn find(&mut self, gpu: &Gpu, limits: &Limits, source: &Source) -> Result<Option<Buffer>> {
         let admit = |dtype, elements| {
-            limits.check_gpu_bytes(self.bytes + checked_size(gpu, limits, dtype, elements)?)
+            limits.check_gpu_bytes(self.bytes + checked_size(limits, dtype, elements)?)
         };
         match source {
             Source::Host(data) => {
@@ -162,8 +162,7 @@ impl SegmentBuilder<'_> {
         places.of_buffers.reserve(2 * launches.len());
         places.last_uses.reserve(2 * launches.len());
         let mut add = |slots: &mut Slots, data: &HostData, upload| {
-            let slot =
-                slots.take(checked_size(self.gpu, self.limits, data.dtype(), data.elements())?);
+            let slot = slots.take(checked_size(self.limits, data.dtype(), data.elements())?);
             segment.job.uploads.push(slot);
             segment.uploads.push(upload);
             Result::<_>::Ok(slot)
@@ -206,7 +205,7 @@ impl SegmentBuilder<'_> {
             }
             &Binding::Write(buffer) => {
                 let contents = self.trace.buffer(buffer);
-                let size = checked_size(self.gpu, self.limits, contents.dtype, contents.elements)?;
+                let size = checked_size(self.limits, contents.dtype, contents.elements)?;
                 let location = if demands.keep.binary_search(&buffer).is_ok() {
                     job.creations.push((buffer, size));
                     Location::Held(buffer)
@@ -232,10 +231,10 @@ impl SegmentBuilder<'_> {
     }
 }
 
-/// The size of a tensor's buffer, if both the limits and the device allow it.
-fn checked_size(gpu: &Gpu, limits: &Limits, dtype: DataType, elements: usize) -> Result<u64> {
+/// The size of a tensor's buffer, if the limits allow it.
+fn checked_size(limits: &Limits, dtype: DataType, elements: usize) -> Result<u64> {
     limits.check_size(dtype, elements)?;
-    gpu.check_size(dtype, elements)
+    Ok(padded_size(dtype, elements))
 }
 
 fn buffer_of(binding: &Binding) -> Option<BufferId> {
