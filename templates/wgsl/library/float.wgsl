@@ -55,19 +55,27 @@ fn opaque(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) | (uniforms.workgroups >> 31u));
 }
 
+// The estimate, corrected if that leaves less of a rest. Where `fma` rounds twice, as in Mesa 22,
+// the rest is mostly rounding, and a correction by it would spoil an estimate that is right.
+fn nearer(estimate: f32, rest: f32, corrected: f32, corrected_rest: f32) -> f32 {
+    return select(estimate, corrected, is_finite(corrected_rest) & (abs(corrected_rest) < abs(rest)));
+}
+
 // GPUs multiply by a rounded reciprocal. One correction makes an exact quotient exact, which
 // matters to a Floor or a Cast that follows.
 fn div_f32(a: f32, b: f32) -> f32 {
     let estimate = opaque(a / b);
-    let correction = fma(-estimate, b, a) / b;
-    return select(estimate, estimate + correction, is_finite(correction) & (correction != 0.0));
+    let rest = fma(-estimate, b, a);
+    let corrected = opaque(estimate + rest / b);
+    return nearer(estimate, rest, corrected, fma(-corrected, b, a));
 }
 
 // Like a quotient, a GPU's root is an estimate, even of a perfect square.
 fn sqrt_f32(x: f32) -> f32 {
     let estimate = opaque(sqrt(x));
-    let correction = fma(-estimate, estimate, x) / (2.0 * estimate);
-    return select(estimate, estimate + correction, is_finite(correction));
+    let rest = fma(-estimate, estimate, x);
+    let corrected = opaque(estimate + rest / (2.0 * estimate));
+    return nearer(estimate, rest, corrected, fma(-corrected, corrected, x));
 }
 
 // Long division of the significands, eight bits a step: `a - b * trunc(a / b)` is not exact.
@@ -240,17 +248,18 @@ fn acos_f32(x: f32) -> f32 {
     return select(not_a_number(), angle, lessequal_f32(abs(x), 1.0));
 }
 
-// A least-squares fit of log2(erfc(x)), good to 2e-7. Beyond the fitted range it keeps falling.
+// A least-squares fit of log2(erfc(x)) / x up to 4, which gives erfc to 1e-7. Further out it keeps falling.
 fn erfc_f32(x: f32) -> f32 {
-    let magnitude = abs(x);
-    var sum = -1.392552642e-05;
-    sum = sum * magnitude + 1.725034216e-04;
-    sum = sum * magnitude - 5.669750738e-04;
-    sum = sum * magnitude - 2.321323283e-03;
-    sum = sum * magnitude + 2.961508967e-02;
-    sum = sum * magnitude - 1.490927054e-01;
-    sum = sum * magnitude - 9.182925343e-01;
-    sum = sum * magnitude - 1.627916687e+00;
-    let tail = exp2(sum * magnitude);
+    let magnitude = min(abs(x), 4.0);
+    var sum = 5.605106708e-06;
+    sum = sum * magnitude - 8.939446707e-05;
+    sum = sum * magnitude + 5.742493086e-04;
+    sum = sum * magnitude - 1.653384301e-03;
+    sum = sum * magnitude - 7.160563255e-04;
+    sum = sum * magnitude + 2.831454575e-02;
+    sum = sum * magnitude - 1.485444754e-01;
+    sum = sum * magnitude - 9.183975458e-01;
+    sum = sum * magnitude - 1.627910256e+00;
+    let tail = exp2(sum * abs(x));
     return select(tail, 2.0 - tail, x < 0.0);
 }

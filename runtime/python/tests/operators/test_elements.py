@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from differential import Constant, draw
+from differential import Constant, draw, run, single_node
 from gpu_and_host import check_both, within
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -75,6 +75,21 @@ def test_functions_are_accurate_at_every_magnitude(op):
 def test_gelu_stays_finite(approximate):
     x = np.r_[np.linspace(-8, 8, 101), 1e4, -1e4, 1e30, -1e30].astype(np.float32)
     check_both("Gelu", [x], approximate=approximate)
+
+
+def test_gelu_is_good_to_rounding():
+    x = np.linspace(-6, 0, 1001, dtype=np.float32)
+    want = [value * math.erfc(-value / 2**0.5) / 2 for value in x.tolist()]
+    (got,) = run(*single_node("Gelu", [x]))
+    assert np.abs(got - want).mean() < 1.5e-8
+
+
+@pytest.mark.parametrize(("op", "function"), [("Div", np.divide), ("Sqrt", np.sqrt)])
+def test_quotients_and_roots_are_rounded_correctly(op, function):
+    """A quantizer turns the last bit into a whole step. A GPU may miss a rare near tie."""
+    inputs = np.abs(draw(np.random.default_rng(0), (function.nin, 10_000)))
+    (got,) = run(*single_node(op, inputs))
+    assert np.mean(got != function(*inputs)) < 1e-3
 
 
 @pytest.mark.parametrize(
