@@ -8,6 +8,9 @@ use crate::context::row_major;
 use crate::prelude::*;
 use crate::primitives::fourier_transform;
 
+/// Below the rounding of any type, and large enough to survive a scaling of the spectrum.
+const BRANCH_CUT_ANGLE: f64 = 1e-18;
+
 #[kernel(domain = "ai.onnx", op = "DFT", since = 17, types = [floats], note = "the axis is an attribute")]
 fn dft_17(
     cx: &mut Context,
@@ -121,8 +124,21 @@ fn stft(
         ensure!(window.shape()[..] == [length], "{window:?} is no window for frames of {length}");
         frames = frames * window.padded_rank(0, 1).expr().widened();
     }
-    let y = transform(cx, frames, false, onesided)?;
-    cx.map(y.expr().cast(signal.dtype()))
+    let spectra = transform(cx, frames, false, onesided)?;
+    let y = if parts == 1 { above_branch_cut(&spectra, length)? } else { spectra.expr() };
+    cx.map(y.cast(signal.dtype()))
+}
+
+/// Gives the negative real bins of real frames of `length` the phase π, as NumPy and PyTorch do.
+///
+/// Their imaginary part is +0. ONNX has no `atan2`, and the one that PyTorch spells out takes +0 for
+/// the lower side of the cut, which gives -π. So it becomes positive, by far less than rounding.
+fn above_branch_cut(spectra: &Tensor, length: usize) -> Result<Expr> {
+    let [bin, part] = [2, 3].map(|axis| Expr::coordinate(spectra.shape(), axis));
+    let is_real_bin = bin.eq(0) | (Expr::from(length) - &bin).eq(&bin);
+    let real = spectra.narrow(3, 0, 1)?.expr();
+    let is_on_cut = is_real_bin & part.eq(1) & real.lt(0);
+    Ok(is_on_cut.select(real * -BRANCH_CUT_ANGLE, spectra))
 }
 
 #[kernel(domain = "ai.onnx", since = 17, note = "made on the host")]

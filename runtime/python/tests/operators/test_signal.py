@@ -1,10 +1,11 @@
 """Fourier transforms against NumPy, and the windows and filters that go with them."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 
-from differential import Constant, check, draw, on_onnx_reference
+from differential import Constant, check, check_model, draw, on_onnx_reference
 
 
 def as_complex(x):
@@ -45,6 +46,28 @@ def test_stft(parts, length, step):
     spectra = np.fft.fft(frames * window)[..., : length // 2 + 1 if parts == 1 else length]
     expected = [as_parts(spectra, np.float32)]
     check("STFT", [signal, Constant(step), window], expected=expected, onesided=int(parts == 1))
+
+
+@pytest.mark.parametrize("length", [15, 16, 20, 521, 1030])
+def test_the_phases_of_an_stft_by_pytorchs_atan2(length):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 18]>
+    g (float[1, n] x, int64 length) => (float[] phase) <float zero = {0}, float pi = {3.14159265}> {
+        spectra = STFT(x, length, , length)
+        real, imaginary = Split<axis = 3, num_outputs = 2>(spectra)
+        slope = Div(imaginary, real)
+        angle = Atan(slope)
+        upper = Add(angle, pi)
+        lower = Sub(angle, pi)
+        is_above = Greater(imaginary, zero)
+        is_left = Less(real, zero)
+        turned = Where(is_above, upper, lower)
+        phase = Where(is_left, turned, angle)
+    }""")
+    frames = draw(np.random.default_rng(2), (1, 6, length))
+    phases = np.angle(np.fft.rfft(frames.astype(np.float64))).astype(np.float32)
+    assert (phases[..., 0] > 3).any()
+    feed = {"x": frames.reshape(1, -1), "length": np.array(length)}
+    check_model(model, feed, [phases[..., None]])
 
 
 @pytest.mark.parametrize("periodic", [0, 1])
