@@ -19,7 +19,7 @@ pub(crate) fn max_pool(
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<(Tensor, Option<Tensor>)> {
     let attributes = WindowAttributes { auto_pad, strides, dilations, pads, ceil_mode };
-    let window = Window::new(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
+    let window = Window::of_pool(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
     let highest = pool(cx, &x, &window, Reduction::Max)?;
     let indices = (cx.output_count() > 1).then(|| locate(cx, &x, &highest, &window, column_major));
     Ok((cx.map(highest.expr().cast(x.dtype()))?, indices.transpose()?))
@@ -67,7 +67,8 @@ fn max_unpool(
     let pads = per_axis("pads", pads, 2 * rank, 0)?;
     let strides = per_axis("strides", strides, rank, 1)?;
     let unpooled_size = |axis: usize| {
-        let last_start = x.shape()[2 + axis].saturating_sub(1).saturating_mul(strides[axis]);
+        let Some(last) = x.shape()[2 + axis].checked_sub(1) else { return 0 };
+        let last_start = last.saturating_mul(strides[axis]);
         last_start.saturating_add(kernel[axis]).saturating_sub(pads[axis] + pads[rank + axis])
     };
     let shape = match output_shape {
@@ -95,10 +96,10 @@ pub(crate) fn average_pool(
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     let attributes = WindowAttributes { auto_pad, strides, dilations, pads, ceil_mode };
-    let window = Window::new(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
+    let window = Window::of_pool(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
     let sums = pool(cx, &x, &window, Reduction::Sum)?;
     let counts = window.tap_counts(count_include_pad).max(1).cast(sums.dtype());
-    cx.map((sums.expr() / counts).cast(x.dtype()))
+    cx.map((sums.expr() / counts).narrowed(x.dtype()))
 }
 
 #[kernel(domain = "ai.onnx", since = 2, types = [floats])]
@@ -114,12 +115,12 @@ fn lp_pool(
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     let attributes = WindowAttributes { auto_pad, strides, dilations, pads, ceil_mode };
-    let window = Window::new(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
+    let window = Window::of_pool(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
     let norms = lp_norm(cx, &x.expr(), p, |cx, powers| {
         let powers = cx.map(powers)?;
         pool(cx, &powers, &window, Reduction::Sum)
     })?;
-    cx.map(norms.cast(x.dtype()))
+    cx.map(norms.narrowed(x.dtype()))
 }
 
 #[kernel(domain = "ai.onnx", since = 2, types = [floats])]
@@ -127,7 +128,7 @@ fn global_lp_pool(cx: &mut Context, x: Tensor, #[attr(default = 2)] p: usize) ->
     let marked = spatial_axes(&x);
     let norms =
         lp_norm(cx, &x.expr(), p, |cx, powers| reduce(cx, powers, &marked, Reduction::Sum))?;
-    cx.map(norms.cast(x.dtype()))
+    cx.map(norms.narrowed(x.dtype()))
 }
 
 /// The `p`-norms of the groups of elements that `sum` adds up. Narrow floats give `float32`.
@@ -155,7 +156,7 @@ pub(crate) fn global_max_pool(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 #[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 pub(crate) fn global_average_pool(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     let average = mean(cx, &x, &spatial_axes(&x))?;
-    cx.map(average.expr().cast(x.dtype()))
+    cx.map(average.expr().narrowed(x.dtype()))
 }
 
 /// Marks the axes after the batch and the channels.

@@ -183,7 +183,7 @@ fn q_linear_average_pool(
     with_channels_first(x, channels_last, |codes| {
         let x = dequantize(cx, &codes, &x_scale, x_zero_point)?;
         let attributes = WindowAttributes { auto_pad, strides, dilations: &[], pads, ceil_mode };
-        let window = Window::new(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
+        let window = Window::of_pool(x.shape(), &kernel_sizes(kernel_shape)?, attributes)?;
         let sums = pool(cx, &x, &window, Reduction::Sum)?.expr();
         // Unlike AveragePool, this also counts the places that `ceil_mode` adds past the padding.
         let y = if count_include_pad {

@@ -52,6 +52,20 @@ pub(crate) struct Window {
 
 impl Window {
     pub fn new(x: &Shape, kernel: &[usize], attributes: WindowAttributes) -> Result<Self> {
+        Self::fit(x, kernel, attributes, false)
+    }
+
+    /// As in ONNX Runtime, a pool's only window may overhang the padding by less than a stride.
+    pub fn of_pool(x: &Shape, kernel: &[usize], attributes: WindowAttributes) -> Result<Self> {
+        Self::fit(x, kernel, attributes, true)
+    }
+
+    fn fit(
+        x: &Shape,
+        kernel: &[usize],
+        attributes: WindowAttributes,
+        is_pool: bool,
+    ) -> Result<Self> {
         let rank = kernel.len();
         ensure!(rank > 0 && x.rank() == rank + 2, "a window of {kernel:?} does not fit shape {x}");
         ensure!(!kernel.contains(&0), "the window {kernel:?} is empty");
@@ -64,7 +78,7 @@ impl Window {
             ..Self::default()
         };
         for axis in 0..rank {
-            window.fit_axis(axis, [pads[axis], pads[rank + axis]], attributes)?;
+            window.fit_axis(axis, [pads[axis], pads[rank + axis]], attributes, is_pool)?;
         }
         Ok(window)
     }
@@ -74,6 +88,7 @@ impl Window {
         axis: usize,
         pads: [usize; 2],
         attributes: WindowAttributes,
+        is_pool: bool,
     ) -> Result<()> {
         let (size, stride) = (self.input[axis], self.strides[axis]);
         let span = (self.kernel[axis] - 1).saturating_mul(self.dilations[axis]).saturating_add(1);
@@ -87,7 +102,8 @@ impl Window {
         };
         let padded = size.saturating_add(before).saturating_add(after);
         ensure!(i32::try_from(padded).is_ok(), "a padded size of {padded} is too large");
-        let reach = if attributes.ceil_mode { padded + stride - 1 } else { padded };
+        let overhangs = attributes.ceil_mode || (is_pool && size > 0 && span > padded);
+        let reach = if overhangs { padded + stride - 1 } else { padded };
         ensure!(span <= reach || size == 0, "a window of {span} exceeds the padded size {padded}");
         let mut count = reach.checked_sub(span).map_or(0, |room| room / stride + 1);
         // A last window that would start in the padding is dropped.

@@ -97,8 +97,13 @@ fn present<'a, T: FromAttribute<'a>>(
     position: usize,
     name: &str,
 ) -> Result<Option<T>> {
-    let value = attributes.get(position).and_then(Option::as_ref).map(T::from_attribute);
-    value.transpose().map_err(|error| error.within(format_args!("attribute {name:?}")))
+    let Some(Some(attribute)) = attributes.get(position) else { return Ok(None) };
+    match (T::from_attribute(attribute), attribute) {
+        (Ok(value), _) => Ok(Some(value)),
+        // Converters write an empty `auto_pad`, for one, and mean the default.
+        (Err(_), Attribute::Text(text)) if text.is_empty() => Ok(None),
+        (Err(error), _) => Err(error.within(format_args!("attribute {name:?}"))),
+    }
 }
 
 macro_rules! from_attribute {

@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
 import opweave
-from differential import assert_same, check_model, draw, make_model, open_session, run
+from differential import assert_same, check, check_model, draw, make_model, open_session, run
 
 X = np.array([[1, -2, 3]], np.float32)
 
@@ -56,6 +56,10 @@ def test_wrong_declared_shapes_and_one_symbol_with_two_sizes():
     }""")
     a, b = np.ones(2, np.float32), np.zeros(3, np.float32)
     check_model(model, {"a": a, "b": b}, [-np.concatenate([a, b])])
+
+
+def test_an_empty_name_for_an_attributes_default():
+    check("MaxPool", [X[None]], kernel_shape=[2], auto_pad="")
 
 
 def test_outputs_that_no_node_computes():

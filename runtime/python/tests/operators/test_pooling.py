@@ -50,6 +50,13 @@ def test_average_pool_counts_the_taps_of_any_window(seed):
     )
 
 
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool", "LpPool"])
+@pytest.mark.parametrize("stride", [2, 7])
+def test_a_window_larger_than_the_image(op, stride):
+    x = draw(np.random.default_rng(0), (1, 4, 5, 9))
+    check(op, [x], kernel_shape=[6, 6], strides=[stride] * 2)
+
+
 def test_max_pool_points_at_the_first_of_equal_values():
     x = np.random.default_rng(1).integers(-3, 0, (2, 3, 9, 9), np.int8)
     check("MaxPool", [x], outputs=2, kernel_shape=[3, 3], pads=[1, 1, 1, 1])
