@@ -62,6 +62,7 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::features::label_encoder::KERNEL, // ai.onnx.ml LabelEncoder 2+
     crate::ops::features::label_encoder_1::KERNEL, // ai.onnx.ml LabelEncoder 1
     crate::ops::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
+    crate::ops::fused::mean_square::KERNEL, // opweave MeanSquare 1+
     crate::ops::fused::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::one_plus_erf::KERNEL, // opweave OnePlusErf 1+
     crate::ops::fused::scaled_attention::KERNEL, // opweave ScaledAttention 1+

@@ -34,7 +34,7 @@ fn pow(cx: &mut Context, x: Tensor, y: Tensor) -> Result<Tensor> {
             let rounded = base.cast(y.dtype()).pow(&y).cast(dtype);
             whole.cast(y.dtype()).eq(y).select(base.pow(whole), rounded)
         }
-        _ => base.widened().pow(y.expr().cast(dtype.widened())).cast(dtype),
+        _ => base.widened().pow(y.expr().cast(dtype.widened())).narrowed(dtype),
     })
 }
 
@@ -57,25 +57,25 @@ fn modulo(
 #[kernel(domain = "ai.onnx", since = 6, types = [numbers])]
 fn sum(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let joined = fold(cx, inputs, Op::Add)?;
-    cx.map(joined.cast(inputs[0].dtype()))
+    cx.map(joined.narrowed(inputs[0].dtype()))
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [numbers])]
 fn min(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let joined = fold(cx, inputs, Op::Min)?;
-    cx.map(joined.cast(inputs[0].dtype()))
+    cx.map(joined.narrowed(inputs[0].dtype()))
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [numbers])]
 fn max(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let joined = fold(cx, inputs, Op::Max)?;
-    cx.map(joined.cast(inputs[0].dtype()))
+    cx.map(joined.narrowed(inputs[0].dtype()))
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
 fn mean(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let sum = fold(cx, inputs, Op::Add)?;
-    cx.map((sum / inputs.len()).cast(inputs[0].dtype()))
+    cx.map((sum / inputs.len()).narrowed(inputs[0].dtype()))
 }
 
 /// Joins one or more tensors, narrow floats in `float32`.

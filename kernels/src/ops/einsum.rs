@@ -188,5 +188,5 @@ fn sum(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<Tensor> {
         return Ok(x.clone());
     }
     let sums = reduce(cx, x, marked, Reduction::Sum)?;
-    cx.map(sums.expr().cast(x.dtype()))
+    cx.map(sums.expr().narrowed(x.dtype()))
 }

@@ -23,6 +23,12 @@ fn normalize(
     cx.map(bias.into_iter().fold(scaled, |y, bias| y + bias))
 }
 
+#[kernel(domain = "opweave", since = 1, types = [numbers], note = "a ReduceMean of squares")]
+fn mean_square(cx: &mut Context, x: Tensor, #[attr] axes: &[i64]) -> Result<Tensor> {
+    let mean = primitives::mean(cx, x.expr().square(), &mark_axes(axes, x.rank())?)?;
+    cx.map(mean.expr().narrowed(x.dtype()))
+}
+
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "MatMul, scale, mask, Softmax, MatMul")]
 fn scaled_attention(
     cx: &mut Context,

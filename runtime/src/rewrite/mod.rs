@@ -16,6 +16,7 @@ mod pattern;
 mod projections;
 mod reshape;
 mod rotary;
+mod softmax;
 mod swiglu;
 
 use std::collections::BTreeMap;
@@ -32,8 +33,10 @@ use crate::{Limits, Model};
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&View, &Node) -> Option<Patch>; 9] = [
+const RULES: [fn(&View, &Node) -> Option<Patch>; 11] = [
+    normalize::mean_square,
     normalize::rule,
+    softmax::rule,
     attention::rule,
     heads::rule,
     rotary::rule,

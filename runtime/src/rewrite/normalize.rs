@@ -10,12 +10,14 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
     let sum = view.operands(view.made_by(root, "Sqrt")?.input(0)?, "Add")?;
     let [variance, epsilon] =
         either_way(sum).find(|&[_, epsilon]| view.scalar(epsilon).is_some())?;
-    let (squares, axes) = mean(view, variance)?;
-    if squared(view, squares)? != deviation {
+    let variance = view.producer(variance).filter(|node| node.is_fused("MeanSquare"))?;
+    let axes = view.facts.list(variance, "axes", 1)?;
+    if variance.input(0)? != deviation {
         return None;
     }
     let centred = view.operands(deviation, "Sub").filter(|&[x, centre]| {
-        mean(view, centre).is_some_and(|(of, centre_axes)| of == x && centre_axes == axes)
+        let mean = view.producer(centre).and_then(|node| mean(view, node));
+        mean.is_some_and(|(of, centre_axes)| of == x && centre_axes == axes)
     });
     let attributes = [
         ("axes", Attribute::Ints(axes)),
@@ -26,8 +28,16 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
     Some(Patch::fused("Normalize", &[Some(centred.map_or(deviation, |[x, _]| x))], attributes))
 }
 
+/// Recognises `mean(d²)`. However the rest of a norm is spelled, the squares are then never stored,
+/// which in `float16` would overflow.
+pub(super) fn mean_square(view: &View, node: &Node) -> Option<Patch> {
+    let (squares, axes) = mean(view, node)?;
+    let deviation = squared(view, squares)?;
+    Some(Patch::fused("MeanSquare", &[Some(deviation)], [("axes", Attribute::Ints(axes))]))
+}
+
 /// The dividend and divisor of `a / b`, `a * (1 / b)` or `a * Reciprocal(b)`.
-fn quotient(view: &View, node: &Node) -> Option<[ValueId; 2]> {
+pub(super) fn quotient(view: &View, node: &Node) -> Option<[ValueId; 2]> {
     if node.is("Div") {
         return operands(node);
     }
@@ -39,9 +49,10 @@ fn quotient(view: &View, node: &Node) -> Option<[ValueId; 2]> {
 }
 
 /// The operand and axes of a ReduceMean that keeps its axes.
-fn mean(view: &View, value: ValueId) -> Option<(ValueId, Vec<i64>)> {
-    let node =
-        view.made_by(value, "ReduceMean").filter(|node| integer(node, "keepdims") != Some(0))?;
+fn mean(view: &View, node: &Node) -> Option<(ValueId, Vec<i64>)> {
+    if !node.is("ReduceMean") || integer(node, "keepdims") == Some(0) {
+        return None;
+    }
     let axes = match node.attribute("axes") {
         Some(Attribute::Ints(axes)) => axes.clone(),
         _ => view.numbers(node.input(1)?, 8)?.iter().map(|axis| axis.to_i64()).collect(),

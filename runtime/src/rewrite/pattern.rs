@@ -134,6 +134,13 @@ impl Patch {
         self
     }
 
+    /// One standard operator, with one input and one attribute.
+    pub fn standard(name: &str, input: ValueId, (key, value): (&str, Attribute)) -> Self {
+        let mut patch = Self::default().then(name, [Operand::Value(Some(input))]);
+        patch.0[0].0.attributes.push((key.into(), value));
+        patch
+    }
+
     /// `node` with one more input.
     pub fn extended(node: &Node, input: ValueId) -> Self {
         let inputs = node.inputs.iter().copied().chain([Some(input)]).map(Operand::Value);
