@@ -57,7 +57,7 @@ fn scaled_attention(
         && [&scale, &mask]
             .into_iter()
             .flatten()
-            .all(|x| x.rank() <= rank && x.dtype() == q.dtype())
+            .all(|x| x.rank() <= rank && x.dtype().widened() == DataType::Float32)
         && (axis == -1 || axis == rank as i64 - 1);
     if let Some(factor) = factor.filter(|_| is_plain) {
         let factor = if divides { factor.to_f64().recip() } else { factor.to_f64() };
@@ -71,11 +71,12 @@ fn scaled_attention(
     if let Some(scale) = scale {
         scores = if divides { scores / scale } else { scores * scale };
     }
-    let scores = cx.map(mask.map_or(scores.clone(), |mask| scores + mask))?;
+    let scores = cx.map(mask.map_or(scores.clone(), |mask| scores.cast(mask.dtype()) + mask))?;
     let rank = scores.rank();
     let marked = if spans_later_axes { axes_from(axis, rank) } else { mark_axes(&[axis], rank) };
     let weights = softmax(cx, &scores, &marked?)?;
     let weights = if zeroes_nan { zero_nan(cx, &weights)? } else { weights };
+    let weights = cx.map(weights.expr().cast(v.dtype()))?;
     matmul(cx, &weights, &v)
 }
 

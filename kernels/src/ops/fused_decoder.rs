@@ -46,8 +46,8 @@ fn along_last(x: &Tensor, places: Expr) -> Expr {
 
 /// Attention over `[batch, heads, length, size]`.
 ///
-/// With an `expansion`, `k` and `v` stand for `Reshape(Expand(Unsqueeze(x, 2), expansion), target)`,
-/// and the default `target` merges the new axis with the heads. With a `cut_axis`, the mask ends
+/// With an expansion, `k` or `v` stands for `Reshape(Expand(Unsqueeze(x, 2), expansion), target)`,
+/// and the default target merges the new axis with the heads. With a `cut_axis`, the mask ends
 /// there after as many items as there are keys.
 #[kernel(domain = "opweave", since = 1, types = [f16, f32], note = "attention with repeated key and value heads")]
 fn grouped_attention(
@@ -56,16 +56,17 @@ fn grouped_attention(
     k: Tensor,
     v: Tensor,
     mask: Option<Tensor>,
-    expansion: Option<Host<Shape>>,
-    target: Option<Host<Vec<i64>>>,
+    k_expansion: Option<Host<Shape>>,
+    k_target: Option<Host<Vec<i64>>>,
+    v_expansion: Option<Host<Shape>>,
+    v_target: Option<Host<Vec<i64>>>,
     #[attr] scale: f32,
     #[attr] zeroes_nan: bool,
     #[attr] cut_axis: Option<i64>,
     #[attr(default = false)] allowzero: bool,
 ) -> Result<Tensor> {
-    let target = target.as_ref().map(|target| (&target[..], allowzero));
-    let [k, v] = [k, v].map(|x| Repeated::new(x, expansion.as_deref(), target));
-    let (k, v) = (k?, v?);
+    let k = Repeated::new(k, k_expansion.as_deref(), k_target, allowzero)?;
+    let v = Repeated::new(v, v_expansion.as_deref(), v_target, allowzero)?;
     let ([batch, heads, queries, _], keys) = (head_sizes(&q)?, k.sizes[2]);
     let mask = match (mask, cut_axis) {
         (Some(mask), Some(axis)) => {
@@ -75,7 +76,7 @@ fn grouped_attention(
         (mask, _) => mask,
     };
 
-    let is_grouped = expansion.is_some()
+    let is_grouped = k_expansion.is_some()
         && [&k, &v].iter().all(|x| x.repeats_heads() && x.sizes[..2] == [batch, heads])
         && k.original.shape()[1] == v.original.shape()[1]
         && mask.iter().all(|mask| mask.broadcast_to(&[batch, heads, queries, keys]).is_ok());
@@ -101,7 +102,12 @@ struct Repeated {
 }
 
 impl Repeated {
-    fn new(x: Tensor, expansion: Option<&Shape>, target: Option<(&[i64], bool)>) -> Result<Self> {
+    fn new(
+        x: Tensor,
+        expansion: Option<&Shape>,
+        target: Option<Host<Vec<i64>>>,
+        allowzero: bool,
+    ) -> Result<Self> {
         head_sizes(&x)?;
         let mut expanded = x.unsqueeze(&[2])?;
         if let Some(expansion) = expansion {
@@ -109,7 +115,7 @@ impl Repeated {
         }
         let apart = expanded.shape();
         let sizes = match target {
-            Some((target, allowzero)) => reshaped_sizes(apart, target, allowzero)?,
+            Some(target) => reshaped_sizes(apart, &target, allowzero)?,
             None => Shape::join([&[apart[0], apart[1] * apart[2]], &apart[3..]]),
         };
         ensure!(sizes.rank() == 4, "expected [batch, heads, length, size], found {sizes}");

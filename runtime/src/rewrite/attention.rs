@@ -22,12 +22,17 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
     if view.facts.dtype(logits).zip(view.facts.dtype(v)).is_some_and(|(a, b)| a != b) {
         return None;
     }
-    let (Scores { product: [q, k], scale, divides }, mask) = match view.operands(logits, "Add") {
-        Some(terms) => {
-            either_way(terms).find_map(|[a, mask]| Some((scores(view, a)?, Some(mask))))?
-        }
-        None => (scores(view, logits)?, None),
+    // TorchScript exports `float16` attention with all after the first product in `float32`.
+    let narrow_v = widened(view, v);
+    let find = |value| match narrow_v.and(widened(view, value)) {
+        Some(narrow) => Some((scores(view, narrow)?, narrow_v)),
+        None => Some((scores(view, value)?, None)),
     };
+    let ((Scores { product: [q, k], scale, divides }, narrow_v), mask) =
+        match view.operands(logits, "Add") {
+            Some(terms) => either_way(terms).find_map(|[a, mask]| Some((find(a)?, Some(mask))))?,
+            None => (find(logits)?, None),
+        };
     let spans_later_axes = softmax.operator.opset < 13;
     let axis = integer(softmax, "axis").unwrap_or(if spans_later_axes { 1 } else { -1 });
     let attributes = [
@@ -42,8 +47,16 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
             Some([unscaled, factor]) => (Some(unscaled), Some(factor)),
             None => (Some(operand), None),
         });
-    let inputs = [q, k, Some(v), scale, mask, q_factor, k_factor];
-    Some(Patch::fused("ScaledAttention", &inputs, attributes))
+    let inputs = [q, k, narrow_v.or(Some(v)), scale, mask, q_factor, k_factor];
+    let patch = Patch::fused("ScaledAttention", &inputs, attributes);
+    Some(if narrow_v.is_some() { patch.then_cast(DataType::Float32) } else { patch })
+}
+
+/// The `float16` tensor that `value` is as `float32`.
+fn widened(view: &View, value: ValueId) -> Option<ValueId> {
+    let narrow = view.made_by(value, "Cast")?.input(0)?;
+    let types = [view.facts.dtype(narrow)?, view.facts.dtype(value)?];
+    (types == [DataType::Float16, DataType::Float32]).then_some(narrow)
 }
 
 /// Looks through casts between `float32` and the type of `v`: the kernel's softmax is in `float32`.

@@ -11,12 +11,12 @@ use super::pattern::{Operand, Patch, View, either_way, integer, operands};
 use crate::graph::{Node, ValueId};
 
 pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
-    let is_on_keys = node.is_fused("ScaledAttention") && integer(node, "axis") == Some(-1);
-    let mask = node.input(4);
     let has_four_axes = |value| view.facts.shape(value).is_some_and(|shape| shape.len() == 4);
-    let is_fourth = node.is_fused("ScaledAttention") && integer(node, "axis") == Some(3);
-    if !(is_on_keys || (is_fourth && mask.is_none_or(has_four_axes))) {
-        return None;
+    let mask = node.input(4);
+    match integer(node, "axis").filter(|_| node.is_fused("ScaledAttention"))? {
+        -1 => {}
+        3 if mask.is_none_or(has_four_axes) => {}
+        _ => return None,
     }
     let (q, q_factor) = unscaled(view, node.input(0)?, node.input(5))?;
     let (transposed_k, k_factor) = unscaled(view, node.input(1)?, node.input(6))?;
@@ -38,16 +38,15 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
         }
         None => (Patch::default(), Operand::Value(mask)),
     };
-    let (k, v, [expansion, target]) = match (repeated(view, k), repeated(view, v)) {
-        (Some((k, repetition)), Some((v, same))) if repetition == same => {
-            attributes.push(("allowzero", Attribute::Int(repetition.allowzero)));
-            (k, v, [Some(repetition.expansion), repetition.target])
-        }
-        _ => (k, v, [None; 2]),
+    let (k, v) = match (Repeated::of(view, k), Repeated::of(view, v)) {
+        (Some(k), Some(v)) if k.allowzero == v.allowzero => (k, v),
+        _ => (Repeated::not(k), Repeated::not(v)),
     };
-    let [q, k, v, expansion, target] =
-        [Some(q), Some(k), Some(v), expansion, target].map(Operand::Value);
-    Some(patch.then_fused("GroupedAttention", [q, k, v, mask, expansion, target], attributes))
+    attributes.push(("allowzero", Attribute::Int(k.allowzero)));
+    let operands = [q, k.original, v.original].map(|operand| Operand::Value(Some(operand)));
+    let shapes = [k.expansion, k.target, v.expansion, v.target].map(Operand::Value);
+    let inputs = operands.into_iter().chain([mask]).chain(shapes);
+    Some(patch.then_fused("GroupedAttention", inputs, attributes))
 }
 
 /// A constant that adds no axes to attention's operands.
@@ -79,29 +78,43 @@ fn untransposed(view: &View, value: ValueId) -> Option<ValueId> {
     })
 }
 
-/// What `Reshape(Expand(Unsqueeze(x, 2), expansion), target)` is given.
-#[derive(PartialEq)]
-struct Repetition {
-    expansion: ValueId,
+/// `Reshape(Expand(Unsqueeze(original, 2), expansion), target)`.
+struct Repeated {
+    original: ValueId,
+    expansion: Option<ValueId>,
     /// `None` if it is known to merge the new axis with the heads. The kernel checks any other.
     target: Option<ValueId>,
     allowzero: i64,
 }
 
-fn repeated(view: &View, value: ValueId) -> Option<(ValueId, Repetition)> {
-    let reshape = view.made_by(value, "Reshape")?;
-    let [expanded, target] = operands(reshape)?;
-    let [unsqueezed, expansion] = view.operands(expanded, "Expand")?;
-    let unsqueeze = view.made_by(unsqueezed, "Unsqueeze")?;
-    let x = unsqueeze.input(0).filter(|&x| view.facts.shape(x).is_some_and(|it| it.len() == 4))?;
-    let [batch, groups, members, length, size] = view.facts.shape(expanded)? else { return None };
-    let heads = groups.fixed().zip(members.fixed()).and_then(|(a, b)| a.checked_mul(b));
-    let merges = heads.zip(view.target(reshape)).is_some_and(|(heads, target)| {
-        target.iter().eq([batch, &Size::Fixed(heads), length, size])
-    });
-    let allowzero = integer(reshape, "allowzero").unwrap_or(0);
-    let repetition = Repetition { expansion, target: (!merges).then_some(target), allowzero };
-    matches!(view.facts.list(unsqueeze, "axes", 1)?[..], [2 | -3]).then_some((x, repetition))
+impl Repeated {
+    fn not(original: ValueId) -> Self {
+        Self { original, expansion: None, target: None, allowzero: 0 }
+    }
+
+    fn of(view: &View, value: ValueId) -> Option<Self> {
+        let reshape = view.made_by(value, "Reshape")?;
+        let [expanded, target] = operands(reshape)?;
+        let [unsqueezed, expansion] = view.operands(expanded, "Expand")?;
+        let unsqueeze = view.made_by(unsqueezed, "Unsqueeze")?;
+        let ([2 | -3], [_, _, _, _, _], [batch, groups, members, length, size]) = (
+            &view.facts.list(unsqueeze, "axes", 1)?[..],
+            view.facts.shape(unsqueezed)?,
+            view.facts.shape(expanded)?,
+        ) else {
+            return None;
+        };
+        let heads = groups.fixed().zip(members.fixed()).and_then(|(a, b)| a.checked_mul(b));
+        let merges = heads.zip(view.target(reshape)).is_some_and(|(heads, target)| {
+            target.iter().eq([batch, &Size::Fixed(heads), length, size])
+        });
+        Some(Self {
+            original: unsqueeze.input(0)?,
+            expansion: Some(expansion),
+            target: (!merges).then_some(target),
+            allowzero: integer(reshape, "allowzero").unwrap_or(0),
+        })
+    }
 }
 
 /// For a mask that is the first `keys` items of another: that other, with the nodes that compute

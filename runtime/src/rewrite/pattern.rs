@@ -155,6 +155,14 @@ impl Patch {
         self
     }
 
+    /// Appends a Cast of the result so far.
+    pub fn then_cast(mut self, dtype: DataType) -> Self {
+        let mut node = Node::new("", Operator::standard("Cast", 14));
+        node.attributes.push(("to".into(), Attribute::Int(dtype.number().into())));
+        self.0.push((node, vec![Operand::Previous]));
+        self
+    }
+
     pub fn into_nodes(self, matched: &Node, module: &mut Module) -> Vec<Node> {
         let (mut nodes, mut previous) = (Vec::new(), None);
         for (mut node, operands) in self.0 {

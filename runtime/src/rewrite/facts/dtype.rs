@@ -27,7 +27,7 @@ pub(super) fn infer(facts: &Facts, node: &Node) -> Option<DataType> {
         "Abs" | "Neg" | "Sqrt" | "Reciprocal" | "Pow" | "Sin" | "Cos" | "Erf" => of(0),
         "Tanh" | "Sigmoid" | "Relu" | "Gelu" | "Softmax" | "ReduceMean" | "Range" => of(0),
         "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Transpose" | "Expand" => of(0),
-        "Gather" | "Slice" | "Split" | "Trilu" | "ScatterND" => of(0),
+        "Gather" | "GatherElements" | "Tile" | "Slice" | "Split" | "Trilu" | "ScatterND" => of(0),
         _ => None,
     }
 }

@@ -102,7 +102,7 @@ impl Facts {
         let (Some(input), &[Some(output)]) = (node.input(0), &node.outputs[..]) else {
             return false;
         };
-        let keeps_order = ["Reshape", "Expand", "Slice"].iter().any(|name| node.is(name));
+        let keeps_order = ["Reshape", "Expand", "Slice", "Concat"].iter().any(|name| node.is(name));
         if keeps_order {
             return self.shape(input).is_some() && self.shape(input) == self.shape(output);
         }

@@ -23,6 +23,14 @@ pub(super) fn infer(facts: &Facts, node: &Node, position: usize) -> Option<Sizes
         "Where" => Some(broadcast(&broadcast(&of(0)?, &of(1)?), &of(2)?)),
         "Expand" => Some(broadcast(&of(0)?, &listed(facts, node.input(1)?)?)),
         "ConstantOfShape" => listed(facts, node.input(0)?),
+        "GatherElements" => of(1),
+        "Tile" => {
+            let times = |(size, count): (Option<Size>, Option<Size>)| match count?.fixed()? {
+                1 => size,
+                count => size?.fixed()?.checked_mul(count).map(Size::Fixed),
+            };
+            Some(of(0)?.into_iter().zip(listed(facts, node.input(1)?)?).map(times).collect())
+        }
         "Range" => Some(vec![None]),
         "Flatten" => Some(vec![None; 2]),
         "Shape" => {
@@ -88,15 +96,16 @@ fn product(a: &[Option<Size>], b: &[Option<Size>]) -> Option<Sizes> {
     Some([broadcast(a_batch, b_batch), vec![rows.clone(), columns.clone()]].concat())
 }
 
-fn concat(node: &Node, operands: Vec<Sizes>) -> Option<Sizes> {
-    let first = operands.first()?;
-    let axis = place(integer(node, "axis")?, first.len())?;
-    // Exporters write an empty operand with any shape.
+fn concat(node: &Node, mut operands: Vec<Sizes>) -> Option<Sizes> {
+    let (rank, empty) = (operands.first()?.len(), Some(Size::Fixed(0)));
+    let axis = place(integer(node, "axis")?, rank)?;
+    // Exporters write an empty operand with any shape, so its other sizes say nothing.
     let is_odd =
-        |sizes: &Sizes| sizes.len() != first.len() || sizes.contains(&Some(Size::Fixed(0)));
-    if operands.iter().any(is_odd) {
+        |sizes: &Sizes| sizes.len() != rank || (sizes.contains(&empty) && sizes[axis] != empty);
+    if operands[0].contains(&empty) || operands.iter().any(is_odd) {
         return None;
     }
+    operands.retain(|sizes| sizes[axis] != empty);
     let mut sizes = operands.iter().fold(Vec::new(), |all, sizes| broadcast(&all, sizes));
     let add = |total: i64, sizes: &Sizes| total.checked_add(sizes[axis].as_ref()?.fixed()?);
     sizes[axis] = operands.iter().try_fold(0, add).map(Size::Fixed);
