@@ -34,6 +34,13 @@ def test_grouped_causal_attention_with_a_past(rng):
     check("Attention", [*operands, mask, *past], expected=on_onnx_reference, **node)
 
 
+@pytest.mark.parametrize("attributes", [{}, {"softcap": 1.5}])
+def test_one_token_behind_a_past(rng, attributes):
+    operands = draw_all(rng, (2, 6, 1, 16), (2, 2, 1, 16), (2, 2, 1, 16))
+    inputs = [*operands, draw(rng, (2, 1, 1, 41), bool), *draw_all(rng, *[(2, 2, 40, 16)] * 2)]
+    check("Attention", inputs, expected=on_onnx_reference, outputs=3, **attributes)
+
+
 def test_a_query_without_keys_gives_zeros(rng):
     mask = draw(rng, (2, 1, 20, 40), bool)
     mask[1, 0, 3] = False
@@ -110,6 +117,8 @@ GROUPS = {"domain": MICROSOFT, "num_heads": 6, "kv_num_heads": 2, "outputs": 3}
     [
         (37, 0, [37, 37], {"local_window_size": 9}),
         (1, 40, [41, 17, 1], {"rotary_interleaved": 1}),
+        (1, 40, [41, 5], {"local_window_size": 9}),
+        (1, 40, [41, 30], {"local_window_size": 12, "softcap": 1.5}),
         (1, 64, [20, 33], {"smooth_softmax": 1, "scale": 0.1}),
     ],
 )

@@ -231,6 +231,8 @@ def test_qlinear_selection(rng):
         (2, 160, 8, 64, "packed", np.float32),
         (2, 96, 4, 32, "float", np.float16),
         (40, 99, 4, 16, "packed", np.float32),
+        (20, 72, 2, 32, None, np.float32),
+        (20, 136, 8, 128, "packed", np.float16),
     ],
 )
 def test_matmul_nbits(rng, rows, depth, bits, block, zero_points, dtype):
@@ -245,6 +247,25 @@ def test_matmul_nbits(rng, rows, depth, bits, block, zero_points, dtype):
     bias = Constant(draw(rng, columns, dtype))
     inputs = [draw(rng, (1, rows, depth), dtype), codes, scale, zero, None, bias]
     check("MatMulNBits", inputs, domain=MICROSOFT, K=depth, N=columns, bits=bits, block_size=block)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_matmul_nbits_with_every_block_size(rng, bits):
+    columns, depth = 12, 1100
+    a = draw(rng, (1, depth))
+    for block in [16, 32, 64, 128, 256, 512, 1024]:
+        blocks, shifts = -(-depth // block), np.arange(0, 8, bits)
+        codes = draw(rng, (columns, blocks, block * bits // 8), U8)
+        zero, scale = (
+            draw(rng, (columns, -(-blocks * bits // 8)), U8),
+            scales(rng, (columns, blocks)),
+        )
+        steps, middle = (x[..., None] >> shifts & (1 << bits) - 1 for x in [codes, zero])
+        steps = steps.reshape(columns, blocks, block) - middle.reshape(columns, -1, 1)[:, :blocks]
+        want = a @ (steps * scale[..., None]).reshape(columns, -1)[:, :depth].T
+        node = {"domain": MICROSOFT, "K": depth, "N": columns, "bits": bits, "block_size": block}
+        inputs = [a, *map(Constant, [codes, scale, zero])]
+        check("MatMulNBits", inputs, expected=[want.astype(np.float32)], **node)
 
 
 def test_matmul_nbits_with_reordered_rows(rng):
@@ -267,7 +288,7 @@ def test_matmul_bnb4_without_transposing(rng):
     check("MatMulBnb4", [a, *stored], expected=[a @ weights.T], transB=0, **node)
 
 
-@pytest.mark.parametrize(("bits", "has_zero_points"), [(4, True), (4, False), (8, True)])
+@pytest.mark.parametrize(("bits", "has_zero_points"), [(2, True), (4, True), (4, False), (8, True)])
 def test_gather_block_quantized_bytes(rng, bits, has_zero_points):
     zero = Constant(draw(rng, (11, -(-3 * bits // 8)), U8)) if has_zero_points else None
     indices = rng.integers(-11, 11, (2, 5))
