@@ -118,6 +118,37 @@ fn memory_is_flat_over_200_sessions() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_file_leaves_no_weights_on_the_heap_and_may_be_overwritten() -> Result<()> {
+    const SIDE: usize = 1024;
+    let _turn = turn();
+    let ones = 1_f32.to_le_bytes().repeat(SIDE * SIDE);
+    let sizes = number(1, SIDE as i64).repeat(2);
+    let graph = [
+        field(1, [field(1, "w"), field(2, "t"), field(4, "Transpose")].concat()),
+        field(1, [field(1, "x"), field(1, "t"), field(2, "y"), field(4, "MatMul")].concat()),
+        field(5, [sizes, number(2, 1), field(8, "w"), field(9, ones)].concat()),
+        field(11, [field(1, "x"), field(2, field(1, number(1, 1)))].concat()),
+        field(12, field(1, "y")),
+    ];
+    let model = [number(1, 10), field(7, graph.concat()), field(8, number(2, 21))].concat();
+    let (file, device) = (tempfile::NamedTempFile::new().unwrap(), Device::builder().open()?);
+    let open_and_run = || {
+        std::fs::write(&file, &model).unwrap();
+        let session = Session::builder().device(device.clone()).open(&file)?;
+        std::fs::write(&file, "something else").unwrap();
+        let outputs = session.run([("x", Tensor::from_vec([SIDE], vec![1_f32; SIDE])?)])?;
+        assert_eq!(outputs.tensor("y")?.as_slice::<f32>()?, [SIDE as f32; SIDE]);
+        Result::<_>::Ok(session)
+    };
+    // The first compiles the shaders.
+    open_and_run()?;
+    let before = heap();
+    let _session = open_and_run()?;
+    assert!(heap() < before + model.len() / 16, "heap {before} -> {}", heap());
+    Ok(())
+}
+
 /// `runtime/python/benches/scaling.py` measures the time.
 #[test]
 fn a_chain_of_100_000_nodes_needs_little_stack_and_a_linear_heap() -> Result<()> {

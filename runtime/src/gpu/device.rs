@@ -36,6 +36,8 @@ pub(super) struct Counters {
     pub buffers: AtomicU64,
     pub bind_groups: AtomicU64,
     pub bytes: AtomicU64,
+    /// All that has been uploaded into new buffers.
+    pub uploaded: AtomicU64,
 }
 
 impl Device {
@@ -85,7 +87,7 @@ impl Device {
 
     /// What has been created on the device so far.
     pub fn statistics(&self) -> Statistics {
-        let Counters { pipelines, buffers, bind_groups, bytes } = &*self.0.counters;
+        let Counters { pipelines, buffers, bind_groups, bytes, .. } = &*self.0.counters;
         let [pipelines, buffers, bind_groups, bytes] =
             [pipelines, buffers, bind_groups, bytes].map(|counter| counter.load(Ordering::Relaxed));
         Statistics { pipelines, buffers, bind_groups, bytes }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::pin::pin;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, Waker};
 
 use opweave_kernels::{DataType, HostData, Result, error};
@@ -24,6 +25,7 @@ impl Gpu {
             let buffer = filled.insert(self.create_buffer(size, STORAGE, true));
             write_mapped(buffer, 0, data.bytes())?;
             buffer.unmap();
+            self.limit_backlog(size);
             Ok(())
         });
         // Only a browser reports late. There, the run that uses the buffer fails instead.
@@ -31,6 +33,16 @@ impl Gpu {
             result?;
         }
         filled.ok_or_else(|| error!(Device, "the GPU takes no data"))
+    }
+
+    /// wgpu stages an upload in host memory until a later submission has run. Without one now and
+    /// then, that would be a copy of all the weights.
+    fn limit_backlog(&self, size: u64) {
+        const BATCH: u64 = 16 << 20;
+        let before = self.counters.uploaded.fetch_add(size, Ordering::Relaxed);
+        if before % BATCH + size >= BATCH {
+            self.queue.submit([]);
+        }
     }
 
     /// The first `elements` of `buffer`.

@@ -39,7 +39,8 @@ impl Model {
     /// Reads a `.onnx` file, and any external data in its folder.
     ///
     /// A file of 64 MiB or more is mapped into memory, and must not change while the model or a
-    /// session of it exists.
+    /// session of it exists. One of 1 MiB or more is copied to a nameless temporary file, if
+    /// possible, which is mapped in its place.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, Limits::new())
     }

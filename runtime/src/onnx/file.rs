@@ -18,17 +18,39 @@ pub(crate) fn read(path: &Path) -> Result<Bytes> {
 fn contents(path: &Path) -> io::Result<Bytes> {
     let mut file = File::open(path)?;
     #[cfg(not(target_family = "wasm"))]
-    {
-        /// A smaller file is copied, so that its owner is free to replace it.
-        const LEAST_MAPPED: u64 = 64 << 20;
-        if file.metadata()?.len() >= LEAST_MAPPED {
-            // SAFETY: `Model::open` documents that a file this large must not change while in use.
-            return unsafe { memmap2::Mmap::map(&file) }.map(Bytes::from_owner);
-        }
+    if let Some(map) = map(&mut file)? {
+        return Ok(Bytes::from_owner(map));
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     Ok(bytes.into())
+}
+
+/// Weights stay on the host for later plans. In a mapping, the system can take their memory back.
+#[cfg(not(target_family = "wasm"))]
+fn map(file: &mut File) -> io::Result<Option<memmap2::Mmap>> {
+    use std::io::Seek;
+
+    /// A smaller file is not worth a mapping.
+    const LEAST_MAPPED: u64 = 1 << 20;
+    /// A smaller file is copied first, so that its owner is free to overwrite it.
+    const LEAST_BORROWED: u64 = 64 << 20;
+
+    match file.metadata()?.len() {
+        ..LEAST_MAPPED => Ok(None),
+        // SAFETY: `Model::open` documents that a file this large must not change while in use.
+        LEAST_BORROWED.. => unsafe { memmap2::Mmap::map(&*file) }.map(Some),
+        _ => {
+            let mapped = tempfile::tempfile().and_then(|mut copy| {
+                io::copy(file, &mut copy)?;
+                // SAFETY: the copy has no name, so nobody else can change it.
+                unsafe { memmap2::Mmap::map(&copy) }
+            });
+            // Without room for temporary files, the file is read.
+            file.rewind()?;
+            Ok(mapped.ok())
+        }
+    }
 }
 
 /// The error for `bytes` that did not decode, or that hold no graph.
