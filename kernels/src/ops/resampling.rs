@@ -1,11 +1,16 @@
 //! The geometry of Resize: which elements along an axis make each new one, and with what weights.
 //!
-//! It is worked out in `f64`, since a GPU's division could tip a place over to the next pixel.
+//! It is worked out on the host, since a GPU's division could tip a place over to the next pixel.
 
 use opweave_macros::Named;
 
 use crate::prelude::*;
 use crate::primitives::interpolate::Interpolation;
+
+/// Up to this size, `f32` holds the centre of every pixel.
+const MAX_F32_SIZE: usize = 1 << 23;
+/// As in ONNX Runtime, a place this near to the middle between two pixels is a tie.
+const TIE: f64 = 1e-6;
 
 /// How Resize maps a place in its output to one in its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
@@ -62,19 +67,22 @@ impl Axis {
     }
 
     /// The place in the input that the output's element at `index` shows.
-    fn source(&self, index: usize, mode: CoordinateMode) -> f64 {
+    fn source(&self, index: usize, mode: CoordinateMode, in_f32: bool) -> f64 {
         use CoordinateMode::*;
         let (index, input, output) = (index as f64, self.input as f64, self.output as f64);
-        let centre = (index + 0.5) / self.scale;
+        let round = |value: f64| if in_f32 { f64::from(value as f32) } else { value };
+        let scale = round(self.scale);
+        let centre = round((index + 0.5) / scale);
         let [start, end] = self.crop;
         match mode {
             PytorchHalfPixel | AlignCorners if self.output == 1 => 0.0,
             HalfPixel | PytorchHalfPixel => centre - 0.5,
             HalfPixelSymmetric => {
-                input / 2.0 * (1.0 - output / (self.scale * input)) + centre - 0.5
+                let offset = input / 2.0 * (1.0 - round(output / round(scale * input)));
+                round(offset + centre - 0.5)
             }
             AlignCorners => index * (input - 1.0) / (output - 1.0),
-            Asymmetric => index / self.scale,
+            Asymmetric => round(index / scale),
             TfHalfPixelForNn => centre,
             TfCropAndResize if self.output == 1 => (start + end) * (input - 1.0) / 2.0,
             TfCropAndResize => {
@@ -116,7 +124,10 @@ impl Resampler {
     /// The table of `axis`, with weights of `dtype`.
     pub fn table(&self, axis: &Axis, dtype: DataType) -> Result<Table> {
         crate::host::spend(axis.output)?;
-        let sources = (0..axis.output).map(|index| axis.source(index, self.coordinates));
+        // Exporters count on `f32`: the scale 1/3 is a little more, yet picks every third pixel.
+        let in_f32 =
+            self.mode == Interpolation::Nearest && axis.input.max(axis.output) <= MAX_F32_SIZE;
+        let sources = (0..axis.output).map(|index| axis.source(index, self.coordinates, in_f32));
         let last = (axis.input - 1) as f64;
         let outside = sources.clone().map(|source| !(0.0..=last).contains(&source));
         let crops = self.coordinates == CoordinateMode::TfCropAndResize;
@@ -157,8 +168,8 @@ impl Resampler {
         let implied = if axis.scale < 1.0 { NearestMode::Ceil } else { NearestMode::Floor };
         let fraction = source - source.floor();
         let goes_up = match self.nearest.unwrap_or(implied) {
-            NearestMode::RoundPreferFloor => fraction > 0.5,
-            NearestMode::RoundPreferCeil => fraction >= 0.5,
+            NearestMode::RoundPreferFloor => fraction > 0.5 + TIE,
+            NearestMode::RoundPreferCeil => fraction >= 0.5 - TIE,
             NearestMode::Floor => false,
             NearestMode::Ceil => fraction > 0.0,
         };

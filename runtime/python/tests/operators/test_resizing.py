@@ -87,6 +87,21 @@ def test_bytes_round_and_saturate():
     check("Resize", inputs, mode="cubic", expected=on_onnx_reference)
 
 
+@pytest.mark.parametrize("coordinates", ["asymmetric", "half_pixel", "align_corners"])
+@pytest.mark.parametrize("rule", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+def test_nearest_picks_onnx_runtimes_pixels_at_inexact_scales(coordinates, rule):
+    """In float64, which compiles no shader."""
+    rng = np.random.default_rng(0)
+    node = {"coordinate_transformation_mode": coordinates, "nearest_mode": rule}
+    for _ in range(10):
+        x = np.arange(rng.integers(30, 200), dtype=np.float32)
+        scale = np.divide(*rng.integers(1, 12, 2))
+        for target in [[Constant([scale], np.float32)], [None, Constant([round(scale * x.size)])]]:
+            (got,) = run(*single_node("Resize", [x.astype(np.float64), None, *target], **node))
+            (want,) = on_onnxruntime(*single_node("Resize", [x, None, *target], **node))
+            np.testing.assert_array_equal(got, want)
+
+
 def test_nearest_keeps_all_64_bits():
     x = draw(np.random.default_rng(1), (9, 10), np.int64)
     check("Resize", [x, None, None, Constant([27, 10])], expected=[x.repeat(3, axis=0)])
