@@ -24,6 +24,10 @@ def test_an_integer_mean_does_not_overflow():
     check_both("ReduceMean", [x, Constant([1])], x[:, :1])
 
 
+def test_the_mean_of_nothing_is_zero():
+    check("ReduceMean", [np.zeros((0, 3), np.float32), Constant([0])])
+
+
 def test_log_sum_exp_of_infinities():
     x = np.array([[-np.inf, -np.inf], [np.inf, 1], [500, 500], [np.nan, 0]], np.float32)
     check_both("ReduceLogSumExp", [x, Constant([1])])
