@@ -57,6 +57,8 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::cumulative::log_cum_sum_exp::KERNEL, // ai.onnx LogCumSumExp 29+
     crate::ops::determinant::det::KERNEL, // ai.onnx Det 11+
     crate::ops::einsum::einsum::KERNEL, // ai.onnx Einsum 12+
+    crate::ops::embedding::embed_layer_normalization::KERNEL, // com.microsoft EmbedLayerNormalization 1+
+    crate::ops::embedding::q_embed_layer_normalization::KERNEL, // com.microsoft QEmbedLayerNormalization 1+
     crate::ops::features::array_feature_extractor::KERNEL, // ai.onnx.ml ArrayFeatureExtractor 1+
     crate::ops::features::binarizer::KERNEL, // ai.onnx.ml Binarizer 1+
     crate::ops::features::label_encoder::KERNEL, // ai.onnx.ml LabelEncoder 2+
@@ -72,7 +74,6 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::fused_matmul::fused_gemm::KERNEL, // com.microsoft FusedGemm 1+
     crate::ops::fused_matmul::fused_mat_mul::KERNEL, // com.microsoft FusedMatMul 1+
     crate::ops::fused_matmul::grouped_mat_mul::KERNEL, // ai.onnx GroupedMatMul 29+
-    crate::ops::fused_normalization::embed_layer_normalization::KERNEL, // com.microsoft EmbedLayerNormalization 1+
     crate::ops::fused_normalization::group_norm::KERNEL, // com.microsoft GroupNorm 1+
     crate::ops::fused_normalization::skip_group_norm::KERNEL, // com.microsoft SkipGroupNorm 1+
     crate::ops::fused_normalization::skip_layer_normalization::KERNEL, // com.microsoft SkipLayerNormalization 1+
@@ -158,6 +159,7 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::multi_head_attention::multi_head_attention::KERNEL, // com.microsoft MultiHeadAttention 1+
     crate::ops::multi_head_attention::q_attention::KERNEL, // com.microsoft QAttention 1+
     crate::ops::ngram::tf_idf_vectorizer::KERNEL, // ai.onnx TfIdfVectorizer 9+
+    crate::ops::nhwc::microsoft_nhwc_conv::KERNEL, // com.microsoft NhwcConv 1+
     crate::ops::nhwc::nhwc_average_pool::KERNEL, // com.ms.internal.nhwc AveragePool 7+
     crate::ops::nhwc::nhwc_batch_normalization::KERNEL, // com.ms.internal.nhwc BatchNormalization 7+
     crate::ops::nhwc::nhwc_conv::KERNEL, // com.ms.internal.nhwc Conv 1+
@@ -173,7 +175,7 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::normalization::batch_normalization::KERNEL, // ai.onnx BatchNormalization 14+
     crate::ops::normalization::batch_normalization_7::KERNEL, // ai.onnx BatchNormalization 7-13
     crate::ops::normalization::group_normalization::KERNEL, // ai.onnx GroupNormalization 18+
-    crate::ops::normalization::instance_normalization::KERNEL, // ai.onnx InstanceNormalization 6+
+    crate::ops::normalization::instance_normalization::KERNEL, // ai.onnx InstanceNormalization 1+
     crate::ops::normalization::layer_normalization::KERNEL, // ai.onnx LayerNormalization 1+
     crate::ops::normalization::lp_normalization::KERNEL, // ai.onnx LpNormalization 1+
     crate::ops::normalization::lrn::KERNEL, // ai.onnx LRN 1+
@@ -220,7 +222,8 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::random::random_uniform::KERNEL, // ai.onnx RandomUniform 1+
     crate::ops::random::random_uniform_like::KERNEL, // ai.onnx RandomUniformLike 1+
     crate::ops::recurrent::gru::KERNEL, // ai.onnx GRU 7+
-    crate::ops::recurrent::lstm::KERNEL, // ai.onnx LSTM 7+
+    crate::ops::recurrent::lstm::dynamic_quantize_lstm::KERNEL, // com.microsoft DynamicQuantizeLSTM 1+
+    crate::ops::recurrent::lstm::lstm::KERNEL, // ai.onnx LSTM 7+
     crate::ops::recurrent::rnn::KERNEL, // ai.onnx RNN 7+
     crate::ops::reduce::arg_max::KERNEL, // ai.onnx ArgMax 1+
     crate::ops::reduce::arg_min::KERNEL, // ai.onnx ArgMin 1+
@@ -286,9 +289,10 @@ pub static KERNELS: &[crate::__private::Kernel] = &[
     crate::ops::signal::mel_weight_matrix::KERNEL, // ai.onnx MelWeightMatrix 17+
     crate::ops::signal::stft::KERNEL, // ai.onnx STFT 17+
     crate::ops::slice::concat::KERNEL, // ai.onnx Concat 4+
+    crate::ops::slice::concat_1::KERNEL, // ai.onnx Concat 1-3
     crate::ops::slice::slice::KERNEL, // ai.onnx Slice 10+
     crate::ops::slice::slice_1::KERNEL, // ai.onnx Slice 1-9
-    crate::ops::slice::split::KERNEL, // ai.onnx Split 2+
+    crate::ops::slice::split::KERNEL, // ai.onnx Split 1+
     crate::ops::softmax::hardmax::KERNEL, // ai.onnx Hardmax 13+
     crate::ops::softmax::hardmax_1::KERNEL, // ai.onnx Hardmax 1-12
     crate::ops::softmax::log_softmax::KERNEL, // ai.onnx LogSoftmax 13+

@@ -3,7 +3,6 @@
 use super::fused_activation::Activation;
 use super::normalization::{Layer, group_normalization};
 use crate::prelude::*;
-use crate::primitives::{Reduction, reduce};
 
 #[kernel(domain = "com.microsoft", since = 1, types = [floats])]
 fn skip_layer_normalization(
@@ -56,53 +55,6 @@ fn normalize_sum(
         outputs.push(sum);
     }
     Ok(outputs)
-}
-
-#[kernel(domain = "com.microsoft", since = 1, types = [i32, i64])]
-fn embed_layer_normalization(
-    cx: &mut Context,
-    input_ids: Tensor,
-    segment_ids: Option<Tensor>,
-    word_embedding: Tensor,
-    position_embedding: Tensor,
-    segment_embedding: Option<Tensor>,
-    gamma: Tensor,
-    beta: Tensor,
-    mask: Option<Tensor>,
-    position_ids: Option<Tensor>,
-    #[attr(default = 1e-12)] epsilon: f32,
-    #[attr] _mask_index_type: Option<i64>,
-) -> Result<(Tensor, Tensor, Tensor)> {
-    let (&[batch, length], &[hidden]) = (&input_ids.shape()[..], &gamma.shape()[..]) else {
-        bail!("cannot embed {input_ids:?} in rows like {gamma:?}")
-    };
-    let look_up = |table: &Tensor, ids: &Tensor| {
-        let fits = table.rank() == 2 && table.shape()[1] == hidden;
-        ensure!(fits, "{table:?} is no table of rows of {hidden}");
-        let ids = ids.broadcast_to(input_ids.shape())?.padded_rank(0, 1).expr();
-        let row = ids.checked_index(table.shape()[0]);
-        Ok(table.at(&[row, Expr::coordinate(&[hidden], 0)]).widened())
-    };
-    let positions = position_ids.map_or_else(|| Tensor::indices([length]), Ok)?;
-    let mut sum = look_up(&word_embedding, &input_ids)? + look_up(&position_embedding, &positions)?;
-    match (segment_embedding, segment_ids) {
-        // A shader of its own, since three tables and their indices exhaust the bindings.
-        (Some(table), Some(ids)) => sum = cx.map(sum)?.expr() + look_up(&table, &ids)?,
-        (None, None) => {}
-        _ => bail!("segment_ids and segment_embedding must come together"),
-    }
-    let sum = cx.map(sum)?;
-    let output = Layer::new(sum.clone(), -1, true, epsilon)?.apply(cx, &gamma, Some(&beta))?;
-
-    let token_counts = match mask {
-        Some(mask) => {
-            let is_token = mask.broadcast_to(input_ids.shape())?.expr().eq(1);
-            reduce(cx, is_token.cast(DataType::Int32), &[false, true], Reduction::Sum)?
-                .pick(1, 0)?
-        }
-        None => Tensor::full(&[batch], DataType::Int32, 0)?,
-    };
-    Ok((output, token_counts, cx.map(sum.expr().cast(gamma.dtype()))?))
 }
 
 #[kernel(domain = "com.microsoft", since = 1, types = [floats])]

@@ -11,6 +11,7 @@ pub(crate) mod conv;
 pub(crate) mod cumulative;
 pub(crate) mod determinant;
 pub(crate) mod einsum;
+pub(crate) mod embedding;
 pub(crate) mod features;
 pub(crate) mod fused;
 pub(crate) mod fused_activation;

@@ -40,6 +40,24 @@ fn nhwc_conv(
     Activation::apply(cx, channels_last(&y)?, activation, parameters)
 }
 
+/// Unlike the others here, this has the channels of its weights last too.
+#[kernel(domain = "com.microsoft", op = "NhwcConv", since = 1, types = [floats])]
+fn microsoft_nhwc_conv(
+    cx: &mut Context,
+    x: Tensor,
+    w: Tensor,
+    b: Option<Tensor>,
+    #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
+    #[attr(default = &[])] dilations: &[i64],
+    #[attr(default = 1)] group: usize,
+    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr(default = &[])] pads: &[i64],
+    #[attr(default = &[])] strides: &[i64],
+) -> Result<Tensor> {
+    let w = channels_first(&w)?;
+    nhwc_conv(cx, x, w, b, None, &[], auto_pad, dilations, group, None, pads, strides)
+}
+
 #[kernel(domain = "com.ms.internal.nhwc", op = "ConvTranspose", since = 1, types = [floats])]
 fn nhwc_conv_transpose(
     cx: &mut Context,
@@ -158,7 +176,8 @@ fn nhwc_instance_normalization(
     #[attr] _consumed_inputs: Option<&[i64]>,
     #[attr(default = 1e-5)] epsilon: f32,
 ) -> Result<Tensor> {
-    let y = normalization::instance_normalization(cx, channels_first(&input)?, scale, b, epsilon)?;
+    let x = channels_first(&input)?;
+    let y = normalization::instance_normalization(cx, x, scale, b, None, epsilon)?;
     Activation::apply(cx, channels_last(&y)?, activation, parameters)
 }
 

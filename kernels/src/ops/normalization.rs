@@ -85,12 +85,13 @@ impl Layer {
     }
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 pub(crate) fn instance_normalization(
     cx: &mut Context,
     input: Tensor,
     scale: Tensor,
     b: Tensor,
+    #[attr] _consumed_inputs: Option<&[i64]>,
     #[attr(default = 1e-5)] epsilon: f32,
 ) -> Result<Tensor> {
     ensure!(input.rank() >= 2, "{input:?} has no channels");

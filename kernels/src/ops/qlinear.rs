@@ -10,7 +10,7 @@ use crate::primitives::{
 };
 use crate::shape::{PerAxis, axes_from, mark_axes};
 
-fn dequantize(
+pub(super) fn dequantize(
     cx: &mut Context,
     codes: &Tensor,
     scale: &Tensor,

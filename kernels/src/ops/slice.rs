@@ -3,12 +3,17 @@
 use crate::prelude::*;
 use crate::primitives;
 
+#[kernel(domain = "ai.onnx", op = "Concat", since = 1)]
+fn concat_1(cx: &mut Context, inputs: &[Tensor], #[attr(default = 1)] axis: i64) -> Result<Tensor> {
+    concat(cx, inputs, axis)
+}
+
 #[kernel(domain = "ai.onnx", since = 4)]
 fn concat(cx: &mut Context, inputs: &[Tensor], #[attr] axis: i64) -> Result<Tensor> {
     primitives::concat(cx, inputs, axis)
 }
 
-#[kernel(domain = "ai.onnx", since = 2)]
+#[kernel(domain = "ai.onnx", since = 1)]
 fn split(
     cx: &mut Context,
     input: Tensor,

@@ -3,6 +3,7 @@
 
 mod activation;
 mod layer;
+pub(crate) mod lstm;
 
 use opweave_macros::Named;
 
@@ -99,54 +100,5 @@ fn gru(
         };
         let candidate = g.apply(&layer.clipped(recalled + layer.gates(input, 2, 1)?));
         Ok([(1.0 - &update) * candidate + update * hidden])
-    })
-}
-
-/// The gates are input, output, forget and candidate. The first three have peepholes.
-#[kernel(domain = "ai.onnx", op = "LSTM", since = 7, types = [floats])]
-fn lstm(
-    cx: &mut Context,
-    x: Tensor,
-    w: Tensor,
-    r: Tensor,
-    b: Option<Tensor>,
-    sequence_lens: Option<Tensor>,
-    initial_h: Option<Tensor>,
-    initial_c: Option<Tensor>,
-    p: Option<Tensor>,
-    #[attr(default = &[])] activations: &[String],
-    #[attr(name = "activation_alpha", default = &[])] alphas: &[f32],
-    #[attr(name = "activation_beta", default = &[])] betas: &[f32],
-    #[attr] clip: Option<f32>,
-    #[attr(default = Direction::Forward)] direction: Direction,
-    #[attr] hidden_size: Option<usize>,
-    #[attr(name = "layout", default = false)] batch_first: bool,
-    #[attr(default = false)] input_forget: bool,
-) -> Result<Vec<Tensor>> {
-    let operands =
-        Operands { x, w, r, b, sequence_lens, direction, hidden_size, batch_first, clip };
-    let layer = Layer::new(cx, operands, 4)?;
-    let choice = Choice { names: activations, alphas, betas };
-    let [f, g, h] = choice.resolve(["Sigmoid", "Tanh", "Tanh"], layer.directions())?;
-    let states =
-        [layer.initial(cx, "initial_h", initial_h)?, layer.initial(cx, "initial_c", initial_c)?];
-    let peepholes = p.map(|p| layer.per_unit(cx, "P", p, 3)).transpose()?;
-    let [input_bias, own_bias] = &layer.biases;
-    layer.unroll(cx, input_bias.expr() + own_bias, states, |cx, input, [hidden, cell]| {
-        let own = matmul(cx, hidden, &layer.recurrence)?;
-        let sums = cx.map(own.expr() + input)?;
-        let gate = |at, cell: &Expr| -> Result<Expr> {
-            let mut sum = layer.gates(&sums, at, 1)?.expr();
-            if let Some(peepholes) = &peepholes {
-                sum = sum + cell * layer.gates(peepholes, at, 1)?;
-            }
-            Ok(f.apply(&layer.clipped(sum)))
-        };
-        let cell = cell.expr();
-        let admit = gate(0, &cell)?;
-        let keep = if input_forget { 1.0 - &admit } else { gate(2, &cell)? };
-        let candidate = g.apply(&layer.clipped(layer.gates(&sums, 3, 1)?.expr()));
-        let cell = keep * cell + admit * candidate;
-        Ok([gate(1, &cell)? * h.apply(&cell), cell])
     })
 }

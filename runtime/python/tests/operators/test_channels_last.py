@@ -39,3 +39,11 @@ def test_resize_has_its_scales_transposed_too():
     inputs = [x, None, Constant([1, 2, 1.5, 1], np.float32)]
     expected = on_onnxruntime(*single_node("Resize", inputs, mode="linear"))
     check("Resize", inputs, expected=expected, mode="linear", **NHWC)
+
+
+def test_nhwc_conv_has_its_weights_transposed_too():
+    rng = np.random.default_rng(2)
+    x, w, b = (rng.random(shape, np.float32) for shape in [(2, 8, 7, 6), (6, 4, 3, 2), 6])
+    (y,) = on_onnxruntime(*single_node("Conv", [x, w, b], group=2, **WINDOW))
+    x, w, y = (np.moveaxis(tensor, 1, -1) for tensor in (x, w, y))
+    check("NhwcConv", [x, Constant(w), b], expected=[y], domain="com.microsoft", group=2, **WINDOW)

@@ -62,6 +62,14 @@ def test_an_empty_name_for_an_attributes_default():
     check("MaxPool", [X[None]], kernel_shape=[2], auto_pad="")
 
 
+def test_operators_of_the_first_opset():
+    check("Concat", [X, -X], expected=[np.hstack([X, -X])], opset=1)
+    sizes = np.array([1, 2], np.float32)
+    check("Split", [X, sizes], expected=[X[:, :1], X[:, 1:]], outputs=2, axis=1, opset=1)
+    inputs, want = [X[None], sizes[:1], sizes[1:]], (X[None] - X.mean()) / X.std() + 2
+    check("InstanceNormalization", inputs, expected=[want], consumed_inputs=[0, 0, 0], opset=1)
+
+
 def test_outputs_that_no_node_computes():
     nodes = [make_node("Identity", ["x"], ["same"]), make_node("Constant", [], ["c"], value_int=4)]
     feed = {"x": X, "unused": X}

@@ -84,6 +84,20 @@ def test_embed_layer_normalization(with_options):
     check("EmbedLayerNormalization", inputs, outputs=3, **MICROSOFT)
 
 
+@pytest.mark.parametrize("with_segments", [False, True])
+def test_quantized_embed_layer_normalization(with_segments):
+    rng = np.random.default_rng(1)
+    words, segments = (rng.integers(0, n, (3, 7), np.int32) for n in (50, 2))
+    tables = [draw(rng, shape, np.uint8) for shape in [(50, 24), (9, 24), (2, 24), 24, 24]]
+    scales, zero_points = list(rng.random(5, np.float32)), list(draw(rng, 5, np.uint8))
+    if not with_segments:
+        segments = tables[2] = scales[2] = zero_points[2] = None
+    mask = (np.arange(7) < [[7], [2], [4]]).astype(np.int32)
+    tables = [None if table is None else Constant(table) for table in tables]
+    inputs = [words, segments, *tables, mask, *scales, *zero_points]
+    check("QEmbedLayerNormalization", inputs, outputs=2, **MICROSOFT)
+
+
 @pytest.mark.parametrize(
     ("channels_last", "skip_shape"), [(1, None), (1, (2, 12)), (0, (2, 5, 6, 12))]
 )

@@ -123,3 +123,18 @@ def test_faulty_inputs(change, message):
     inputs = operands("LSTM", np.random.default_rng(6)) | change
     with pytest.raises(Exception, match=message):
         run(*single_node("LSTM", inputs.values(), **node("LSTM")))
+
+
+@pytest.mark.parametrize(("direction", "per_unit"), [("bidirectional", True), ("forward", False)])
+def test_dynamically_quantized_lstm(direction, per_unit):
+    rng = np.random.default_rng(9)
+    directions = 2 if direction == "bidirectional" else 1
+    inputs = operands("LSTM", rng, directions=directions) | {"lengths": None}
+    parameters = []
+    for name in "wr":
+        # Small enough for the CPUs on which ONNX Runtime saturates its sums.
+        inputs[name] = Constant(rng.integers(-63, 64, inputs[name].mT.shape), np.int8)
+        scale = rng.uniform(0.005, 0.01, (directions, 24) if per_unit else directions)
+        parameters += [Constant(scale, np.float32), Constant(np.zeros_like(scale), np.int8)]
+    attributes = node("LSTM", direction=direction, domain="com.microsoft")
+    check("DynamicQuantizeLSTM", [*inputs.values(), *parameters], **attributes)
