@@ -68,7 +68,8 @@ class Llama:
         self.frequencies = (config.rope_theta**-exponents).astype(np.float32)
 
     def model(self) -> onnx.ModelProto:
-        g, presents = self.graph, {}
+        g = self.graph
+        presents: dict[str, str] = {}
         x = g.Gather(self.weight("embed_tokens"), self.tokens)
         for index, past in enumerate(self.pasts):
             layer = f"layers.{index}"

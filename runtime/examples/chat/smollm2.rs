@@ -1,0 +1,64 @@
+//! SmolLM2-135M-Instruct from the Hugging Face hub, as an ONNX model in `float32`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, ensure};
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use tokenizers::Tokenizer;
+
+use crate::hub;
+
+const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+/// Written by `smollm2.py`. Its weights are in the file [`WEIGHTS`], in the order of their names.
+const GRAPH: &[u8] = include_bytes!("smollm2.onnx");
+const WEIGHTS: &str = "weights.f32";
+
+pub const KV_HEADS: usize = 3;
+pub const HEAD_SIZE: usize = 64;
+pub const SYSTEM: &str = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n";
+pub const END_OF_TURN: &str = "<|im_end|>";
+
+/// The user's message, and the start of the answer.
+pub fn turn(message: &str) -> String {
+    format!("<|im_start|>user\n{message}{END_OF_TURN}\n<|im_start|>assistant\n")
+}
+
+pub fn fetch_tokenizer() -> Result<Tokenizer> {
+    Tokenizer::from_file(hub::fetch(REPOSITORY, "tokenizer.json")?).map_err(Error::from_boxed)
+}
+
+/// The path of the model. The first call downloads 270 MB and writes 540 MB.
+pub fn fetch_model() -> Result<PathBuf> {
+    let checkpoint = hub::fetch(REPOSITORY, "model.safetensors")?;
+    let [weights, model] = [WEIGHTS, "fused.onnx"].map(|name| checkpoint.with_file_name(name));
+    if !weights.exists() {
+        widen(&checkpoint, &weights).with_context(|| checkpoint.display().to_string())?;
+    }
+    fs::write(&model, GRAPH)?;
+    Ok(model)
+}
+
+/// Writes a safetensors file's `bfloat16` tensors as `float32`, of which they are the upper half.
+fn widen(checkpoint: &Path, destination: &Path) -> Result<()> {
+    let contents = fs::read(checkpoint)?;
+    let (length, rest) = contents.split_first_chunk().context("the file is empty")?;
+    let length = usize::try_from(u64::from_le_bytes(*length))?;
+    let (header, data) = rest.split_at_checked(length).context("the header is cut short")?;
+    let mut tensors: BTreeMap<String, Value> = serde_json::from_slice(header)?;
+    tensors.remove("__metadata__");
+
+    let mut partial = NamedTempFile::new_in(destination.parent().context("no folder")?)?;
+    for (name, mut tensor) in tensors {
+        ensure!(tensor["dtype"] == "BF16", "{name} is not bfloat16");
+        let [start, end]: [usize; 2] = serde_json::from_value(tensor["data_offsets"].take())?;
+        let (halves, _) = data.get(start..end).context("the data is cut short")?.as_chunks();
+        let floats: Vec<_> = halves.iter().map(|&[low, high]| [0, 0, low, high]).collect();
+        partial.write_all(floats.as_flattened())?;
+    }
+    partial.persist(destination)?;
+    Ok(())
+}
