@@ -16,6 +16,6 @@ pub fn model(bytes: Vec<u8>, files: Vec<(String, Vec<u8>)>) -> Result<Model> {
 pub fn zeros(device: &Device, dtype: DataType, shape: &[usize]) -> Result<Tensor> {
     ensure!(dtype.fits_gpu_buffer(), Unsupported, "a {dtype} tensor cannot live on a GPU");
     let shape = trace::checked_shape(Shape::from(shape))?;
-    let buffer = device.gpu().zeros(dtype, shape.elements())?;
+    let buffer = device.gpu().zeros(dtype, shape.elements());
     Ok(Tensor::on_device(shape, dtype, device, buffer))
 }

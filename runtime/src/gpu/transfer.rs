@@ -45,6 +45,12 @@ impl Gpu {
         }
     }
 
+    /// A new buffer of zeros.
+    #[cfg(target_family = "wasm")]
+    pub fn zeros(&self, dtype: DataType, elements: usize) -> Buffer {
+        self.create_buffer(padded_size(dtype, elements), STORAGE, false)
+    }
+
     /// The first `elements` of `buffer`.
     pub async fn download(
         &self,
