@@ -82,7 +82,8 @@ impl<'a> Vocabulary<'a> {
         let ends = starts.iter().skip(1).copied().chain([pool.len() as i64]);
         let mut grams = Vec::new();
         for ((&start, end), length) in starts.iter().zip(ends).zip(1..) {
-            let Some(part) = pool.get(start as usize..end as usize) else {
+            let [start, end] = [start, end].map(|at| usize::try_from(at).unwrap_or(usize::MAX));
+            let Some(part) = pool.get(start..end) else {
                 bail!(InvalidModel, "ngram_counts {starts:?} do not fit a pool of {}", pool.len())
             };
             grams.extend(part.chunks_exact(length));

@@ -169,5 +169,6 @@ pub(super) fn kernel_sizes(kernel_shape: &[i64]) -> Result<Shape> {
         kernel_shape.iter().all(|&size| size > 0),
         "kernel_shape {kernel_shape:?} is not positive"
     );
-    kernel_shape.iter().map(|&size| size as usize).collect::<Shape>().checked()
+    let saturated = |&size| usize::try_from(size).unwrap_or(usize::MAX);
+    kernel_shape.iter().map(saturated).collect::<Shape>().checked()
 }
