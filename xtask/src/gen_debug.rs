@@ -7,6 +7,7 @@ use anyhow::Result;
 use tera::context;
 
 use crate::files::Generated;
+use crate::scan::enums::Enum;
 use crate::{scan, templates};
 
 /// `DataType`'s extra columns, as `name,cell,..`. This crate cannot call the compiled methods, so
@@ -40,7 +41,23 @@ pub fn generate() -> Result<Vec<Generated>> {
         path: "docs/enums.md".into(),
         text: templates::ENUMS_PAGE.render(&context! { enums => &public, facts => &facts })?,
     });
+    files.push(web_names(&public)?);
     Ok(files)
+}
+
+/// The names that the npm package takes and gives.
+fn web_names(public: &[Enum]) -> Result<Generated> {
+    const USED: [&str; 3] = ["DataLocation", "DataType", "LogLevel"];
+    let enums: Vec<_> = public.iter().filter(|named| USED.contains(&&*named.ident)).collect();
+    let width = |line: &'static str| {
+        let mut cells = line.split(',');
+        Some((cells.next()?, cells.next()?.parse::<u8>().ok()?))
+    };
+    let bits: Vec<_> = DATA_TYPE_FACTS.lines().filter_map(width).collect();
+    Ok(Generated {
+        path: "runtime/web/lib/generated/names.ts".into(),
+        text: templates::WEB_NAMES.render(&context! { enums => &enums, bits => &bits })?,
+    })
 }
 
 #[cfg(test)]

@@ -57,6 +57,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Build the npm package into target/web, after installing what that needs
+    Web(tasks::web::Options),
     /// Time a release build beside ONNX Runtime, after installing what that needs
     #[command(disable_help_flag = true)]
     Bench {
@@ -127,6 +129,11 @@ fn run(task: Task) -> Result<()> {
         Task::Demo { args } => {
             enter_workspace()?;
             tasks::demo(&args)
+        }
+        Task::Web(options) => {
+            let options = options.with_absolute_paths()?;
+            enter_workspace()?;
+            tasks::web::run(&options)
         }
         Task::Bench { args } => {
             enter_workspace()?;

@@ -1,4 +1,4 @@
-//! The templates of generated Rust and Markdown, embedded so that the installed tool has them.
+//! The templates of generated code and Markdown, embedded so that the installed tool has them.
 
 use anyhow::{Context as _, Result};
 use tera::{Context, Kwargs, State, Tera};
@@ -19,6 +19,7 @@ pub const MODULE: Template = embed!("rust/mod.rs.tera");
 pub const NAMES: Template = embed!("rust/names.rs.tera");
 pub const OPS: Template = embed!("rust/ops.rs.tera");
 pub const REGISTRY: Template = embed!("rust/registry.rs.tera");
+pub const WEB_NAMES: Template = embed!("typescript/names.ts.tera");
 
 impl Template {
     /// Fills the template in. Its filter `quoted` writes a Rust string literal.

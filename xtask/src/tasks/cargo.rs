@@ -93,7 +93,7 @@ pub fn target_folder() -> Result<PathBuf> {
     Ok(serde_json::from_str::<Metadata>(&metadata)?.target_directory)
 }
 
-fn cargo(subcommand: &str) -> Command {
+pub fn cargo(subcommand: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.arg(subcommand);
     forget_this_package(&mut command);
@@ -102,7 +102,7 @@ fn cargo(subcommand: &str) -> Command {
 
 /// Removes what `cargo run` told this process about its own package. Some build scripts watch
 /// those variables, and would run again whenever xtask and a plain cargo take turns.
-fn forget_this_package(command: &mut Command) {
+pub fn forget_this_package(command: &mut Command) {
     for (name, _) in env::vars_os() {
         let prefixes = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
         if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

@@ -1,9 +1,11 @@
-//! `test`, `demo` and `bench`, which set up whatever the machine lacks.
+//! `test`, `demo`, `bench` and `web`, which set up whatever the machine lacks.
 
 mod cargo;
 mod process;
 mod python;
 mod system;
+mod wasm;
+pub mod web;
 
 use std::env;
 use std::ffi::OsString;

@@ -1,6 +1,7 @@
 //! Installs software with the system's package manager.
 
 use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
@@ -36,10 +37,32 @@ pub const PYTHON: Software = Software {
     ],
 };
 
+pub const NODE: Software = Software {
+    name: "Node.js with npm",
+    recipes: &[
+        ("apt-get", &["update", "install -y --no-install-recommends nodejs npm"]),
+        ("dnf", &["install -y nodejs npm"]),
+        ("pacman", &["-S --needed --noconfirm nodejs npm"]),
+        ("zypper", &["install -y nodejs npm"]),
+        ("apk", &["add nodejs npm"]),
+    ],
+};
+
+pub const CHROMIUM: Software = Software {
+    name: "Chromium or Chrome",
+    recipes: &[
+        ("apt-get", &["update", "install -y --no-install-recommends chromium"]),
+        ("dnf", &["install -y chromium"]),
+        ("pacman", &["-S --needed --noconfirm chromium"]),
+        ("zypper", &["install -y chromium"]),
+        ("apk", &["add chromium chromium-swiftshader"]),
+    ],
+};
+
 /// Installs `software` if that takes no password. Otherwise the error gives the command to run.
 pub fn install(software: &Software) -> Result<()> {
     let name = software.name;
-    let recipe = software.recipes.iter().find(|(manager, _)| is_on_path(manager));
+    let recipe = software.recipes.iter().find(|(manager, _)| find(manager).is_some());
     let (manager, calls) = recipe.with_context(|| format!("install {name}, then try again"))?;
 
     let is_root = Command::new("id").arg("-u").read().is_ok_and(|user| user.trim() == "0");
@@ -53,7 +76,8 @@ pub fn install(software: &Software) -> Result<()> {
     Command::new("/bin/sh").args(["-c", &script]).env("DEBIAN_FRONTEND", "noninteractive").run()
 }
 
-fn is_on_path(program: &str) -> bool {
+/// Where the `PATH` has a file of this name. An absolute name is just checked.
+pub fn find(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).any(|folder| folder.join(program).is_file())
+    env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }

@@ -1,0 +1,169 @@
+import { type Device, sharedDevice } from "./device.js";
+import { type FileSource, kindOf } from "./files.js";
+import type { DataLocation } from "./generated/names.js";
+import * as model from "./model.js";
+import { finish, free } from "./module.js";
+import * as native from "./native/opweave.js";
+import { Tensor } from "./tensor.js";
+import { adopt, fill, lendAll } from "./transfer.js";
+
+/** Options of onnxruntime-web that are accepted, and have no effect. */
+type Ignored<Name extends string> = Partial<Record<Name | LogOption | "extra", unknown>>;
+type LogOption = "logId" | "logSeverityLevel" | "logVerbosityLevel";
+type TuningOption =
+  | "enableCpuMemArena"
+  | "enableGraphCapture"
+  | "enableMemPattern"
+  | "enableProfiling"
+  | "executionMode"
+  | "executionProviders"
+  | "freeDimensionOverrides"
+  | "interOpNumThreads"
+  | "intraOpNumThreads";
+
+export declare namespace InferenceSession {
+  interface SessionOptions extends model.ModelOptions, Ignored<TuningOption> {
+    /** Where outputs end up, for all or by name: `"cpu"`, as by default, or `"gpu-buffer"`. */
+    preferredOutputLocation?: DataLocation | Readonly<Record<string, DataLocation>>;
+    /** With `"disabled"` every node runs on its own. The other levels are all the same. */
+    graphOptimizationLevel?: "disabled" | "basic" | "extended" | "layout" | "all";
+  }
+
+  type RunOptions = Ignored<"tag">;
+  type OnnxValueMapType = Readonly<Record<string, Tensor>>;
+  type FeedsType = OnnxValueMapType;
+  type ReturnType = OnnxValueMapType;
+  /** The outputs to compute: their names, or for each name `null` or a tensor to write it to. */
+  type FetchesType = readonly string[] | Readonly<Record<string, Tensor | null>>;
+  type ValueMetadata = model.ValueMetadata;
+  type TensorValueMetadata = model.TensorMetadata;
+}
+
+type Options = InferenceSession.SessionOptions;
+type Feeds = InferenceSession.FeedsType;
+type Outputs = InferenceSession.ReturnType;
+
+/** A model that is ready to run. */
+export class InferenceSession {
+  /** The inputs that every run must be given. */
+  readonly inputNames: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly inputMetadata: readonly model.ValueMetadata[];
+  readonly outputMetadata: readonly model.ValueMetadata[];
+  #handle: native.Session | undefined;
+  readonly #device: Device;
+  readonly #keptOnGpu: ReadonlySet<string>;
+
+  private constructor(device: Device, info: model.ModelInfo, options: Options) {
+    this.inputMetadata = info.inputMetadata;
+    this.outputMetadata = info.outputMetadata;
+    this.inputNames = info.inputMetadata.map(({ name }) => name);
+    this.outputNames = info.outputMetadata.map(({ name }) => name);
+    this.#device = device;
+    this.#keptOnGpu = keptOnGpu(this.outputNames, options.preferredOutputLocation ?? {});
+  }
+
+  /** Loads a model from its URL or its bytes. The error lists every unsupported operator. */
+  static create(model: FileSource, options?: Options): Promise<InferenceSession>;
+  /** Loads a model from part of a buffer. */
+  static create(
+    buffer: ArrayBufferLike,
+    byteOffset: number,
+    byteLength?: number,
+    options?: Options,
+  ): Promise<InferenceSession>;
+  static async create(
+    file: FileSource,
+    second?: Options | number,
+    byteLength?: number,
+    fourth?: Options,
+  ): Promise<InferenceSession> {
+    if (typeof second === "number") {
+      const part = new Uint8Array(file as ArrayBufferLike, second, byteLength);
+      return InferenceSession.create(part, fourth);
+    }
+    const options = second ?? {};
+    const [device, parsed] = await Promise.all([sharedDevice(), model.parse(file, options)]);
+    try {
+      const session = new InferenceSession(device, model.describe(parsed), options);
+      const optimizes = options.graphOptimizationLevel !== "disabled";
+      session.#handle = await finish(() => native.Session.build(device.handle, parsed, optimizes));
+      return session;
+    } finally {
+      free(parsed);
+    }
+  }
+
+  /** Computes all outputs. The first run with a shape compiles shaders; runs take turns. */
+  run(feeds: Feeds, options?: InferenceSession.RunOptions): Promise<Outputs>;
+  /** Computes some outputs. The GPU skips what only the others need. */
+  run(
+    feeds: Feeds,
+    fetches: InferenceSession.FetchesType,
+    options?: InferenceSession.RunOptions,
+  ): Promise<Outputs>;
+  async run(feeds: Feeds, fetches?: object): Promise<Outputs> {
+    const handle = this.#handle;
+    if (!handle) throw new Error("the session has been released");
+    if (feeds instanceof Tensor || !["Object", "Module"].includes(kindOf(feeds))) {
+      throw new TypeError("feeds must be an object with a Tensor for each input's name");
+    }
+    const targets = this.#targets(fetches ?? {});
+    const names = [...targets.keys()];
+    const onGpu = names.filter((name) => {
+      const target = targets.get(name);
+      return target ? target.location === "gpu-buffer" : this.#keptOnGpu.has(name);
+    });
+
+    const loans = lendAll(this.#device, Object.entries(feeds));
+    const inputs = loans.map((loan) => loan.handle);
+    const [results] = await Promise.all([
+      finish<(native.Tensor | null)[]>(() => handle.run(Object.keys(feeds), inputs, names, onGpu)),
+      Promise.all(loans.flatMap((loan) => loan.copied ?? [])),
+    ]);
+
+    const outputs = names.map(async (name, position): Promise<[string, Tensor][]> => {
+      const [result, target] = [results[position], targets.get(name)];
+      if (!result) return [];
+      if (target) await fill(this.#device, name, adopt(result), target);
+      return [[name, target ?? adopt(result)]];
+    });
+    return Object.fromEntries((await Promise.all(outputs)).flat());
+  }
+
+  /** Frees the model's memory, once the runs in flight have finished. Outputs stay valid. */
+  release(): Promise<void> {
+    free(this.#handle);
+    this.#handle = undefined;
+    return Promise.resolve();
+  }
+
+  /** The wanted outputs, each with the tensor to write it to. */
+  #targets(fetches: object): Map<string, Tensor | null> {
+    if (Array.isArray(fetches)) {
+      if (fetches.length === 0) throw new TypeError("fetches must name at least one output");
+      return new Map(fetches.map((name) => [String(name), null]));
+    }
+    // An object without tensors or nulls is the options of the run.
+    const isFetch = (entry: [string, unknown]): entry is [string, Tensor | null] =>
+      entry[1] === null || entry[1] instanceof Tensor;
+    const entries = Object.entries(fetches).filter(isFetch);
+    return new Map(entries.length > 0 ? entries : this.outputNames.map((name) => [name, null]));
+  }
+}
+
+function keptOnGpu(
+  outputs: readonly string[],
+  preferred: NonNullable<Options["preferredOutputLocation"]>,
+): Set<string> {
+  const wishes =
+    typeof preferred === "string"
+      ? outputs.map((name) => [name, preferred] as const)
+      : Object.entries(preferred);
+  for (const [, location] of wishes) {
+    if (!["cpu", "cpu-pinned", "gpu-buffer"].includes(location)) {
+      throw new TypeError(`an output's location can be "cpu" or "gpu-buffer", not "${location}"`);
+    }
+  }
+  return new Set(wishes.filter(([, location]) => location === "gpu-buffer").map(([name]) => name));
+}

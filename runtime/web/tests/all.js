@@ -1,0 +1,9 @@
+/** The whole suite in one process, so that it shares a browser and the shaders compiled there. */
+
+import "./tensor.test.js";
+import "./session.test.js";
+import "./gpu.test.js";
+import "./environment.test.js";
+import "./comparison.test.js";
+import "./demo.test.js";
+import "./package.test.js";

@@ -1,0 +1,3 @@
+import { readBar } from "./read";
+
+void readBar().then((digit) => postMessage(digit));
