@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::expr::{Evaluator, Program};
 use crate::host::{HostData, HostWriter};
 use crate::layout::Layout;
+use crate::ledger::Ledger;
 use crate::shape::{PerAxis, bucket};
 use crate::source::{BufferId, Packed, Source};
 use crate::trace::{Buffer, Check, Step, Work};
@@ -22,8 +23,8 @@ pub struct Context {
     /// The most elements that are computed on the host when all operands are known.
     pub(crate) host_limit: usize,
     pub(crate) steps: Vec<Step>,
-    pub(crate) buffers: Vec<Buffer>,
-    pub(crate) checks: Vec<Check>,
+    pub(crate) buffers: Ledger<Buffer>,
+    pub(crate) checks: Ledger<Check>,
     /// Host copies of the buffers that kernels have asked for.
     pub(crate) mirrors: FxHashMap<BufferId, Arc<HostData>>,
     /// The buffer without which the current kernel cannot go on.
@@ -37,6 +38,27 @@ pub struct Context {
 }
 
 impl Context {
+    /// The number of the first input's buffer, which follows that of the run's entropy.
+    pub(crate) const FIRST_INPUT: usize = 1;
+    /// Shape arithmetic stays below this many elements.
+    const PLANNING_LIMIT: usize = 64;
+
+    pub(crate) fn new(capabilities: Capabilities) -> Self {
+        Self {
+            capabilities,
+            host_limit: Self::PLANNING_LIMIT,
+            steps: Vec::new(),
+            buffers: vec![Buffer::dense(DataType::Uint32, 2)].into(),
+            checks: Vec::new().into(),
+            mirrors: FxHashMap::default(),
+            demand: None,
+            input_sizes: Vec::new(),
+            node: 0,
+            round: 0,
+            output_count: 0,
+        }
+    }
+
     /// How many outputs the node has. A kernel may return more; those cost nothing.
     pub fn output_count(&self) -> usize {
         self.output_count
@@ -159,7 +181,10 @@ impl Context {
             Source::Host(_) | Source::Index => Ok(source.clone()),
             Source::Packed(packed) => packed.data().map(Source::Host),
             Source::Device(buffer) => match self.mirrors.get(buffer) {
-                Some(data) => Ok(Source::Host(data.clone())),
+                Some(data) => {
+                    crate::host::note_look();
+                    Ok(Source::Host(data.clone()))
+                }
                 None => {
                     self.demand.get_or_insert(*buffer);
                     bail!("a value must be read back from the GPU first")
@@ -216,8 +241,7 @@ impl Context {
 
     pub(crate) fn flatten(&mut self, expr: &Expr, order: &[usize]) -> Result<Program> {
         let program = Program::new(expr, order, &mut |failure| {
-            self.checks.push(Check { node: self.node, failure: failure.to_owned() });
-            self.checks.len() as u32 - 1
+            self.checks.push(Check { node: self.node, failure: failure.into() }) as u32
         })?;
         Ok(self.recompute_oversized(program))
     }
@@ -233,11 +257,11 @@ impl Context {
     }
 
     pub(crate) fn allocate(&mut self, shape: &Shape, dtype: DataType) -> Result<BufferId> {
-        let elements = shape.elements();
-        let fits = i32::try_from(elements).is_ok();
-        ensure!(fits, OutOfMemory, "a {dtype} tensor of shape {shape} is too large for a GPU");
-        self.buffers.push(Buffer { dtype, elements });
-        Ok(BufferId(self.buffers.len() as u32 - 1))
+        Buffer::of(shape, dtype).map(|buffer| self.add_buffer(buffer))
+    }
+
+    pub(crate) fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
+        BufferId(self.buffers.push(buffer) as u32)
     }
 }
 

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::context::row_major;
 use crate::expr::Program;
 use crate::shader::{Constant, Field, Uniform};
-use crate::source::Source;
+use crate::source::{BufferId, Source};
 use crate::trace::{Invocation, Port, Role, Work};
 use crate::{Context, DataType, Error, Expr, Result, Shape, Template, Tensor, ensure};
 
@@ -85,6 +85,16 @@ impl<'cx> Dispatch<'cx> {
             let program = this.cx.flatten(&initial, &row_major(initial.shape().rank()))?;
             ensure!(program.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
             this.add_output(name, initial.shape().clone(), initial.dtype(), Some(program))
+        })
+    }
+
+    /// Declares `write_name` for a buffer that exists. The shader may write any part of it.
+    pub(crate) fn overwrite(self, name: &'static str, buffer: BufferId) -> Self {
+        self.attempt(|this| {
+            let contents = this.cx.buffers[buffer.index()];
+            let (role, store) =
+                (Role::Output { buffer, in_place: true }, Program::identity(contents.dtype));
+            this.add_port(name, role, store, &[contents.elements].into())
         })
     }
 

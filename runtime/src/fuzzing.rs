@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use opweave_kernels::registry::Registry;
-use opweave_kernels::trace::{Buffer, Trace};
+use opweave_kernels::trace::{Buffer, Input, Trace};
 use opweave_kernels::{Capabilities, DataType, HostData, Result, Shape, Value, bail};
 
 use crate::graph::Bound;
@@ -26,7 +26,8 @@ pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
     let inputs =
         model.inputs().iter().map(|input| declare(&mut trace, input.value_type(), &program));
     let inputs = inputs.collect::<Result<_>>()?;
-    let mut tracer = Tracer::new(&program, trace, inputs, (0..model.outputs().len()).collect());
+    let wanted: Vec<_> = (0..model.outputs().len()).map(|position| (position, false)).collect();
+    let mut tracer = Tracer::new(&program, trace, inputs, &wanted);
     let calls = AtomicUsize::new(0);
     let is_spent = move || calls.fetch_add(1, Ordering::Relaxed) > MAX_CALLS;
     let interrupt = Interrupt { condition: Some(Arc::new(is_spent)), deadline: None };
@@ -55,7 +56,7 @@ fn declare(trace: &mut Trace, declared: &ValueType, program: &Program) -> Result
         ValueType::Tensor { dtype, shape } => {
             let shape: Shape = shape.iter().flatten().map(size).collect();
             program.limits.check_tensor(*dtype, &shape)?;
-            trace.input(shape, *dtype)?.1.into()
+            trace.input(&Input::dense(shape, *dtype))?.1.into()
         }
         ValueType::Sequence(item) => {
             let items = [declare(trace, item, program)?, declare(trace, item, program)?];
@@ -67,6 +68,6 @@ fn declare(trace: &mut Trace, declared: &ValueType, program: &Program) -> Result
 }
 
 /// Stands for what the GPU would have computed.
-fn ones(Buffer { dtype, elements }: Buffer) -> Result<HostData> {
+fn ones(Buffer { dtype, elements, .. }: Buffer) -> Result<HostData> {
     HostData::from_bytes(DataType::Uint8, elements, vec![1; elements].into())?.cast(dtype)
 }

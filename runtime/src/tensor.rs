@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use opweave_kernels::{
-    DataLocation, DataType, Element, HostData, Result, Shape, bail, ensure, error, trace,
+    DataLocation, DataType, Element, Headroom, HostData, Result, Shape, bail, ensure, error, trace,
 };
 
 use crate::gpu::{Buffer, Wait};
@@ -26,6 +26,8 @@ pub(crate) enum Storage {
         device: Device,
         buffer: Buffer,
         dtype: DataType,
+        /// Without any, it is dense.
+        headroom: Option<Headroom>,
     },
 }
 
@@ -78,7 +80,11 @@ impl Tensor {
         device: &Device,
         buffer: Buffer,
     ) -> Self {
-        Self { shape, storage: Storage::Device { device: device.clone(), buffer, dtype } }
+        Self::new(shape, Storage::Device { device: device.clone(), buffer, dtype, headroom: None })
+    }
+
+    pub(crate) fn new(shape: Shape, storage: Storage) -> Self {
+        Self { shape, storage }
     }
 
     /// The type of the elements.
@@ -187,11 +193,18 @@ impl Tensor {
     }
 
     async fn download(&self, wait: Wait) -> Result<Self> {
-        let Storage::Device { device, buffer, dtype } = &self.storage else {
-            return Ok(self.clone());
-        };
-        let data = device.gpu().download(buffer, *dtype, self.len(), wait).await?;
+        let Some((device, buffer)) = self.dense_buffer()? else { return Ok(self.clone()) };
+        let data = device.gpu().download(&buffer, self.dtype(), self.len(), wait).await?;
         Self::on_host(self.shape.clone(), data.into())
+    }
+
+    /// For a tensor on a device, a buffer that starts with its elements.
+    pub(crate) fn dense_buffer(&self) -> Result<Option<(&Device, Buffer)>> {
+        let Storage::Device { device, buffer, dtype, headroom } = &self.storage else {
+            return Ok(None);
+        };
+        let compact = |headroom| device.gpu().compact(buffer, *dtype, &self.shape, headroom);
+        Ok(Some((device, headroom.map_or_else(|| Ok(buffer.clone()), compact)?)))
     }
 
     fn host_data(&self) -> Result<&Arc<HostData>> {

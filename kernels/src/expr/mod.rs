@@ -121,6 +121,11 @@ impl Expr {
         })
     }
 
+    /// This value, but unless `condition` always holds, the run starts again without appending.
+    pub(crate) fn assume(&self, condition: Self) -> Self {
+        self.require(condition, crate::trace::Check::CANNOT_APPEND)
+    }
+
     /// Repeats the expression to the shape that it and `shape` broadcast to.
     pub fn broadcast(&self, shape: &[usize]) -> Self {
         Self::attempt(|| {

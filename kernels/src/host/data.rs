@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Scalar;
 use super::allowance::{spend, spend_on_text};
+use super::watch::note_look;
 use crate::layout::{Access, Run};
 use crate::{DataType, Result, ensure, error};
 
@@ -52,6 +53,19 @@ impl HostData {
         self.weight_id
     }
 
+    /// Whether it is a weight that planning takes to be like any other of its size. Smaller ones
+    /// are the shapes, axes and factors that kernels do read.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.weight_id.is_some() && self.len > 16
+    }
+
+    /// Everything that reads the elements says so.
+    fn look(&self) {
+        if self.is_opaque() {
+            note_look();
+        }
+    }
+
     /// The type of the elements.
     pub fn dtype(&self) -> DataType {
         self.dtype
@@ -64,6 +78,7 @@ impl HostData {
 
     /// The packed elements; empty for strings.
     pub fn bytes(&self) -> &Bytes {
+        self.look();
         &self.bytes
     }
 
@@ -74,6 +89,7 @@ impl HostData {
 
     /// The strings; empty for any other type.
     pub fn strings(&self) -> &[String] {
+        self.look();
         &self.strings
     }
 
@@ -107,6 +123,7 @@ impl HostData {
     }
 
     pub(crate) fn get(&self, index: usize) -> Scalar {
+        self.look();
         match self.dtype.bits() {
             Some(width) => Scalar::from_bits(self.bits_at(index, width), self.dtype),
             None => self.strings[index].as_str().into(),
@@ -178,6 +195,7 @@ impl HostWriter {
 
     /// Appends the elements of `data` that `access` visits, bit for bit.
     pub fn extend(&mut self, data: &HostData, access: &Access) -> Result<()> {
+        data.look();
         let count: usize = access.axes.iter().map(|run| run.size).product();
         let row = access.axes.last().copied().unwrap_or(Run { size: 1, stride: 1 });
         for first in (0..count).step_by(row.size.max(1)) {

@@ -6,6 +6,7 @@ mod data;
 mod element;
 pub(crate) mod minifloat;
 mod scalar;
+mod watch;
 
 pub use allowance::Allowance;
 pub(crate) use allowance::spend;
@@ -14,3 +15,4 @@ pub use data::HostData;
 pub(crate) use data::HostWriter;
 pub use element::Element;
 pub use scalar::Scalar;
+pub(crate) use watch::{note_look, watch};

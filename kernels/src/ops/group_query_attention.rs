@@ -2,7 +2,9 @@
 
 use super::rotary::{Rotation, per_token};
 use crate::prelude::*;
-use crate::primitives::{Attention, Stage, head_sizes, merge_heads, normalize, split_heads};
+use crate::primitives::{
+    Attention, Stage, append, head_sizes, merge_heads, normalize, split_heads,
+};
 
 #[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no quantized or windowed cache")]
 fn group_query_attention(
@@ -177,6 +179,15 @@ impl Span {
         let shape = new.shape().with(2, known.max(self.total)).checked()?;
         if self.is_prompt() && shape == *new.shape() {
             return Ok(new);
+        }
+
+        // The caller may still hold the past, so only what lies behind all of it can be written.
+        let is_at_end = length == self.queries && known + length == self.total;
+        if is_at_end && self.valid.is_none() {
+            let fills_cache = self.last(4).eq(self.total - 1);
+            if let Some(cache) = append(cx, &past, &new, 2, Some(fills_cache))? {
+                return Ok(cache);
+            }
         }
 
         // A layer that shares another's cache brings no keys of its own.

@@ -1,10 +1,10 @@
 //! Scaled dot-product attention.
 
-use super::{matmul, softmax};
+use super::{attention_split, matmul, softmax};
 use crate::prelude::*;
 use crate::shader::builtin;
 use crate::shape::{PerAxis, bucket, capacity};
-use crate::{Capabilities, Matrices, Template};
+use crate::{Capabilities, Dispatch, Matrices, Template};
 
 static ATTENTION: Template = builtin!("attention");
 static ATTENTION_MATRIX: Template = builtin!("attention_matrix");
@@ -28,10 +28,17 @@ pub(crate) fn attention(
     let ranks_fit = [q, k, v].iter().all(|operand| operand.rank() >= 2);
     ensure!(ranks_fit, "cannot attend with {q:?} to {k:?} and {v:?}");
     let bias = bias.map(|bias| bias.widened());
-    match Tiling::choose(cx, [q, k, v], bias.as_ref()) {
-        Some(tiling) => tiling.run(cx, [q, k, v], scale, bias),
-        None => step_by_step(cx, [q, k, v], scale, bias),
-    }
+    let Some(operands) = Operands::new([q, k, v], scale, bias.clone()) else {
+        return step_by_step(cx, [q, k, v], scale, bias);
+    };
+    let y = if attention_split::suits(&operands) {
+        attention_split::attend(cx, &operands)?
+    } else if let Some(threads) = Threads::choose(&cx.capabilities, &operands) {
+        threads.attend(cx, &operands)?
+    } else {
+        return step_by_step(cx, [q, k, v], scale, bias);
+    };
+    y.move_axis(operands.batch.rank().saturating_sub(1) as i64, -2)
 }
 
 fn step_by_step(
@@ -50,14 +57,7 @@ fn step_by_step(
     matmul(cx, &weights, v)
 }
 
-/// The structure of the single dispatch.
-struct Tiling {
-    batch: Shape,
-    threads: Threads,
-    /// The capacity of a key and of a value, in groups of four elements.
-    quads: [usize; 2],
-}
-
+/// How a workgroup takes a tile of queries through all the keys.
 #[derive(Clone, Copy)]
 enum Threads {
     /// Each of 16 groups of threads takes so many queries.
@@ -71,6 +71,17 @@ enum Threads {
 }
 
 impl Threads {
+    fn choose(device: &Capabilities, operands: &Operands) -> Option<Self> {
+        let &Operands { ref batch, queries, keys, key_size, value_size, .. } = operands;
+        let has_octets =
+            operands.dtype() == DataType::Float16 && key_size % 8 == 0 && value_size % 8 == 0;
+        let matrices = device.matrices.filter(|_| has_octets && bucket(queries) >= 32);
+        matrices
+            .and_then(|matrices| Self::on_matrices(device, matrices, operands.quads()))
+            .or_else(|| Self::plain(device, batch, queries, operands.quads()))
+            .filter(|_| keys <= MAX_KEYS)
+    }
+
     /// The largest tile that fits in workgroup memory and leaves enough workgroups.
     fn plain(
         device: &Capabilities,
@@ -104,58 +115,13 @@ impl Threads {
         let fits = |&subgroups: &usize| suits && memory(subgroups) <= device.workgroup_memory;
         [4, 2, 1].into_iter().find(fits).map(|subgroups| Self::OnMatrices { matrices, subgroups })
     }
-}
 
-fn matrix(x: &Tensor) -> (&[usize], usize, usize) {
-    let (batch, matrix) = x.shape().split_at(x.rank() - 2);
-    (batch, matrix[0], matrix[1])
-}
-
-impl Tiling {
-    /// `None` for operands that the shader does not take, valid or not.
-    fn choose(cx: &Context, [q, k, v]: [&Tensor; 3], bias: Option<&Expr>) -> Option<Self> {
-        let (q_batch, queries, size) = matrix(q);
-        let (k_batch, keys, key_size) = matrix(k);
-        let (v_batch, values, value_size) = matrix(v);
-        let batch = Shape::from(q_batch).broadcast(k_batch).ok()?.broadcast(v_batch).ok()?;
-        let scores = Shape::join([&batch, &[queries, keys]]);
-        let suits = [q, k, v].iter().all(|x| x.dtype() == q.dtype() && x.shape().elements() > 0)
-            && q.dtype().widened() == DataType::Float32
-            && (size, keys) == (key_size, values)
-            && keys <= MAX_KEYS
-            && [size, value_size].iter().all(|&size| size % 4 == 0 && size <= MAX_HEAD_SIZE)
-            && bias
-                .is_none_or(|bias| scores.broadcast(bias.shape()).is_ok_and(|all| all == scores));
-
-        if !suits {
-            return None;
-        }
-
-        let quads = [size, value_size].map(|size| size.next_multiple_of(32) / 4);
-        let device = &cx.capabilities;
-        let has_octets = q.dtype() == DataType::Float16 && size % 8 == 0 && value_size % 8 == 0;
-        let matrices = device.matrices.filter(|_| has_octets && bucket(queries) >= 32);
-        let threads = matrices
-            .and_then(|matrices| Threads::on_matrices(device, matrices, quads))
-            .or_else(|| Threads::plain(device, &batch, queries, quads))?;
-        Some(Self { batch, threads, quads })
-    }
-
-    fn run(
-        self,
-        cx: &mut Context,
-        [q, k, v]: [&Tensor; 3],
-        scale: f32,
-        bias: Option<Expr>,
-    ) -> Result<Tensor> {
-        let ((_, queries, key_size), (_, keys, value_size)) = (matrix(q), matrix(v));
-        let batched = |rows, columns| Shape::join([&self.batch, &[rows, columns]]);
-        let (outer, heads) = self.batch.split_at(self.batch.rank().saturating_sub(1));
-        let (tile, mut dispatch) = match self.threads {
-            Threads::Plain { rows } => {
+    fn attend(self, cx: &mut Context, operands: &Operands) -> Result<Tensor> {
+        let (tile, dispatch) = match self {
+            Self::Plain { rows } => {
                 (16 * rows, cx.dispatch(&ATTENTION).constant("thread_rows", rows))
             }
-            Threads::OnMatrices { matrices, subgroups } => {
+            Self::OnMatrices { matrices, subgroups } => {
                 let dispatch = (cx.dispatch(&ATTENTION_MATRIX))
                     .constant("fragment", matrices.size)
                     .constant("subgroup", matrices.subgroup)
@@ -164,25 +130,82 @@ impl Tiling {
                 (subgroups * matrices.subgroup, dispatch)
             }
         };
-        let octets = matches!(self.threads, Threads::OnMatrices { .. });
-        let query_tiles = queries.div_ceil(tile);
-        let bias_rows = bias.as_ref().and_then(|bias| bias.shape().iter().rev().nth(1).copied());
-        let per_query = bias_rows.is_some_and(|rows| rows > 1);
-        if let Some(bias) = bias {
+        let query_tiles = operands.queries.div_ceil(tile);
+        let [y] = (operands.declare(dispatch, matches!(self, Self::OnMatrices { .. }))?)
+            .constant("key_quads", operands.quads()[0])
+            .constant("value_quads", operands.quads()[1])
+            .uniform("query_tiles", query_tiles)
+            .output("y", operands.result_shape(), operands.dtype())
+            .quads(true)
+            .workgroups(operands.batch.elements() * query_tiles)
+            .run()?;
+        Ok(y)
+    }
+}
+
+/// Operands that the attention shaders take.
+pub(super) struct Operands<'a> {
+    tensors: [&'a Tensor; 3],
+    scale: f32,
+    bias: Option<Expr>,
+    batch: Shape,
+    pub queries: usize,
+    pub keys: usize,
+    key_size: usize,
+    pub value_size: usize,
+}
+
+impl<'a> Operands<'a> {
+    /// `None` for others, valid or not.
+    fn new(tensors: [&'a Tensor; 3], scale: f32, bias: Option<Expr>) -> Option<Self> {
+        let [(q_batch, queries, size), (k_batch, keys, key_size), (v_batch, values, value_size)] =
+            tensors.map(matrix);
+        let batch = Shape::from(q_batch).broadcast(k_batch).ok()?.broadcast(v_batch).ok()?;
+        let scores = Shape::join([&batch, &[queries, keys]]);
+        let fits_scores =
+            |bias: &Expr| scores.broadcast(bias.shape()).is_ok_and(|all| all == scores);
+        let dtype = tensors[0].dtype();
+        let suits = tensors.iter().all(|x| x.dtype() == dtype && x.shape().elements() > 0)
+            && dtype.widened() == DataType::Float32
+            && (size, keys) == (key_size, values)
+            && [size, value_size].iter().all(|&size| size % 4 == 0 && size <= MAX_HEAD_SIZE)
+            && bias.as_ref().is_none_or(fits_scores);
+        suits.then_some(Self { tensors, scale, bias, batch, queries, keys, key_size, value_size })
+    }
+
+    pub fn dtype(&self) -> DataType {
+        self.tensors[0].dtype()
+    }
+
+    /// The capacity of a key and of a value, in groups of four elements.
+    pub fn quads(&self) -> [usize; 2] {
+        [self.key_size, self.value_size].map(|size| size.next_multiple_of(32) / 4)
+    }
+
+    /// `[..., queries, heads, size]`.
+    pub fn result_shape(&self) -> Shape {
+        let (outer, heads) = self.batch.split_at(self.batch.rank().saturating_sub(1));
+        Shape::join([outer, &[self.queries], heads, &[self.value_size]])
+    }
+
+    /// Gives a dispatch its inputs, and the uniforms that the component `attention_score` reads.
+    pub fn declare<'cx>(&self, mut dispatch: Dispatch<'cx>, octets: bool) -> Result<Dispatch<'cx>> {
+        let &Self { tensors: [q, k, v], queries, keys, key_size, value_size, .. } = self;
+        let batched = |rows, columns| Shape::join([&self.batch, &[rows, columns]]);
+        let bias_rows = self.bias.as_ref().and_then(|bias| bias.shape().iter().rev().nth(1));
+        let per_query = bias_rows.is_some_and(|&rows| rows > 1);
+        if let Some(bias) = &self.bias {
             let rows = if per_query { queries } else { 1 };
             dispatch = dispatch.input("bias", bias.broadcast(&batched(rows, keys)));
         }
-        let [y] = dispatch
+        Ok(dispatch
             .constant("bias_per_query", per_query)
-            .constant("key_quads", self.quads[0])
-            .constant("value_quads", self.quads[1])
-            .uniform("heads", heads.first().copied().unwrap_or(1))
+            .uniform("heads", self.batch.last().copied().unwrap_or(1))
             .uniform("queries", queries)
-            .uniform("query_tiles", query_tiles)
             .uniform("keys", keys)
             .uniform("k_size", key_size)
             .uniform("v_size", value_size)
-            .uniform("scale", scale)
+            .uniform("scale", self.scale)
             .input("q", q.broadcast_to(&batched(queries, key_size))?)
             .quads(true)
             .streamed()
@@ -192,11 +215,11 @@ impl Tiling {
             .input("v", v.broadcast_to(&batched(keys, value_size))?)
             .quads(true)
             .octets(octets)
-            .output("y", Shape::join([outer, &[queries], heads, &[value_size]]), q.dtype())
-            .quads(true)
-            .products(&[self.batch.elements(), queries, keys, key_size + value_size])
-            .workgroups(self.batch.elements() * query_tiles)
-            .run()?;
-        y.move_axis(outer.len() as i64, -2)
+            .products(&[self.batch.elements(), queries, keys, key_size + value_size]))
     }
+}
+
+fn matrix(x: &Tensor) -> (&[usize], usize, usize) {
+    let (batch, matrix) = x.shape().split_at(x.rank() - 2);
+    (batch, matrix[0], matrix[1])
 }

@@ -1,6 +1,7 @@
 //! Products with weights that are quantized in blocks and packed into bytes.
 
-use super::{Quantization, concat, matmul};
+use super::tile::Problem;
+use super::{Quantization, concat, matmul, matvec};
 use crate::Template;
 use crate::prelude::*;
 use crate::shader::builtin;
@@ -81,26 +82,28 @@ impl BlockMatrix {
         let codes = cx.words(&self.codes)?;
         let (columns, words) = (codes.shape()[0], codes.shape()[1]);
         let shape = Shape::join([rows, &[columns]]);
+        let problem = Problem { batch: 1, rows: capacity(rows), columns, depth: self.depth };
         // With few results, latency counts; with many, fewer barriers do.
-        let is_wide = capacity(&shape) >= 64 * cx.capabilities.compute_units;
-        let lanes = (bucket(words) / if is_wide { 16 } else { 4 }).clamp(1, THREADS);
+        let quads = columns.div_ceil(4);
+        let to_fill = 1024 * cx.capabilities.compute_units / (problem.rows * quads).max(1);
+        let lanes = (bucket(to_fill + 1) / 2).clamp(8, THREADS).min(bucket(words));
+        let rows = rows.iter().product::<usize>();
         let blocks = self.scales.shape();
-        let [y] = cx
-            .dispatch(&BLOCK_MATVEC)
+        let [y] = matvec::with_rows(cx.dispatch(&BLOCK_MATVEC), a.clone(), problem)
             .constant("bits", self.bits)
             .constant("lanes", lanes)
-            .uniform("rows", rows.iter().product::<usize>())
+            .uniform("rows", rows)
             .uniform("columns", columns)
             .uniform("depth", self.depth)
             .uniform("words", words)
             .uniform("block_shift", (self.block_size * self.bits / 32).ilog2())
-            .input("a", a)
-            .quads(true)
             .input("b", codes)
             .input("scale", &self.scales)
             .input("zero", self.zero_point(&Expr::coordinates(blocks)).broadcast(blocks))
             .output("y", &shape, a.dtype())
-            .workgroups(shape.elements().div_ceil(THREADS / lanes))
+            .quads(columns % 4 == 0)
+            .products(&[rows, columns, self.depth])
+            .workgroups((rows * quads).div_ceil(THREADS / lanes))
             .run()?;
         Ok(y)
     }

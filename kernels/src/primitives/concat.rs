@@ -1,5 +1,6 @@
 //! Joins tensors along an axis.
 
+use super::append;
 use crate::host::HostWriter;
 use crate::prelude::*;
 
@@ -24,6 +25,11 @@ pub(crate) fn concat(cx: &mut Context, tensors: &[Tensor], axis: i64) -> Result<
         total = total.saturating_add(if matches(x) { x.shape()[axis] } else { 0 });
     }
     let shape = first.shape().with(axis, total).checked()?;
+    if let [past, new] = filled[..]
+        && let Some(appended) = append(cx, past, new, axis, None)?
+    {
+        return Ok(appended);
+    }
     match filled[..] {
         [] => Tensor::empty(shape, first.dtype()),
         [only] => Ok(only.clone()),

@@ -3,7 +3,7 @@
 use super::gemm::{Gemm, MAX_DEPTH};
 use super::parts::cut_weight;
 use super::tile::Problem;
-use super::{Reduction, concat, reduce};
+use super::{Reduction, concat, matvec, reduce};
 use crate::prelude::*;
 use crate::shape::PerAxis;
 
@@ -62,6 +62,9 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
     let mut b = readable(cx, b)?;
     if !shares_b {
         b = b.broadcast_to(&Shape::join([&batch, &[depth, columns]]))?;
+    }
+    if shares_b && matvec::suits(capacity, depth) {
+        return matvec::matvec(cx, [a, b], [problem, capacity], shape);
     }
     let gemm = Gemm { problem, capacity, b, shape, interleaved: false, dtype: a.dtype() };
     gemm.run(cx, depth, |dispatch| dispatch.constant("spatial", 0).input("a", a))

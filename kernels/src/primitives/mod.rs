@@ -1,6 +1,8 @@
 //! The few tuned computations that operators are built from.
 
+mod append;
 mod attention;
+mod attention_split;
 mod block_product;
 mod claim;
 mod concat;
@@ -11,6 +13,7 @@ mod heads;
 mod integer_product;
 pub(crate) mod interpolate;
 mod matmul;
+mod matvec;
 mod parts;
 mod public;
 mod quantization;
@@ -23,6 +26,7 @@ mod tile;
 mod transposed;
 pub(crate) mod window;
 
+pub(crate) use append::append;
 pub(crate) use attention::attention;
 pub(crate) use block_product::{BlockMatrix, multiply_computed, unpack};
 pub(crate) use claim::{claim, positions_where};

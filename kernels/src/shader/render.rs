@@ -18,6 +18,7 @@ static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
         ("attention", embed!("shared/attention.wgsl.tera")),
         ("gemm", embed!("shared/gemm.wgsl.tera")),
         ("pages", embed!("shared/pages.wgsl.tera")),
+        ("matvec", embed!("shared/matvec.wgsl.tera")),
         ("storage", embed!("shared/storage.wgsl.tera")),
         (INTERFACE, embed!("shared/interface.wgsl.tera")),
     ];

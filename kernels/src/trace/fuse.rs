@@ -11,15 +11,17 @@ use smallvec::SmallVec;
 use super::step::{Buffer, Invocation, Port, Role, Step, Work};
 use crate::Context;
 use crate::expr::{Action, Program, Register};
+use crate::headroom::Appending;
 use crate::pages::Pages;
 use crate::source::{BufferId, Source};
 
 /// Bounds a fused function, and with it the time to compile its shader.
 const MAX_INSTRUCTIONS: usize = 128;
 
-/// A dispatch, and the nodes whose work it does.
+/// A dispatch, and the steps and the nodes whose work it does, in order.
 pub(super) struct Fused {
     pub invocation: Invocation,
+    pub steps: SmallVec<[usize; 8]>,
     pub nodes: SmallVec<[u32; 8]>,
 }
 
@@ -269,11 +271,20 @@ impl<'a> Fuser<'a> {
         if let Some(output) = self.dispatched_map_output(map)
             && let Readers::Sole { step: reader, .. } = self.readers[self.slot(output)]
             && let Work::Invoke(_) = self.steps[reader].work
+            && !self.steps[reader].outputs().any(|written| self.reads_memory_of(map, written))
             && let Some(sum) = self.costs[reader].joined(&self.costs[map], output, self.bindings)
         {
             self.costs[reader] = sum;
             self.fates[map] = Fate::Inlined;
         }
+    }
+
+    /// No dispatch may bind one buffer for both reading and writing.
+    fn reads_memory_of(&self, map: usize, written: BufferId) -> bool {
+        let Appending::Extends(input) = self.buffers[written.index()].appending else {
+            return false;
+        };
+        self.costs[map].sources.iter().any(|&(source, _)| source == Storage::Device(input))
     }
 
     /// The dispatch that stands in the place of `step`.
@@ -283,7 +294,7 @@ impl<'a> Fuser<'a> {
             Fate::Follows(producer) => producer,
             Fate::Unused | Fate::Inlined | Fate::Moved => return None,
         };
-        let mut nodes = SmallVec::from_slice(&[self.steps[main].node, self.steps[step].node]);
+        let mut steps = SmallVec::from_slice(&[main, step]);
         let mut invocation = match &mut self.steps[main].work {
             Work::Invoke(invocation) => {
                 std::mem::replace(invocation, Invocation::new(invocation.template))
@@ -294,16 +305,19 @@ impl<'a> Fuser<'a> {
             }
         };
         for port in &mut invocation.ports {
-            self.complete(port, (main != step).then_some(step), &mut nodes);
+            self.complete(port, (main != step).then_some(step), &mut steps);
         }
+        steps.sort_unstable();
+        steps.dedup();
+        let mut nodes: SmallVec<_> = steps.iter().map(|&step| self.steps[step].node).collect();
         nodes.sort_unstable();
         nodes.dedup();
-        Some(Fused { invocation, nodes })
+        Some(Fused { invocation, steps, nodes })
     }
 
     /// Puts the maps that were merged into a port into its program.
-    fn complete(&self, port: &mut Port, epilogue: Option<usize>, nodes: &mut SmallVec<[u32; 8]>) {
-        let mut splicer = Splicer { fuser: self, values: SmallVec::new(), nodes };
+    fn complete(&self, port: &mut Port, epilogue: Option<usize>, steps: &mut SmallVec<[usize; 8]>) {
+        let mut splicer = Splicer { fuser: self, values: SmallVec::new(), steps };
         let mut whole = Program::default();
         let result = match (&mut port.role, epilogue.map(|map| &self.steps[map].work)) {
             (Role::Output { buffer, .. }, Some(Work::Map { program, output })) => {
@@ -320,14 +334,12 @@ impl<'a> Fuser<'a> {
         port.program = Program { result, ..whole };
     }
 
-    /// The node and program of the inlined map that computes `source`.
-    fn inlined(&self, source: &Source) -> Option<(u32, &Program)> {
+    /// The step and program of the inlined map that computes `source`.
+    fn inlined(&self, source: &Source) -> Option<(usize, &Program)> {
         let writer = self.writers[self.pending(source)?]?;
-        match &self.steps[writer] {
-            Step { node, work: Work::Map { program, .. } }
-                if self.fates[writer] == Fate::Inlined =>
-            {
-                Some((*node, program))
+        match &self.steps[writer].work {
+            Work::Map { program, .. } if self.fates[writer] == Fate::Inlined => {
+                Some((writer, program))
             }
             _ => None,
         }
@@ -339,7 +351,7 @@ struct Splicer<'a> {
     fuser: &'a Fuser<'a>,
     /// The table slots of the buffers whose values are in registers.
     values: SmallVec<[(usize, Register); 8]>,
-    nodes: &'a mut SmallVec<[u32; 8]>,
+    steps: &'a mut SmallVec<[usize; 8]>,
 }
 
 impl Splicer<'_> {
@@ -355,9 +367,9 @@ impl Splicer<'_> {
         if let Some(&(_, register)) = self.values.iter().find(|&&(known, _)| known == slot) {
             return Some(register);
         }
-        let (node, program) = self.fuser.inlined(source)?;
+        let (step, program) = self.fuser.inlined(source)?;
         let register = self.append(whole, program);
-        self.nodes.push(node);
+        self.steps.push(step);
         self.values.push((slot, register));
         Some(register)
     }

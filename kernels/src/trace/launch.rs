@@ -1,6 +1,7 @@
 //! Splits a dispatch into its structure, which keys a shader, and its numbers.
 
 use std::fmt;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -10,7 +11,7 @@ use crate::expr::{Action, Leaf, Program};
 use crate::layout::Run;
 use crate::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind, Shader};
 use crate::source::{BufferId, Source};
-use crate::{Context, DataType, Result, ensure};
+use crate::{Context, DataType, HostData, Result, ensure};
 
 /// What a storage binding of a launch refers to.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,28 +24,43 @@ pub enum Binding {
     Status,
 }
 
+impl Binding {
+    /// The buffer that the shader writes through it.
+    pub fn written(&self) -> Option<BufferId> {
+        if let Self::Write(buffer) = self { Some(*buffer) } else { None }
+    }
+
+    /// Its data, if that was computed while planning, and so is uploaded in every run.
+    pub fn computed_data(&self) -> Option<&Arc<HostData>> {
+        match self {
+            Self::Read(Source::Host(data)) if data.weight_id().is_none() => Some(data),
+            _ => None,
+        }
+    }
+}
+
 /// A dispatch that is ready for the GPU.
 pub struct Launch {
     /// Everything that the WGSL depends on.
     pub shader: Shader,
-    /// The uniform buffer at binding 0.
+    /// The uniform buffer at binding 0. Its first word is the number of workgroups, which the
+    /// shader expects in row-major order over x and y.
     pub uniforms: Vec<u32>,
     /// The storage buffers from binding 1 on. Each takes as many bindings as it has [pages](Shader::pages).
     pub bindings: SmallVec<[Binding; 6]>,
-    /// The number of workgroups, which the shader expects in row-major order over x and y.
-    pub workgroups: u32,
     /// The multiplications and additions of its matrix products.
     pub operations: u64,
     /// The nodes whose work it does.
     pub nodes: SmallVec<[u32; 8]>,
+    /// The positions of those nodes' steps.
+    pub(super) steps: SmallVec<[usize; 8]>,
 }
 
 impl Launch {
-    pub(super) fn new(Fused { invocation, nodes }: Fused, cx: &Context) -> Result<Self> {
+    pub(super) fn new(Fused { invocation, steps, nodes }: Fused, cx: &Context) -> Result<Self> {
         let device = &cx.capabilities;
-        let workgroups = invocation.workgroups as u32;
         let mut uniforms = Vec::with_capacity(64);
-        uniforms.push(workgroups);
+        uniforms.push(invocation.workgroups as u32);
         uniforms.extend(invocation.uniforms.iter().map(|(_, value)| value.bits()));
         let shader = Shader {
             template: invocation.template,
@@ -60,7 +76,7 @@ impl Launch {
             has_f16: device.matrices.is_some(),
         };
         let (bindings, operations) = (SmallVec::new(), invocation.operations);
-        let mut launch = Self { shader, uniforms, bindings, workgroups, operations, nodes };
+        let mut launch = Self { shader, uniforms, bindings, operations, nodes, steps };
         invocation.ports.into_iter().for_each(|port| launch.add_port(port));
         launch.bindings.extend(launch.shader.has_checks.then_some(Binding::Status));
 
@@ -233,6 +249,6 @@ impl fmt::Display for Launch {
                 PortKind::Function { .. } => {}
             }
         }
-        write!(f, "; {} workgroups", self.workgroups)
+        write!(f, "; {} workgroups", self.uniforms[0])
     }
 }

@@ -1,13 +1,22 @@
 //! The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
 
 mod fuse;
+mod input;
+mod journal;
 mod launch;
+mod output;
+mod revise;
 mod step;
 
 use std::sync::Arc;
 
 use self::fuse::Fuser;
+pub use self::input::Input;
+use self::journal::Call;
+pub use self::journal::{Journal, Note};
 pub use self::launch::{Binding, Launch};
+pub use self::output::{Stored, settle};
+pub use self::revise::{Draft, Kernels, Patch, Revision};
 pub use self::step::{Buffer, Check};
 pub(crate) use self::step::{Invocation, Port, Role, Step, Work};
 use crate::expr::Program;
@@ -21,7 +30,9 @@ pub struct Trace {
     cx: Context,
     /// The first buffer that a step not yet taken writes.
     first_pending: usize,
-    fuses: bool,
+    /// The most bindings of a fused shader: 0 keeps every step apart.
+    fusion_bindings: usize,
+    last_call: Call,
 }
 
 /// How a call of a kernel ended.
@@ -40,39 +51,17 @@ pub struct Demand {
     start: (usize, usize),
 }
 
-/// Where the elements of a finished tensor are, dense and in row-major order.
-#[derive(Clone, Debug)]
-pub enum Dense {
-    /// On the host.
-    Host(Arc<HostData>),
-    /// In this buffer, which holds nothing else.
-    Device(BufferId, DataType),
-}
-
 impl Trace {
     /// An input of every trace: two `uint32` of random bits, which each run draws anew.
     pub const ENTROPY: BufferId = BufferId(0);
-    /// Shape arithmetic stays below this many elements.
-    const PLANNING_LIMIT: usize = 64;
     /// Larger constants are cheaper to compute on the GPU in every run than to interpret once.
     const FOLDING_LIMIT: usize = 1 << 18;
 
     /// A trace for a device with these capabilities.
     pub fn new(capabilities: Capabilities, fuses: bool) -> Self {
-        let cx = Context {
-            capabilities,
-            host_limit: Self::PLANNING_LIMIT,
-            steps: Vec::new(),
-            buffers: vec![Buffer { dtype: DataType::Uint32, elements: 2 }],
-            checks: Vec::new(),
-            mirrors: Default::default(),
-            demand: None,
-            input_sizes: Vec::new(),
-            node: 0,
-            round: 0,
-            output_count: 0,
-        };
-        Self { first_pending: cx.buffers.len(), cx, fuses }
+        let fusion_bindings = if fuses { capabilities.storage_buffers } else { 0 };
+        let (cx, last_call) = (Context::new(capabilities), Call::default());
+        Self { first_pending: cx.buffers.len(), cx, fusion_bindings, last_call }
     }
 
     /// A trace that computes as much on the host as is worth doing once for a model.
@@ -83,25 +72,15 @@ impl Trace {
     }
 
     /// Declares an input of the run. All inputs come before the first kernel.
-    pub fn input(&mut self, shape: Shape, dtype: DataType) -> Result<(BufferId, Tensor)> {
-        let buffer = self.cx.allocate(&shape, dtype)?;
+    pub fn input(&mut self, input: &Input) -> Result<(BufferId, Tensor)> {
+        let declared = input.declare(&mut self.cx);
         self.first_pending = self.cx.buffers.len();
-        for &size in shape.iter() {
-            if !self.cx.input_sizes.contains(&size) {
-                self.cx.input_sizes.push(size);
-            }
-        }
-        let tensor = match shape.elements() {
-            0 => Tensor::empty(shape, dtype)?,
-            _ => Tensor::dense(shape, dtype, Source::Device(buffer))?,
-        };
-        Ok((buffer, tensor))
+        declared
     }
 
     /// Makes room for the steps of so many nodes, which are too large to move while they are recorded.
     pub fn reserve(&mut self, nodes: usize) {
         self.cx.steps.reserve(nodes);
-        self.cx.buffers.reserve(nodes);
     }
 
     /// Says which of all the calls of graphs in this run the next kernels belong to.
@@ -122,8 +101,9 @@ impl Trace {
         kernel: impl FnOnce(&mut Context) -> Result<T>,
     ) -> Attempt<T> {
         (self.cx.node, self.cx.output_count) = (node, output_count);
-        let start = (self.cx.buffers.len(), self.cx.steps.len());
-        let result = kernel(&mut self.cx);
+        let (result, call) = Call::make(&mut self.cx, kernel);
+        let start = (call.buffers.start, call.steps.start);
+        self.last_call = call;
         match self.cx.demand.take() {
             Some(buffer) => Attempt::Needs(Demand { buffer, start }),
             None => Attempt::Finished(result),
@@ -134,7 +114,7 @@ impl Trace {
     pub fn supply(&mut self, demand: Demand, data: Arc<HostData>) {
         let (buffers, steps) = demand.start;
         // The kernel will number its buffers as before, and so find the answer.
-        self.cx.buffers.truncate(buffers);
+        self.cx.buffers.seek(buffers);
         self.cx.steps.truncate(steps);
         self.first_pending = self.first_pending.min(buffers);
         self.cx.mirrors.insert(demand.buffer, data);
@@ -145,15 +125,14 @@ impl Trace {
     pub fn forget_except(&mut self, live: &[BufferId], demand: Option<&Demand>) {
         let is_own = |buffer: &BufferId| demand.is_some_and(|own| buffer.index() >= own.start.0);
         self.cx.mirrors.retain(|buffer, _| is_own(buffer) || live.binary_search(buffer).is_ok());
-        self.cx.checks.clear();
+        self.cx.checks.seek(0);
     }
 
     /// Fuses the steps recorded so far into the launches that compute `results`.
     pub fn take_launches(&mut self, results: &[BufferId]) -> Result<Vec<Launch>> {
         let steps = std::mem::take(&mut self.cx.steps);
         let first = std::mem::replace(&mut self.first_pending, self.cx.buffers.len());
-        let limit = self.cx.capabilities.storage_buffers;
-        let fuser = Fuser::new(steps, &self.cx, first, if self.fuses { limit } else { 0 });
+        let fuser = Fuser::new(steps, &self.cx, first, self.fusion_bindings);
         let dispatches = fuser.fuse(results);
         let mut launches = Vec::with_capacity(dispatches.len());
         for fused in dispatches {
@@ -167,27 +146,14 @@ impl Trace {
         self.cx.buffers[buffer.index()]
     }
 
+    /// What each buffer holds, by number.
+    pub fn buffers(&self) -> &[Buffer] {
+        &self.cx.buffers
+    }
+
     /// The checks recorded so far, by number.
     pub fn checks(&self) -> &[Check] {
         &self.cx.checks
-    }
-}
-
-/// Gives `tensor` storage of its own in row-major order, as a result of a run needs.
-pub fn densify(cx: &mut Context, tensor: &Tensor) -> Result<Dense> {
-    if tensor.is_known() || !tensor.dtype().fits_gpu_buffer() {
-        return cx.read(tensor)?.dense_data().map(Dense::Host);
-    }
-    match tensor.source {
-        Source::Device(buffer)
-            if tensor.layout.access().is_identity(cx.buffers[buffer.index()].elements) =>
-        {
-            Ok(Dense::Device(buffer, tensor.dtype()))
-        }
-        _ => {
-            let copy = cx.copy(tensor)?;
-            densify(cx, &copy)
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use smallvec::SmallVec;
 use wgpu::BufferUsages;
@@ -22,6 +22,10 @@ struct Allocation {
     pages: SmallVec<[wgpu::Buffer; 1]>,
     size: u64,
     id: u64,
+    /// Whether the user has been given a page, which no count here follows.
+    is_exported: AtomicBool,
+    /// If it has headroom, the length of the longest tensor in it.
+    end: AtomicUsize,
     counters: Arc<Counters>,
 }
 
@@ -36,7 +40,7 @@ impl Buffer {
     }
 
     /// Unique on its device.
-    pub(super) fn id(&self) -> u64 {
+    pub fn id(&self) -> u64 {
         self.0.id
     }
 
@@ -87,6 +91,22 @@ impl Buffer {
     pub(super) fn unmap(&self) {
         self.pages().iter().for_each(wgpu::Buffer::unmap);
     }
+
+    /// The wgpu buffer, for the user to keep.
+    #[cfg(feature = "wgpu-31")]
+    pub(super) fn export(&self) -> wgpu::Buffer {
+        self.0.is_exported.store(true, Ordering::Release);
+        self.raw().clone()
+    }
+
+    /// Whether nobody could see it being overwritten.
+    pub(super) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.0) == 1 && !self.0.is_exported.load(Ordering::Acquire)
+    }
+
+    pub(super) fn end(&self) -> &AtomicUsize {
+        &self.0.end
+    }
 }
 
 impl Drop for Allocation {
@@ -114,6 +134,7 @@ impl Gpu {
         let (size, counters) = (pages.iter().map(wgpu::Buffer::size).sum(), self.counters.clone());
         counters.bytes.fetch_add(size, Ordering::Relaxed);
         let id = counters.buffers.fetch_add(1, Ordering::Relaxed);
-        Buffer(Arc::new(Allocation { pages, size, id, counters }))
+        let (is_exported, end) = Default::default();
+        Buffer(Arc::new(Allocation { pages, size, id, is_exported, end, counters }))
     }
 }

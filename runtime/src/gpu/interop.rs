@@ -8,7 +8,6 @@ pub use wgpu;
 
 use super::{Adapter, Device, padded_size};
 use crate::Tensor;
-use crate::tensor::Storage;
 
 /// Runs sessions on your device. It needs at least WebGPU's default limits, and no feature.
 pub fn device(device: wgpu::Device, queue: wgpu::Queue) -> Device {
@@ -58,21 +57,16 @@ pub fn tensor(
 ///
 /// An output's buffer has the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and no later run writes it.
 /// One that is larger than a storage binding lies in several buffers, and gives an error.
-/// In a browser it is destroyed once no tensor has it.
+/// In a browser it is destroyed once no tensor has it. A cache with room to grow is copied first.
 pub fn buffer(tensor: &Tensor) -> Result<wgpu::Buffer> {
-    match &tensor.storage {
-        Storage::Device { buffer, .. } => {
-            let needed = buffer_size(tensor.dtype(), tensor.shape());
-            ensure!(
-                needed <= buffer.raw().size(),
-                Unsupported,
-                "{tensor:?} lies in {} buffers, as it is larger than a binding",
-                buffer.pages().len()
-            );
-            Ok(buffer.raw().clone())
-        }
-        Storage::Host(_) => {
-            bail!(InvalidInput, "the tensor is in host memory; see `RunOptions::keep_on_device`")
-        }
-    }
+    let Some((_, buffer)) = tensor.dense_buffer()? else {
+        bail!(InvalidInput, "the tensor is in host memory; see `RunOptions::keep_on_device`")
+    };
+    ensure!(
+        buffer_size(tensor.dtype(), tensor.shape()) <= buffer.raw().size(),
+        Unsupported,
+        "{tensor:?} lies in {} buffers, as it is larger than a binding",
+        buffer.pages().len()
+    );
+    Ok(buffer.export())
 }

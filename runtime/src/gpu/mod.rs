@@ -3,6 +3,7 @@
 pub(crate) mod adapter;
 mod buffer;
 mod device;
+mod headroom;
 #[cfg(feature = "wgpu-31")]
 pub mod interop;
 mod pipeline;
@@ -18,6 +19,7 @@ pub use self::adapter::{Adapter, AdapterKind};
 pub(crate) use self::buffer::Buffer;
 pub(crate) use self::device::Gpu;
 pub use self::device::{Device, DeviceBuilder, Statistics};
+pub(crate) use self::headroom::Claim;
 pub(crate) use self::pipeline::Pipeline;
 pub(crate) use self::sync::Wait;
 pub(crate) use self::timer::Timer;

@@ -1,5 +1,8 @@
 //! Waits for the GPU, and collects its errors.
 
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
 use futures_channel::oneshot;
 use opweave_kernels::{Error, Result, bail, error};
 use smallvec::SmallVec;
@@ -102,6 +105,17 @@ impl Gpu {
             }
             result
         }
+    }
+
+    /// Like [`guarded`](Self::guarded), without waiting. Only a browser reports late; there, the
+    /// run that uses the result fails instead.
+    pub(super) fn guarded_now<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut made = None;
+        let errors = self.guarded(|| work().map(|result| made = Some(result)));
+        if let Poll::Ready(result) = pin!(errors).poll(&mut Context::from_waker(Waker::noop())) {
+            result?;
+        }
+        made.ok_or_else(|| error!(Device, "the GPU takes no data"))
     }
 }
 

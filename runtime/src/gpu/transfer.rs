@@ -1,9 +1,7 @@
 //! Moves tensors between host memory and the GPU.
 
 use std::ops::Range;
-use std::pin::pin;
 use std::sync::atomic::Ordering;
-use std::task::{Context, Poll, Waker};
 
 use opweave_kernels::{DataType, HostData, Result, error};
 use wgpu::BufferUsages;
@@ -20,19 +18,13 @@ impl Gpu {
     /// A new buffer that holds `data`.
     pub fn upload(&self, data: &HostData) -> Result<Buffer> {
         let size = padded_size(data.dtype(), data.elements());
-        let mut filled = None;
-        let errors = self.guarded(|| {
-            let buffer = filled.insert(self.create_buffer(size, STORAGE, true));
-            write_mapped(buffer, 0, data.bytes())?;
+        self.guarded_now(|| {
+            let buffer = self.create_buffer(size, STORAGE, true);
+            write_mapped(&buffer, 0, data.bytes())?;
             buffer.unmap();
             self.limit_backlog(size);
-            Ok(())
-        });
-        // Only a browser reports late. There, the run that uses the buffer fails instead.
-        if let Poll::Ready(result) = pin!(errors).poll(&mut Context::from_waker(Waker::noop())) {
-            result?;
-        }
-        filled.ok_or_else(|| error!(Device, "the GPU takes no data"))
+            Ok(buffer)
+        })
     }
 
     /// wgpu stages an upload in host memory until a later submission has run. Without one now and

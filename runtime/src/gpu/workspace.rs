@@ -1,15 +1,17 @@
 //! Runs jobs in the buffers and bind groups that a session keeps between runs.
 
+mod recycle;
 mod room;
 
 use std::sync::Arc;
 
 use opweave_kernels::trace::Buffer as Contents;
 use opweave_kernels::{BufferId, DataType, HostData, Result, error};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wgpu::BufferUsages;
 
+use self::recycle::Recycler;
 use super::buffer::STORAGE;
 use super::sync::Mapping;
 use super::transfer::{DOWNLOAD, UPLOAD, read_mapped, write_mapped};
@@ -31,13 +33,13 @@ pub(crate) struct Command {
     pub pipeline: Arc<Pipeline>,
     pub bindings: SmallVec<[Location; 6]>,
     pub uniform_offset: u32,
-    pub workgroups: u32,
 }
 
 /// The work between two waits for the GPU.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Job {
-    pub commands: Vec<Command>,
+    pub commands: Arc<[Command]>,
+    /// Those of a command start with its number of workgroups.
     pub uniforms: Vec<u8>,
     /// The bytes needed in each slot.
     pub slots: Vec<u64>,
@@ -45,8 +47,22 @@ pub(crate) struct Job {
     pub uploads: Vec<usize>,
     /// The held buffers to create, with their sizes.
     pub creations: Vec<(BufferId, u64)>,
+    /// The held buffers that are the memory of others, each with that other.
+    pub extensions: Vec<(BufferId, BufferId)>,
     pub downloads: Vec<(Location, Contents)>,
     pub has_checks: bool,
+}
+
+impl Job {
+    /// Changes a word of the uniforms of the command at `position`.
+    pub fn set_uniform(&mut self, position: usize, word: usize, value: u32) {
+        let start = self.commands[position].uniform_offset as usize + 4 * word;
+        self.uniforms[start..start + 4].copy_from_slice(&value.to_ne_bytes());
+    }
+
+    fn workgroups(&self, command: &Command) -> u32 {
+        bytemuck::pod_read_unaligned(&self.uniforms[command.uniform_offset as usize..][..4])
+    }
 }
 
 /// How much larger buffers get when every free input size rises to the top of its bucket.
@@ -83,6 +99,7 @@ pub(crate) struct Workspace {
     /// Mapped between runs.
     upload: Option<Buffer>,
     download: Option<Buffer>,
+    outputs: Recycler,
     /// By pipeline and buffers.
     bind_groups: FxHashMap<BindGroupKey, wgpu::BindGroup>,
 }
@@ -126,7 +143,7 @@ impl Workspace {
         let _span = tracing::info_span!("readback").entered();
         let mut offset = STATUS_SIZE;
         let mut downloads = Vec::with_capacity(job.downloads.len());
-        for &(_, Contents { dtype, elements }) in &job.downloads {
+        for &(_, Contents { dtype, elements, .. }) in &job.downloads {
             downloads.push(read_mapped(&download.0, offset, dtype, elements)?);
             offset += padded_size(dtype, elements);
         }
@@ -141,9 +158,7 @@ impl Workspace {
     fn submit(&mut self, gpu: &Gpu, job: &Job, arguments: Arguments) -> Result<Flight> {
         let Arguments { uploads, held, growth, timer } = arguments;
         self.reserve(gpu, job, growth);
-        held.extend(
-            job.creations.iter().map(|&(id, size)| (id, gpu.create_buffer(size, STORAGE, false))),
-        );
+        self.provide_held(gpu, job, held)?;
 
         let mut encoder = gpu.raw.create_command_encoder(&Default::default());
         let upload = self.encode_uploads(gpu, job, uploads, growth, &mut encoder)?;
@@ -153,7 +168,14 @@ impl Workspace {
         let _span = tracing::info_span!("encode").entered();
         if let Some(timer) = timer {
             for (position, command) in job.commands.chunks(1).enumerate() {
-                self.encode_pass(gpu, command, held, &mut encoder, Some(timer.around(position)))?;
+                self.encode_pass(
+                    gpu,
+                    job,
+                    command,
+                    held,
+                    &mut encoder,
+                    Some(timer.around(position)),
+                )?;
             }
             timer.resolve(&mut encoder);
         } else {
@@ -189,6 +211,24 @@ impl Workspace {
         if is_stale {
             self.bind_groups.clear();
         }
+    }
+
+    fn provide_held(
+        &mut self,
+        gpu: &Gpu,
+        job: &Job,
+        held: &mut FxHashMap<BufferId, Buffer>,
+    ) -> Result<()> {
+        let gone = self.outputs.start_job(held.values());
+        if !gone.is_empty() {
+            let gone = FxHashSet::from_iter(gone);
+            self.bind_groups.retain(|(_, buffers), _| !buffers.iter().any(|id| gone.contains(id)));
+        }
+        held.extend(job.creations.iter().map(|&(id, size)| (id, self.outputs.take(gpu, size))));
+        for &(id, input) in &job.extensions {
+            held.insert(id, self.find(&Location::Held(input), held)?.clone());
+        }
+        Ok(())
     }
 
     fn find<'a>(
@@ -245,17 +285,18 @@ impl Workspace {
     ) -> Result<()> {
         let (mut rest, mut batch) = (&job.commands[..], FIRST_BATCH);
         while rest.len() > 2 * batch {
-            self.encode_pass(gpu, &rest[..batch], held, encoder, None)?;
+            self.encode_pass(gpu, job, &rest[..batch], held, encoder, None)?;
             let next = gpu.raw.create_command_encoder(&Default::default());
             gpu.queue.submit([std::mem::replace(encoder, next).finish()]);
             (rest, batch) = (&rest[batch..], 3 * batch);
         }
-        self.encode_pass(gpu, rest, held, encoder, None)
+        self.encode_pass(gpu, job, rest, held, encoder, None)
     }
 
     fn encode_pass(
         &mut self,
         gpu: &Gpu,
+        job: &Job,
         commands: &[Command],
         held: &FxHashMap<BufferId, Buffer>,
         encoder: &mut wgpu::CommandEncoder,
@@ -263,12 +304,13 @@ impl Workspace {
     ) -> Result<()> {
         let mut pass = encoder
             .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        for command in commands.iter().filter(|command| command.workgroups > 0) {
+        for command in commands.iter().filter(|command| job.workgroups(command) > 0) {
             let bind_group = self.bind_group(gpu, command, held)?;
             pass.set_pipeline(&command.pipeline.raw);
             pass.set_bind_group(0, &bind_group, &[command.uniform_offset]);
-            let rows = command.workgroups.div_ceil(MAX_WORKGROUPS);
-            pass.dispatch_workgroups(command.workgroups.div_ceil(rows), rows, 1);
+            let workgroups = job.workgroups(command);
+            let rows = workgroups.div_ceil(MAX_WORKGROUPS);
+            pass.dispatch_workgroups(workgroups.div_ceil(rows), rows, 1);
         }
         Ok(())
     }
@@ -288,8 +330,13 @@ impl Workspace {
         }
 
         let bind_group = gpu.bind(&command.pipeline, &buffers)?;
+        // A kept bind group keeps its buffers alive, so their end must be noticed.
+        let is_followed = |(location, buffer): (&Location, &&Buffer)| {
+            !matches!(location, Location::Held(_)) || self.outputs.follows(buffer)
+        };
+        let may_keep = command.bindings.iter().zip(&buffers[1..]).all(is_followed);
         drop(buffers);
-        if !command.bindings.iter().any(|location| matches!(location, Location::Held(_))) {
+        if may_keep {
             self.bind_groups.insert(key, bind_group.clone());
         }
         Ok(bind_group)

@@ -3,14 +3,16 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use opweave_kernels::{BufferId, DataLocation, DataType, HostData, Shape, bucket};
+use opweave_kernels::trace::Input;
+use opweave_kernels::{BufferId, DataLocation, DataType, HostData, bucket};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::run::Request;
+use super::finished::Finished;
+use super::precedent::Precedent;
+use super::request::{Feed, Request, free_axes};
 use super::segment::Segment;
-use super::tracer::Finished;
+use crate::Value;
 use crate::gpu::Growth;
-use crate::{Dim, Value};
 
 /// A run that needs no readback, ready to be replayed.
 pub(super) struct Plan {
@@ -22,25 +24,38 @@ pub(super) struct Plan {
     pub assumptions: Vec<(BufferId, Arc<HostData>)>,
 }
 
+impl Plan {
+    fn holds_for(&self, request: &Request) -> bool {
+        self.assumptions.is_empty() || {
+            let inputs: FxHashMap<_, _> = request.host_inputs(&self.inputs).collect();
+            let is_same = |id, assumed: &HostData| {
+                inputs.get(id).is_some_and(|now| now.bytes() == assumed.bytes())
+            };
+            self.assumptions.iter().all(|(id, assumed)| is_same(id, assumed))
+        }
+    }
+}
+
 /// All that a plan depends on, apart from its assumptions.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Signature {
     inputs: Vec<Item>,
+    tensors: Vec<Input>,
     outputs: Vec<(usize, bool)>,
     is_logged: bool,
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 enum Item {
     Default,
     None,
-    Tensor(DataType, Shape, DataLocation),
+    Tensor(DataLocation),
     /// Followed by so many tensors.
     Sequence(usize),
 }
 
 impl Signature {
-    pub fn of(request: &Request, is_logged: bool) -> Self {
+    pub fn of(request: &Request, feed: &Feed, is_logged: bool) -> Self {
         let mut inputs = Vec::with_capacity(request.inputs.len());
         for input in request.inputs {
             inputs.extend(match input {
@@ -50,40 +65,63 @@ impl Signature {
                 Some(Value::Tensor(_)) => None,
             });
             let tensors = input.iter().flat_map(Value::tensors);
-            inputs.extend(tensors.map(|x| Item::Tensor(x.dtype(), x.shape().into(), x.location())));
+            inputs.extend(tensors.map(|x| Item::Tensor(x.location())));
         }
-        Self { inputs, outputs: request.outputs.to_vec(), is_logged }
+        Self { inputs, tensors: feed.inputs.clone(), outputs: request.outputs.to_vec(), is_logged }
+    }
+
+    /// Whether the two differ at most in sizes that share their buckets.
+    fn is_near(&self, other: &Self) -> bool {
+        let buckets = |&size: &usize| if size == 0 { 0 } else { bucket(size) };
+        let is_near = |(own, other): (&Input, &Input)| {
+            own.shape.iter().map(buckets).eq(other.shape.iter().map(buckets))
+                && (own.dtype, own.appending) == (other.dtype, other.appending)
+        };
+        self.tensors.iter().zip(&other.tensors).all(is_near)
+            && (&self.inputs, &self.outputs) == (&other.inputs, &other.outputs)
+            && self.is_logged == other.is_logged
     }
 }
 
+/// In both of its lists, the most recently used is last.
 #[derive(Default)]
 pub(super) struct PlanCache {
-    /// The most recently used is last.
     plans: Vec<(Signature, Arc<Plan>)>,
+    precedents: Vec<(Signature, Precedent)>,
     /// Hashes of the capacity buckets that the workspace has been sized for.
     buckets: FxHashSet<u64>,
 }
 
 impl PlanCache {
     const MAX_PLANS: usize = 64;
+    const MAX_PRECEDENTS: usize = 16;
+    /// A bucket often has two or three structures, since sizes that are multiples of four differ.
+    const MAX_ATTEMPTS: usize = 3;
     const MAX_BUCKETS: usize = 1 << 12;
     /// A plan that assumes more than this is not worth comparing and keeping.
     const MAX_ASSUMED_BYTES: usize = 4 << 10;
 
     pub fn find(&mut self, signature: &Signature, request: &Request) -> Option<Arc<Plan>> {
-        let holds = |plan: &Plan| {
-            plan.assumptions.is_empty() || {
-                let inputs: FxHashMap<_, _> = request.host_inputs(&plan.inputs).collect();
-                let is_same = |id, assumed: &HostData| {
-                    inputs.get(id).is_some_and(|now| now.bytes() == assumed.bytes())
-                };
-                plan.assumptions.iter().all(|(id, assumed)| is_same(id, assumed))
-            }
-        };
-        let position =
-            self.plans.iter().rposition(|(known, plan)| known == signature && holds(plan))?;
+        let position = (self.plans.iter())
+            .rposition(|(known, plan)| known == signature && plan.holds_for(request))?;
         self.plans[position..].rotate_left(1);
         self.plans.last().map(|(_, plan)| plan.clone())
+    }
+
+    /// A plan derived from one for nearby shapes.
+    pub fn revise(
+        &mut self,
+        signature: &Signature,
+        request: &Request,
+        feed: &Feed,
+    ) -> Option<Plan> {
+        let recent = self.precedents.iter_mut().enumerate().rev();
+        let (position, plan) = recent
+            .filter(|(_, (known, it))| known.is_near(signature) && it.plan.holds_for(request))
+            .take(Self::MAX_ATTEMPTS)
+            .find_map(|(position, (_, it))| Some((position, it.revise(request, feed)?)))?;
+        self.precedents[position..].rotate_left(1);
+        Some(plan)
     }
 
     /// Whether a plan may be kept although it depends on the value of this input.
@@ -98,18 +136,21 @@ impl PlanCache {
         self.plans.push((signature, plan));
     }
 
+    pub fn insert_precedent(&mut self, signature: Signature, precedent: Precedent) {
+        if self.precedents.len() == Self::MAX_PRECEDENTS {
+            self.precedents.remove(0);
+        }
+        self.precedents.push((signature, precedent));
+    }
+
     /// The spare room to allocate: enough for the whole bucket, in the first run that falls into it.
     pub fn growth(&mut self, request: &Request) -> Growth {
         let (mut buckets, mut growth) = (Vec::new(), 1.0_f64);
         for (input, declared) in request.inputs.iter().zip(request.declared) {
             let Some(Value::Tensor(tensor)) = input else { continue };
-            let is_free = |&(axis, _): &(usize, _)| {
-                !matches!(declared.shape().and_then(|shape| shape.get(axis)), Some(Dim::Fixed(_)))
-            };
-            let free =
-                tensor.shape().iter().enumerate().filter(is_free).map(|(_, &size)| size.max(1));
-            buckets.extend(free.clone().map(bucket));
-            growth = growth.max(free.map(|size| bucket(size) as f64 / size as f64).product());
+            let free = || free_axes(tensor, declared).map(|axis| tensor.shape()[axis].max(1));
+            buckets.extend(free().map(bucket));
+            growth = growth.max(free().map(|size| bucket(size) as f64 / size as f64).product());
         }
         if self.buckets.len() == Self::MAX_BUCKETS {
             self.buckets.clear();

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use opweave_kernels::registry::Registry;
 use opweave_kernels::{Result, Value};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::graph::{Bound, Module, ValueId};
+use crate::graph::{Bound, Module, Node, Operator, ValueId};
 use crate::{Limits, ValueType};
 
 /// Where a value is found while tracing.
@@ -23,6 +24,8 @@ pub(super) struct Call {
     /// The node as an error message names it.
     pub label: String,
     pub kernel: Bound,
+    /// The position of the first call that computes the same function.
+    pub kind: u32,
     pub inputs: SmallVec<[Operand; 3]>,
     pub outputs: SmallVec<[Option<usize>; 1]>,
     /// The locals that nothing after this call reads.
@@ -55,7 +58,8 @@ impl Program {
         let program =
             Self { blocks, calls: Vec::new(), constants: Vec::new(), local_count: 0, limits };
         let operands = vec![Operand::Absent; module.value_count()];
-        let mut builder = Builder { module, registry, program, operands };
+        let mut builder =
+            Builder { module, registry, program, operands, kinds: FxHashMap::default() };
         let mut pending = vec![0];
         while let Some(id) = pending.pop() {
             builder.add_block(id)?;
@@ -71,9 +75,11 @@ struct Builder<'a> {
     program: Program,
     /// By value. `Absent` until it is first met.
     operands: Vec<Operand>,
+    /// The first node of each kind with its position, by operator and number of outputs.
+    kinds: FxHashMap<(&'a Operator, usize), Vec<(&'a Node, u32)>>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
     fn add_block(&mut self, id: usize) -> Result<()> {
         let graph = &self.module.graphs[id];
         let (first_call, first_local) = (self.program.calls.len(), self.program.local_count);
@@ -83,6 +89,7 @@ impl Builder<'_> {
                 name: node.name.clone(),
                 label: node.to_string(),
                 kernel: Bound::new(node, self.registry)?,
+                kind: self.kind(node),
                 inputs: node.inputs.iter().map(|&input| self.operand(input)).collect(),
                 outputs: node
                     .outputs
@@ -103,6 +110,21 @@ impl Builder<'_> {
         };
         self.mark_last_uses(id, first_local);
         Ok(())
+    }
+
+    /// Of the node that is added next.
+    fn kind(&mut self, node: &'a Node) -> u32 {
+        /// Keeps the search short. A kind that is missed only costs time.
+        const MAX_VARIANTS: usize = 64;
+
+        let variants = self.kinds.entry((&node.operator, node.outputs.len())).or_default();
+        let own = self.program.calls.len() as u32;
+        let found = variants.iter().find(|(first, _)| first.attributes == node.attributes);
+        if let Some(&(_, kind)) = found {
+            return kind;
+        }
+        variants.extend((variants.len() < MAX_VARIANTS).then_some((node, own)));
+        own
     }
 
     /// Only the block's own locals, which start at `first_local`: a loop reads outer ones again.

@@ -1,55 +1,22 @@
 //! One run: replays its plan, or traces it and runs it segment by segment.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use opweave_kernels::trace::{Demand, Dense, Launch, Trace};
-use opweave_kernels::{self as kernels, BufferId, DataType, HostData, Result, Shape, bail, error};
-use rustc_hash::FxHashMap;
+use opweave_kernels::trace::{Check, Demand, Draft, Launch, Trace};
+use opweave_kernels::{self as kernels, BufferId, Result, bail};
 use tracing::Instrument;
 
 use super::cache::{Plan, PlanCache, Signature};
+use super::memory::{Memory, lost_output};
+use super::precedent::Precedent;
+use super::recorder::Recorder;
 use super::report::{describe, report};
+use super::request::{Feed, Request};
 use super::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
-use super::tracer::{Finished, Pause, Tracer};
-use super::{Interrupt, Program};
-use crate::gpu::{Arguments, Buffer, Growth, Pipeline, Timer, Wait, Workspace};
-use crate::tensor::Storage;
-use crate::{Device, StepReport, Tensor, Value, ValueInfo};
-
-/// What a run is asked to do.
-pub(crate) struct Request<'a> {
-    pub device: &'a Device,
-    pub program: &'a Program,
-    pub fuses: bool,
-    /// One for each input of the program. `None` stands for its default.
-    pub inputs: &'a [Option<Value>],
-    pub declared: &'a [ValueInfo],
-    pub defaults: &'a [Option<kernels::Tensor>],
-    /// The positions of the outputs to compute, and whether each stays on the device.
-    pub outputs: &'a [(usize, bool)],
-    pub wait: Wait,
-    pub interrupt: &'a Interrupt,
-    pub is_timed: bool,
-}
-
-impl Request<'_> {
-    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        self.inputs.iter().flatten().flat_map(Value::tensors)
-    }
-
-    /// The input tensors in host memory, given the buffer of every input tensor.
-    pub(super) fn host_inputs(
-        &self,
-        ids: &[BufferId],
-    ) -> impl Iterator<Item = (BufferId, Arc<HostData>)> {
-        ids.iter().zip(self.tensors()).filter_map(|(&id, tensor)| match &tensor.storage {
-            Storage::Host(data) => Some((id, data.clone())),
-            Storage::Device { .. } => None,
-        })
-    }
-}
+use super::tracer::{Pause, Tracer};
+use crate::gpu::{Arguments, Buffer, Growth, Pipeline, Timer, Workspace};
+use crate::{StepReport, Value};
 
 /// What a session keeps from one run to the next.
 #[derive(Default)]
@@ -57,59 +24,65 @@ pub(crate) struct Runner {
     workspace: Workspace,
     weights: Weights,
     plans: PlanCache,
-}
-
-/// Where the buffers of one run are.
-struct Memory {
-    inputs: FxHashMap<BufferId, Arc<HostData>>,
-    held: FxHashMap<BufferId, Buffer>,
-    downloaded: FxHashMap<BufferId, Arc<HostData>>,
-    growth: Growth,
-    /// Of each dispatch so far, if the request is timed.
-    times: Vec<Range<Duration>>,
-}
-
-impl Memory {
-    fn new(request: &Request, ids: &[BufferId], growth: Growth) -> Result<Self> {
-        let held =
-            ids.iter().zip(request.tensors()).filter_map(|(&id, tensor)| match &tensor.storage {
-                Storage::Device { buffer, .. } => Some((id, buffer.clone())),
-                Storage::Host(_) => None,
-            });
-        let inputs = request.host_inputs(ids).chain([(Trace::ENTROPY, entropy()?)]).collect();
-        let (downloaded, times) = Default::default();
-        Ok(Self { inputs, held: held.collect(), downloaded, growth, times })
-    }
-}
-
-fn entropy() -> Result<Arc<HostData>> {
-    // Every `RandomState` has keys of its own, which stem from the operating system.
-    #[cfg(not(target_family = "wasm"))]
-    let bits = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
-    // In a browser those keys are the same at every visit.
-    #[cfg(target_family = "wasm")]
-    let bits = (js_sys::Math::random() * u64::MAX as f64) as u64;
-    HostData::from_bytes(DataType::Uint32, 2, bits.to_le_bytes().to_vec().into()).map(Arc::new)
+    /// For how many more runs no input is appended to, since that has proved wrong.
+    runs_without_appending: usize,
 }
 
 impl Runner {
+    /// A wrong guess costs a run, and the next token of the same text would be another.
+    const RUNS_AFTER_WRONG_APPEND: usize = 256;
+
     /// Gives the outputs that the request names, in its order.
     pub async fn run(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
-        let is_logged = tracing::enabled!(tracing::Level::TRACE);
-        let signature = Signature::of(request, is_logged);
-        if let Some(plan) = self.plans.find(&signature, request) {
-            let memory = Memory::new(request, &plan.inputs, Growth::NONE)?;
-            return self.conclude(request, &plan, memory).await;
+        let appends = self.runs_without_appending == 0;
+        self.runs_without_appending = self.runs_without_appending.saturating_sub(1);
+        let outputs = self.attempt(request, &request.feed(appends)?).await;
+        if outputs.is_err() && appends && self.runs_without_appending > 0 {
+            return self.attempt(request, &request.feed(false)?).await;
         }
-        let mut planning = Planning { is_logged, ..Planning::default() };
-        let planned = self.plan(request, &mut planning).instrument(tracing::info_span!("plan"));
-        let (plan, memory) = planned.await?;
+        outputs
+    }
+
+    async fn attempt(&mut self, request: &Request<'_>, feed: &Feed) -> Result<Vec<Value>> {
+        let is_logged = tracing::enabled!(tracing::Level::TRACE);
+        let signature = Signature::of(request, feed, is_logged);
+        let (plan, mut memory) = match self.plans.find(&signature, request) {
+            Some(plan) => (plan.clone(), Memory::new(request, &plan.inputs, Growth::NONE)?),
+            None => {
+                let planned = self.plan_and_keep(request, feed, signature, is_logged);
+                planned.instrument(tracing::info_span!("plan")).await?
+            }
+        };
+        self.execute(request, &plan.segment, &mut memory).await?;
+        memory.gather(request, &plan)
+    }
+
+    /// Revises an earlier plan if that is possible, and else traces the whole program.
+    async fn plan_and_keep(
+        &mut self,
+        request: &Request<'_>,
+        feed: &Feed,
+        signature: Signature,
+        is_logged: bool,
+    ) -> Result<(Arc<Plan>, Memory)> {
+        if let Some(plan) = self.plans.revise(&signature, request, feed).map(Arc::new) {
+            tracing::debug!("revised a plan");
+            let memory = Memory::new(request, &plan.inputs, Growth::NONE)?;
+            self.plans.insert(signature, plan.clone());
+            return Ok((plan, memory));
+        }
+        // The log describes every launch, and a revision makes few.
+        let is_recorded = request.has_free_sizes() && !is_logged;
+        let mut planning = Planning { is_logged, is_recorded, ..Planning::default() };
+        let (plan, memory) = self.plan(request, feed, &mut planning).await?;
         tracing::info!("planned {} dispatches", plan.segment.job.commands.len());
-        let plan = Arc::new(plan);
+        if let Some(precedent) = planning.precedent {
+            self.plans.insert_precedent(signature.clone(), precedent);
+        }
         if !planning.depends_on_data {
             self.plans.insert(signature, plan.clone());
         }
-        self.conclude(request, &plan, memory).await
+        Ok((plan, memory))
     }
 
     /// Plans a run and describes its dispatches. Only those that planning waits for are run,
@@ -117,7 +90,7 @@ impl Runner {
     #[cfg(not(target_family = "wasm"))]
     pub async fn explain(&mut self, request: &Request<'_>) -> Result<Vec<StepReport>> {
         let mut planning = Planning { reports: Some(Vec::new()), ..Planning::default() };
-        let (plan, mut memory) = self.plan(request, &mut planning).await?;
+        let (plan, mut memory) = self.plan(request, &request.feed(false)?, &mut planning).await?;
         if request.is_timed {
             self.execute(request, &plan.segment, &mut memory).await?;
         }
@@ -132,9 +105,10 @@ impl Runner {
     async fn plan(
         &mut self,
         request: &Request<'_>,
+        feed: &Feed,
         planning: &mut Planning,
-    ) -> Result<(Plan, Memory)> {
-        let (mut tracer, inputs) = start_tracing(request)?;
+    ) -> Result<(Arc<Plan>, Memory)> {
+        let (mut tracer, inputs) = start_tracing(request, feed, planning.is_recorded)?;
         let mut memory = Memory::new(request, &inputs, self.plans.growth(request))?;
         let mut assumptions = Vec::new();
         let outputs = loop {
@@ -176,8 +150,20 @@ impl Runner {
             buffers
         };
         let demands = Demands { keep: &buffers(true), download: &buffers(false) };
-        let segment = self.segment(request, &mut tracer.trace, &memory, &demands, planning).await?;
-        Ok((Plan { segment, outputs, inputs, assumptions }, memory))
+        let recorder = tracer.recorder.take().filter(|_| !planning.depends_on_data);
+        let recorded = recorder.and_then(|Recorder { journal, tasks, outputs, .. }| {
+            Some((Draft::new(journal, &tracer.trace)?, tasks, outputs))
+        });
+        let (segment, launches) =
+            self.segment(request, &mut tracer.trace, &memory, &demands, planning).await?;
+        let plan = Arc::new(Plan { segment, outputs, inputs, assumptions });
+        planning.precedent = recorded.map(|(draft, tasks, outputs)| Precedent {
+            plan: plan.clone(),
+            draft: draft.with_launches(launches),
+            tasks,
+            outputs,
+        });
+        Ok((plan, memory))
     }
 
     /// Runs the steps traced so far, and downloads what a kernel demands.
@@ -189,10 +175,11 @@ impl Runner {
         demand: Option<&Demand>,
         planning: &mut Planning,
     ) -> Result<()> {
-        planning.depends_on_data = true;
+        (planning.depends_on_data, tracer.recorder) = (true, None);
         let (live, download) = (tracer.live_buffers(), demand.map(|demand| demand.buffer));
         let demands = Demands { keep: &live, download: download.as_slice() };
-        let segment = self.segment(request, &mut tracer.trace, memory, &demands, planning).await?;
+        let (segment, _) =
+            self.segment(request, &mut tracer.trace, memory, &demands, planning).await?;
         self.execute(request, &segment, memory).await?;
         memory.held.retain(|buffer, _| live.binary_search(buffer).is_ok());
         tracer.trace.forget_except(&live, demand);
@@ -207,7 +194,7 @@ impl Runner {
         memory: &Memory,
         demands: &Demands<'_>,
         planning: &mut Planning,
-    ) -> Result<Segment> {
+    ) -> Result<(Segment, Vec<Launch>)> {
         let gpu = request.device.gpu();
         let launches = trace.take_launches(&[demands.keep, demands.download].concat())?;
         let pipelines = compile(request, &launches).await?;
@@ -224,7 +211,7 @@ impl Runner {
         if planning.is_logged {
             segment.descriptions = launches.iter().map(describe).collect();
         }
-        Ok(segment)
+        Ok((segment, launches))
     }
 
     async fn execute(
@@ -258,36 +245,14 @@ impl Runner {
             times.extend(spans.into_iter().map(|[start, end]| before + start..before + end));
         }
         if let Some(check) = results.failed_check.and_then(|number| segment.checks.get(number)) {
+            if &*check.failure == Check::CANNOT_APPEND {
+                self.runs_without_appending = Self::RUNS_AFTER_WRONG_APPEND;
+            }
             bail!("{}: {}", request.program.calls[check.node as usize].label, check.failure);
         }
         let downloads = results.downloads.into_iter().map(Arc::new);
         memory.downloaded.extend(segment.downloads.iter().copied().zip(downloads));
         Ok(())
-    }
-
-    /// Runs the last segment, and gathers the outputs.
-    async fn conclude(
-        &mut self,
-        request: &Request<'_>,
-        plan: &Plan,
-        mut memory: Memory,
-    ) -> Result<Vec<Value>> {
-        self.execute(request, &plan.segment, &mut memory).await?;
-        let gather = |(output, &(_, on_device)): (&Finished, &(usize, bool))| {
-            let tensor =
-                |shape: &Shape, dense: &Dense| gather(request, &memory, shape, dense, on_device);
-            Ok(match output {
-                Finished::None => Value::None,
-                Finished::Tensor(shape, dense) => Value::Tensor(tensor(shape, dense)?),
-                Finished::Sequence(items) => Value::Sequence(
-                    items
-                        .iter()
-                        .map(|(shape, dense)| tensor(shape, dense))
-                        .collect::<Result<_>>()?,
-                ),
-            })
-        };
-        plan.outputs.iter().zip(request.outputs).map(gather).collect()
     }
 }
 
@@ -295,63 +260,37 @@ impl Runner {
 #[derive(Default)]
 struct Planning {
     is_logged: bool,
+    is_recorded: bool,
     reports: Option<Vec<StepReport>>,
+    precedent: Option<Precedent>,
     /// The plan holds for this run only.
     depends_on_data: bool,
 }
 
 /// A tracer at the start of the program, and the buffer of each input tensor.
-fn start_tracing<'a>(request: &Request<'a>) -> Result<(Tracer<'a>, Vec<BufferId>)> {
+fn start_tracing<'a>(
+    request: &Request<'a>,
+    feed: &Feed,
+    is_recorded: bool,
+) -> Result<(Tracer<'a>, Vec<BufferId>)> {
     let mut trace = Trace::new(request.device.gpu().capabilities.clone(), request.fuses);
-    let mut ids = Vec::new();
-    let mut declare = |tensor: &Tensor| {
-        request.program.limits.check_tensor(tensor.dtype(), tensor.shape())?;
-        let (id, traced) = trace.input(tensor.shape().into(), tensor.dtype())?;
-        ids.push(id);
-        Ok(traced)
-    };
-    let mut inputs = Vec::with_capacity(request.inputs.len());
-    for (input, default) in request.inputs.iter().zip(request.defaults) {
-        inputs.push(match input {
-            None => default.clone().into(),
-            Some(Value::None) => kernels::Value::None,
-            Some(Value::Tensor(tensor)) => declare(tensor)?.into(),
-            Some(Value::Sequence(tensors)) => {
-                Arc::new(tensors.iter().map(&mut declare).collect::<Result<Vec<_>>>()?).into()
-            }
-        });
-    }
-    let wanted = request.outputs.iter().map(|&(position, _)| position).collect();
-    Ok((Tracer::new(request.program, trace, inputs, wanted), ids))
-}
-
-fn gather(
-    request: &Request,
-    memory: &Memory,
-    shape: &Shape,
-    dense: &Dense,
-    on_device: bool,
-) -> Result<Tensor> {
-    let data = match *dense {
-        Dense::Host(ref data) => data,
-        Dense::Device(id, dtype) if on_device && memory.held.contains_key(&id) => {
-            return Ok(Tensor::on_device(
-                shape.clone(),
-                dtype,
-                request.device,
-                memory.held[&id].clone(),
-            ));
-        }
-        Dense::Device(id, _) => {
-            memory.downloaded.get(&id).or(memory.inputs.get(&id)).ok_or_else(lost_output)?
+    let declared = feed.inputs.iter().map(|input| trace.input(input));
+    let (ids, tensors): (_, Vec<_>) = declared.collect::<Result<_>>()?;
+    let mut tensors = tensors.into_iter();
+    let value = |(input, default): (&Option<Value>, &Option<kernels::Tensor>)| match input {
+        None => default.clone().into(),
+        Some(Value::None) => kernels::Value::None,
+        Some(Value::Tensor(_)) => tensors.next().into(),
+        Some(Value::Sequence(items)) => {
+            Arc::new(tensors.by_ref().take(items.len()).collect::<Vec<_>>()).into()
         }
     };
-    let tensor = Tensor::on_host(shape.clone(), data.clone())?;
-    if on_device && tensor.dtype().fits_gpu_buffer() {
-        tensor.to_device(request.device)
-    } else {
-        Ok(tensor)
-    }
+    let inputs: Vec<_> = request.inputs.iter().zip(request.defaults).map(value).collect();
+    let is_given = |position: usize| request.inputs[position].is_some();
+    let recorder = is_recorded.then(|| Recorder::new(request.program, &inputs, is_given));
+    let mut tracer = Tracer::new(request.program, trace, inputs, request.outputs);
+    tracer.recorder = recorder;
+    Ok((tracer, ids))
 }
 
 /// The pipeline of each launch. The error for a shader names the nodes that it covers.
@@ -368,8 +307,4 @@ async fn compile(request: &Request<'_>, launches: &[Launch]) -> Result<Vec<Arc<P
         }
     }
     pipelines
-}
-
-fn lost_output() -> kernels::Error {
-    error!(Device, "a result was not read back from the GPU")
 }

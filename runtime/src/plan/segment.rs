@@ -3,8 +3,8 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use opweave_kernels::trace::{Binding, Check, Launch, Trace};
-use opweave_kernels::{BufferId, DataType, HostData, Layout, Result, Source, bail};
+use opweave_kernels::trace::{Binding, Check, Launch, Patch, Revision, Trace};
+use opweave_kernels::{Appending, BufferId, DataType, HostData, Layout, Result, Source, bail};
 use rustc_hash::FxHashMap;
 
 use super::slots::Slots;
@@ -22,6 +22,47 @@ pub(super) struct Segment {
     pub checks: Vec<Check>,
     /// A line for each dispatch, if they are being logged.
     pub descriptions: Vec<String>,
+    /// The buffers that launches write into slots, each with its slot.
+    tenants: Arc<[(BufferId, usize)]>,
+}
+
+impl Segment {
+    /// The same dispatches on the same slots, with the numbers of `revision`.
+    pub fn revised(&self, limits: &Limits, revision: Revision) -> Result<Self> {
+        let contents = |buffer: BufferId| revision.buffers[buffer.index()];
+        let size = |buffer| checked_size(limits, contents(buffer).dtype, contents(buffer).elements);
+        let mut job = self.job.clone();
+        for &Patch { launch, word, value } in &revision.patches {
+            job.set_uniform(launch, word, value);
+        }
+
+        job.slots.fill(0);
+        let mut uploads = Vec::with_capacity(self.uploads.len());
+        for (upload, &slot) in self.uploads.iter().zip(&job.uploads) {
+            let (upload, size) = match upload {
+                &Upload::Input(buffer) => (Upload::Input(buffer), size(buffer)?),
+                Upload::Data(data) => {
+                    let data = revision.replacement(data);
+                    let size = checked_size(limits, data.dtype(), data.elements())?;
+                    (Upload::Data(data.clone()), size)
+                }
+            };
+            uploads.push(upload);
+            job.slots[slot] = size;
+        }
+        for &(buffer, slot) in &*self.tenants {
+            job.slots[slot] = job.slots[slot].max(size(buffer)?);
+        }
+        for (buffer, created) in &mut job.creations {
+            *created = size(*buffer)?;
+        }
+        for ((_, downloaded), &buffer) in job.downloads.iter_mut().zip(&self.downloads) {
+            *downloaded = contents(buffer);
+        }
+        let (downloads, tenants) = (self.downloads.clone(), self.tenants.clone());
+        let (checks, descriptions) = (revision.checks, Vec::new());
+        Ok(Self { job, uploads, downloads, checks, descriptions, tenants })
+    }
 }
 
 pub(super) enum Upload {
@@ -99,6 +140,7 @@ pub(super) struct SegmentBuilder<'a> {
 struct Places {
     slots: Slots,
     of_buffers: FxHashMap<BufferId, Location>,
+    tenants: Vec<(BufferId, usize)>,
     /// By the address of the data.
     of_data: FxHashMap<usize, usize>,
     /// The position of the last launch that needs each buffer.
@@ -113,7 +155,7 @@ impl SegmentBuilder<'_> {
         demands: &Demands,
     ) -> Result<Segment> {
         let mut segment = Segment::default();
-        segment.job.commands.reserve_exact(launches.len());
+        let mut commands = Vec::with_capacity(launches.len());
         let padded = |launch: &Launch| {
             (4 * launch.uniforms.len()).next_multiple_of(self.gpu.uniform_alignment)
         };
@@ -135,13 +177,10 @@ impl SegmentBuilder<'_> {
             let uniform_offset = uniforms.len() as u32;
             uniforms.extend_from_slice(bytemuck::cast_slice(&launch.uniforms));
             uniforms.resize(uniforms.len().next_multiple_of(self.gpu.uniform_alignment), 0);
-            segment.job.commands.push(Command {
-                pipeline,
-                bindings,
-                uniform_offset,
-                workgroups: launch.workgroups,
-            });
+            commands.push(Command { pipeline, bindings, uniform_offset });
         }
+        segment.job.commands = commands.into();
+        segment.tenants = std::mem::take(&mut places.tenants).into();
 
         for &buffer in demands.download {
             let location =
@@ -175,8 +214,7 @@ impl SegmentBuilder<'_> {
                 {
                     let slot = add(&mut places.slots, data, Upload::Input(buffer))?;
                     places.of_buffers.insert(buffer, Location::Slot(slot));
-                } else if let Binding::Read(Source::Host(data)) = binding
-                    && data.weight_id().is_none()
+                } else if let Some(data) = binding.computed_data()
                     && !places.of_data.contains_key(&Arc::as_ptr(data).addr())
                 {
                     let slot = add(&mut places.slots, data, Upload::Data(data.clone()))?;
@@ -206,11 +244,16 @@ impl SegmentBuilder<'_> {
             &Binding::Write(buffer) => {
                 let contents = self.trace.buffer(buffer);
                 let size = checked_size(self.limits, contents.dtype, contents.elements)?;
-                let location = if demands.keep.binary_search(&buffer).is_ok() {
+                let location = if let Appending::Extends(input) = contents.appending {
+                    job.extensions.push((buffer, input));
+                    Location::Held(buffer)
+                } else if demands.keep.binary_search(&buffer).is_ok() {
                     job.creations.push((buffer, size));
                     Location::Held(buffer)
                 } else {
-                    Location::Slot(places.slots.take(size))
+                    let slot = places.slots.take(size);
+                    places.tenants.push((buffer, slot));
+                    Location::Slot(slot)
                 };
                 places.of_buffers.insert(buffer, location.clone());
                 Ok(location)

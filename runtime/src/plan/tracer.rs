@@ -1,24 +1,18 @@
 //! Calls a program's kernels in order, and pauses when one needs a value from the GPU.
 
 use opweave_kernels::registry::{Flow, Outcome, SubgraphCall};
-use opweave_kernels::trace::{self, Attempt, Demand, Dense, Trace};
+use opweave_kernels::trace::{self, Attempt, Demand, Trace};
 use opweave_kernels::{BufferId, Context, DataType, Result, Shape, Value, ensure};
 use smallvec::SmallVec;
 
 use super::Interrupt;
+use super::finished::{Finished, settle};
 use super::program::{Call, Operand, Program};
-use crate::{Dim, Limits, ValueType};
+use super::recorder::Recorder;
+use crate::{Dim, ValueType};
 
 /// A loop that has recorded this much runs it before going on, so that memory stays bounded.
 const MAX_BACKLOG: usize = 1 << 14;
-
-/// An output whose tensors have storage of their own.
-#[derive(Clone)]
-pub(crate) enum Finished {
-    Tensor(Shape, Dense),
-    Sequence(Vec<(Shape, Dense)>),
-    None,
-}
 
 /// Why tracing stopped.
 pub(crate) enum Pause {
@@ -46,8 +40,11 @@ pub(crate) struct Tracer<'a> {
     locals: Vec<Value>,
     frames: Vec<Frame>,
     rounds: u64,
-    /// The positions of the outputs to compute.
-    wanted: Vec<usize>,
+    /// The positions of the outputs to compute, and whether each stays on the device.
+    wanted: &'a [(usize, bool)],
+    settled: Vec<Value>,
+    /// While there is a chance that the plan can be revised.
+    pub(super) recorder: Option<Recorder>,
 }
 
 /// Gives the value of a finished attempt, or returns its demand.
@@ -65,11 +62,12 @@ impl<'a> Tracer<'a> {
         program: &'a Program,
         mut trace: Trace,
         inputs: Vec<Value>,
-        wanted: Vec<usize>,
+        wanted: &'a [(usize, bool)],
     ) -> Self {
         trace.reserve(program.blocks[0].calls.len());
         let locals = vec![Value::None; program.local_count];
-        let mut tracer = Self { program, trace, locals, frames: Vec::new(), rounds: 0, wanted };
+        let (frames, rounds, settled, recorder) = Default::default();
+        let mut tracer = Self { program, trace, locals, frames, rounds, wanted, settled, recorder };
         tracer.enter(0, inputs);
         tracer
     }
@@ -100,7 +98,8 @@ impl<'a> Tracer<'a> {
     pub fn live_buffers(&self) -> Vec<BufferId> {
         let flows = self.frames.iter().filter_map(|frame| frame.flow.as_ref());
         let results = flows.clone().flat_map(|(_, results)| results);
-        let tensors = self.locals.iter().chain(results).flat_map(Value::tensors);
+        let tensors =
+            self.locals.iter().chain(results).chain(&self.settled).flat_map(Value::tensors);
         let tensors = tensors.chain(flows.flat_map(|(flow, _)| flow.held()));
         let mut buffers: Vec<_> = tensors.filter_map(trace::buffer_of).collect();
         buffers.sort_unstable();
@@ -132,6 +131,9 @@ impl<'a> Tracer<'a> {
         let block = &self.program.blocks[self.top().block];
         let output = |&output| fetch(self.program, &self.locals, output).clone();
         let outputs = block.outputs.iter().map(output).collect();
+        if let Some(recorder) = &mut self.recorder {
+            recorder.leave(self.program, &block.outputs);
+        }
         self.locals[block.locals.clone()].fill(Value::None);
         self.frames.pop();
         outputs
@@ -157,6 +159,10 @@ impl<'a> Tracer<'a> {
     fn advance(&mut self, index: usize) -> Result<Option<Pause>> {
         let SubgraphCall { graph, arguments, is_skipped, then } = match finished!(self.attempt()) {
             Outcome::Values(values) => {
+                let flow = self.top().flow.take().map(|(flow, _)| flow);
+                if let Some(recorder) = &mut self.recorder {
+                    recorder.complete(self.program, &self.trace, index, flow, &values);
+                }
                 return self.complete(&self.program.calls[index], values).map(|()| None);
             }
             Outcome::Call(call) => *call,
@@ -167,6 +173,13 @@ impl<'a> Tracer<'a> {
             InvalidModel,
             "a subgraph has {declared} inputs, and is given {given}"
         );
+        // What a loop carries is kept in its flow, where no revision reaches it.
+        if is_skipped || given > 0 || self.top().flow.is_some() {
+            self.recorder = None;
+        }
+        if let Some(recorder) = &mut self.recorder {
+            recorder.enter(self.program, &self.trace, index);
+        }
         if is_skipped {
             let stacks = self.empty_stacks(graph.id, arguments)?;
             self.top().flow = Some((then, stacks));
@@ -219,25 +232,28 @@ impl<'a> Tracer<'a> {
             self.locals[local] = value.unwrap_or_default();
         }
         call.last_uses.iter().for_each(|&local| self.locals[local] = Value::None);
-        let frame = self.top();
-        frame.flow = None;
-        frame.next += 1;
+        self.top().next += 1;
         Ok(())
     }
 
+    /// Settles the next output, or ends the trace.
     fn finish(&mut self) -> Result<Option<Pause>> {
-        let outputs = &self.program.blocks[0].outputs;
-        let values = self
-            .wanted
-            .iter()
-            .map(|&position| fetch(self.program, &self.locals, outputs[position]));
-        let limits = &self.program.limits;
-        let finish_all = |cx: &mut Context| {
-            values.map(|value| limits.allowance().pay_for(|| finish(cx, value, limits))).collect()
+        let Some(&(position, on_device)) = self.wanted.get(self.settled.len()) else {
+            let finished = self.settled.iter().map(|x| Finished::of(x, self.trace.buffers()));
+            return Ok(Some(Pause::Done(finished.collect::<Result<_>>()?)));
         };
+        let (output, limits) = (self.program.blocks[0].outputs[position], &self.program.limits);
+        let value = fetch(self.program, &self.locals, output);
+        let settle =
+            |cx: &mut Context| limits.allowance().pay_for(|| settle(cx, value, on_device, limits));
         // Copying an output into order is no node's work.
         let no_node = self.program.calls.len() as u32;
-        Ok(Some(Pause::Done(finished!(self.trace.attempt(no_node, 0, finish_all)))))
+        let settled = finished!(self.trace.attempt(no_node, 0, settle));
+        if let Some(recorder) = &mut self.recorder {
+            recorder.settle(self.program, &self.trace, (output, on_device), &settled);
+        }
+        self.settled.push(settled);
+        Ok(None)
     }
 }
 
@@ -246,38 +262,5 @@ fn fetch<'a>(program: &'a Program, locals: &'a [Value], operand: Operand) -> &'a
         Operand::Absent => &Value::None,
         Operand::Constant(constant) => &program.constants[constant],
         Operand::Local(local) => &locals[local],
-    }
-}
-
-fn finish(cx: &mut Context, value: &Value, limits: &Limits) -> Result<Finished> {
-    value.tensors().iter().try_for_each(|x| limits.check_tensor(x.dtype(), x.shape()))?;
-    Ok(match value {
-        Value::None => Finished::None,
-        Value::Tensor(tensor) => {
-            Finished::Tensor(tensor.shape().clone(), trace::densify(cx, tensor)?)
-        }
-        Value::Sequence(tensors) => {
-            let dense = tensors
-                .iter()
-                .map(|tensor| Ok((tensor.shape().clone(), trace::densify(cx, tensor)?)));
-            Finished::Sequence(dense.collect::<Result<_>>()?)
-        }
-    })
-}
-
-impl Finished {
-    /// The buffers that its tensors are in.
-    pub fn buffers(&self) -> impl Iterator<Item = BufferId> {
-        let (single, many) = match self {
-            Self::Tensor(_, dense) => (Some(dense), &[][..]),
-            Self::Sequence(items) => (None, &items[..]),
-            Self::None => (None, &[][..]),
-        };
-        single.into_iter().chain(many.iter().map(|(_, dense)| dense)).filter_map(
-            |dense| match dense {
-                Dense::Device(buffer, _) => Some(*buffer),
-                Dense::Host(_) => None,
-            },
-        )
     }
 }

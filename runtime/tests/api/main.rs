@@ -1,11 +1,13 @@
 //! The public interface, as a program that runs models uses it.
 
 mod asynchronous;
+mod caches;
 mod cancellation;
 mod models;
 #[path = "../support/onnx.rs"]
 pub mod onnx;
 mod plans;
+mod revisions;
 mod runs;
 mod steps;
 mod tensors;

@@ -16,6 +16,12 @@ pub fn open_on_own_device(model: Message) -> Result<Session> {
     Session::builder().device(Device::builder().open()?).build(Model::from_bytes(model.0)?)
 }
 
+/// The pipelines, buffers and bind groups that the session's device has created.
+pub fn creations(session: &Session) -> [u64; 3] {
+    let counts = session.device().statistics();
+    [counts.pipelines_created(), counts.buffers_created(), counts.bind_groups_created()]
+}
+
 /// `sum = x + w` and `product = x * w`, of `x: float32[rows, 3]`. `w` defaults to `[1, 2, 3]`.
 pub fn sum_and_product() -> Message {
     let nodes = [node("Add", &["x", "w"], "sum"), node("Mul", &["x", "w"], "product")];

@@ -1,15 +1,10 @@
 //! A kept plan saves work, and is never replayed where it does not hold.
 
 use opweave::DataType::{Float32, Int64};
-use opweave::{Result, Session, Tensor};
+use opweave::{Result, RunOptions, Tensor};
 
-use crate::models::{floats, open, open_on_own_device, rows, sum_and_product};
+use crate::models::{creations, floats, open, open_on_own_device, rows, sum_and_product};
 use crate::onnx::{graph, input, model, node};
-
-fn creations(session: &Session) -> [u64; 3] {
-    let counts = session.device().statistics();
-    [counts.pipelines_created(), counts.buffers_created(), counts.bind_groups_created()]
-}
 
 #[test]
 fn a_replay_and_a_new_size_in_the_bucket_create_nothing() -> Result<()> {
@@ -52,5 +47,22 @@ fn a_shape_that_depends_on_data_follows_it() -> Result<()> {
         let outputs = session.run([("x", Tensor::from_slice([3], &x)?)])?;
         assert_eq!(outputs.tensor("y")?.as_slice::<i64>()?, positions);
     }
+    Ok(())
+}
+
+#[test]
+fn outputs_on_the_device_reuse_the_buffers_of_those_that_are_gone() -> Result<()> {
+    let session = open_on_own_device(sum_and_product())?;
+    let options = RunOptions::new().outputs(["sum"]).keep_on_device("sum");
+    let step = |x: &Tensor| session.run_with([("x", x)], &options)?.tensor("sum").cloned();
+    let held = step(&rows(5, 0.0))?;
+    let mut x = step(&step(&step(&held)?)?)?;
+    let before = creations(&session);
+    for _ in 0..20 {
+        x = step(&x)?;
+    }
+    assert_eq!(creations(&session), before);
+    assert_eq!(x.to_host()?.as_slice::<f32>()?, [24.0, 48.0, 72.0].repeat(5));
+    assert_eq!(held.to_host()?.as_slice::<f32>()?, [1.0, 2.0, 3.0].repeat(5));
     Ok(())
 }

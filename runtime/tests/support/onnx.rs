@@ -46,6 +46,11 @@ impl Message {
         self.bytes(5, new().bytes(1, attribute).bytes(6, graph).number(20, 5))
     }
 
+    /// Of a node.
+    pub fn with_int(self, attribute: &str, value: i64) -> Self {
+        self.bytes(5, new().bytes(1, attribute).number(3, value).number(20, 2))
+    }
+
     /// Of a graph.
     pub fn with_weight(self, tensor: Message) -> Self {
         self.bytes(5, tensor)

@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 import opweave
-from differential import Constant, check, draw, on_onnx_reference, on_onnxruntime, run, single_node
+from differential import (
+    Constant,
+    assert_same,
+    check,
+    draw,
+    on_onnx_reference,
+    on_onnxruntime,
+    open_session,
+    run,
+    single_node,
+)
 
 MICROSOFT = "com.microsoft"
 
@@ -39,6 +49,16 @@ def test_one_token_behind_a_past(rng, attributes):
     operands = draw_all(rng, (2, 6, 1, 16), (2, 2, 1, 16), (2, 2, 1, 16))
     inputs = [*operands, draw(rng, (2, 1, 1, 41), bool), *draw_all(rng, *[(2, 2, 40, 16)] * 2)]
     check("Attention", inputs, expected=on_onnx_reference, outputs=3, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "sizes"), [(1, 256, (64, 64)), (3, 700, (20, 72)), (1, 20_000, (4, 8))]
+)
+def test_few_queries_are_split_along_the_keys(rng, queries, keys, sizes):
+    operands = draw_all(rng, (2, 4, queries, sizes[0]), *((2, 2, keys, size) for size in sizes))
+    mask = draw(rng, (2, 1, queries, keys), bool)
+    mask[1, ..., : keys // 2] = False
+    check("Attention", [*operands, mask], expected=on_onnx_reference)
 
 
 def test_a_query_without_keys_gives_zeros(rng):
@@ -150,6 +170,34 @@ def test_group_query_attention_normalizes_heads(rng):
     plain = [*map(normalized, [q, k], weights), *rest]
     want = on_onnxruntime(*single_node("GroupQueryAttention", plain, **node))
     check("GroupQueryAttention", [q, k, *rest, *[None] * 7, *weights], expected=want, **node)
+
+
+def test_a_shorter_entry_never_writes_into_a_past_on_the_device(rng):
+    def step(known, lengths):
+        inputs = draw_all(rng, (2, 1, 32), (2, 1, 16), (2, 1, 16), *[(2, 1, known, 16)] * 2)
+        node = {"domain": MICROSOFT, "outputs": 3, "num_heads": 2, "kv_num_heads": 1}
+        inputs += [int32(lengths), Constant(known + 1, np.int32)]
+        return single_node("GroupQueryAttention", inputs, **node)
+
+    def run_on_device(model, feed):
+        session = open_session(model)
+        binding = session.io_binding()
+        for name, value in feed.items():
+            binding.bind_cpu_input(name, value)
+        for name in ["y0", "y1", "y2"]:
+            binding.bind_output(name, "webgpu")
+        session.run_with_iobinding(binding)
+        return binding.get_outputs()
+
+    _, *cache = run_on_device(*step(8, [8, 8]))
+    model, feed = step(9, [9, 9])
+    _, *cache = run_on_device(model, feed | {"x3": cache[0], "x4": cache[1]})
+    before = [value.numpy() for value in cache]
+    model, feed = step(10, [10, 6])
+    outputs = run_on_device(model, feed | {"x3": cache[0], "x4": cache[1]})
+    expected = run(model, feed | {"x3": before[0], "x4": before[1]})
+    assert_same([value.numpy() for value in outputs], expected)
+    np.testing.assert_array_equal([value.numpy() for value in cache], before)
 
 
 def test_a_length_past_the_cache_fails(rng):

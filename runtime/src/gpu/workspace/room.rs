@@ -2,7 +2,7 @@
 
 use opweave_kernels::Result;
 
-use super::{Growth, Job, STATUS_SIZE, Workspace};
+use super::{Growth, Job, Recycler, STATUS_SIZE, Workspace};
 use crate::gpu::{Buffer, padded_size};
 
 impl Workspace {
@@ -43,6 +43,7 @@ impl Workspace {
             uniforms.max(kept(&self.uniforms)),
             STATUS_SIZE,
         ];
-        slots.chain(others).chain(job.creations.iter().map(|&(_, size)| size)).sum()
+        let created = job.creations.iter().map(|&(_, size)| Recycler::capacity(size));
+        slots.chain(others).chain(created).chain(self.outputs.idle().map(Buffer::size)).sum()
     }
 }

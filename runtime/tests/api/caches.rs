@@ -1,0 +1,134 @@
+//! A tensor that is fed back and appended to grows in place, and nobody can tell.
+
+use opweave::DataType::Float32;
+use opweave::{Result, RunOptions, Session, Tensor};
+
+use crate::models::{creations, open, open_on_own_device};
+use crate::onnx::{Message, graph, input, model, node};
+
+const HEADS: usize = 2;
+const SIZE: usize = 4;
+
+fn concat(inputs: &[&str], output: &str) -> Message {
+    node("Concat", inputs, output).with_int("axis", 1)
+}
+
+fn on_past_and_new(nodes: &[Message], outputs: &[&str]) -> Message {
+    let inputs = ["past", "new"].map(|name| input(name, Float32, &["2", name, "4"]));
+    model(graph(nodes, &inputs, outputs))
+}
+
+fn appending() -> Message {
+    on_past_and_new(&[concat(&["past", "new"], "present")], &["present"])
+}
+
+/// An item for each token, whose elements are the token times the number of their head.
+fn items(tokens: &[f32]) -> Tensor {
+    let head = |head: usize| tokens.iter().flat_map(move |token| [token * head as f32; SIZE]);
+    Tensor::from_vec([HEADS, tokens.len(), SIZE], (1..=HEADS).flat_map(head).collect()).unwrap()
+}
+
+fn run(session: &Session, past: &Tensor, new: &Tensor) -> Result<Vec<Tensor>> {
+    let names = || session.outputs().iter().map(|output| output.name());
+    let options = names().fold(RunOptions::new(), RunOptions::keep_on_device);
+    let outputs = session.run_with([("past", past), ("new", new)], &options)?;
+    names().map(|name| outputs.tensor(name).cloned()).collect()
+}
+
+fn append(session: &Session, past: &Tensor, token: f32) -> Result<Tensor> {
+    Ok(run(session, past, &items(&[token]))?.remove(0))
+}
+
+/// A cache of the tokens 1 and 2, which has room for one more.
+fn roomy() -> Result<Tensor> {
+    let session = open(appending())?;
+    append(&session, &items(&[1.0]).to_device(session.device())?, 2.0)
+}
+
+#[track_caller]
+fn assert_holds(cache: &Tensor, tokens: &[f32]) {
+    let (cache, expected) = (cache.to_host().unwrap(), items(tokens));
+    assert_eq!(cache.shape(), expected.shape());
+    assert_eq!(cache.as_slice::<f32>().unwrap(), expected.as_slice::<f32>().unwrap());
+}
+
+#[test]
+fn a_cache_creates_something_only_when_it_doubles() -> Result<()> {
+    let session = open_on_own_device(appending())?;
+    let tokens: Vec<f32> = (1..=300_u16).map(f32::from).collect();
+    let mut cache = items(&tokens[..40]).to_device(session.device())?;
+    let mut creating = Vec::new();
+    for (length, &token) in (1..).zip(&tokens).skip(40) {
+        let before = creations(&session);
+        cache = append(&session, &cache, token)?;
+        creating.extend((creations(&session) != before).then_some(length));
+    }
+    assert_eq!(creating, [41, 64, 128, 256]);
+    assert_holds(&cache, &tokens);
+    Ok(())
+}
+
+#[test]
+fn threads_that_share_a_past_each_get_their_own_answer() -> Result<()> {
+    for _ in 0..8 {
+        let past = roomy()?;
+        let branch = |token| append(&open(appending())?, &past, token);
+        let presents = std::thread::scope(|scope| {
+            let threads = [3.0, 4.0, 5.0].map(|token| scope.spawn(move || branch(token)));
+            threads.map(|thread| thread.join().unwrap())
+        });
+        for (present, token) in presents.into_iter().zip([3.0, 4.0, 5.0]) {
+            assert_holds(&present?, &[1.0, 2.0, token]);
+        }
+        assert_holds(&past, &[1.0, 2.0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn two_nodes_append_to_one_past() -> Result<()> {
+    let nodes = [
+        node("Neg", &["new"], "negated"),
+        concat(&["past", "new"], "first"),
+        concat(&["past", "negated"], "second"),
+        node("Identity", &["past"], "same"),
+    ];
+    let session = open(on_past_and_new(&nodes, &["first", "second", "same"]))?;
+    let outputs = run(&session, &roomy()?, &items(&[3.0]))?;
+    // Passing the past on gives no second right to its end.
+    assert_holds(&append(&session, &outputs[2], 4.0)?, &[1.0, 2.0, 4.0]);
+    assert_holds(&outputs[0], &[1.0, 2.0, 3.0]);
+    assert_holds(&outputs[1], &[1.0, 2.0, -3.0]);
+    assert_holds(&outputs[2], &[1.0, 2.0]);
+    Ok(())
+}
+
+#[test]
+fn what_is_appended_may_come_from_the_past_itself() -> Result<()> {
+    let session = open(appending())?;
+    let mut past = roomy()?;
+    for token in [3.0, 4.0] {
+        past = append(&session, &past, token)?;
+    }
+    let twice = [1.0, 2.0, 3.0, 4.0].repeat(2);
+    assert_holds(&run(&session, &past, &past)?[0], &twice);
+
+    let nodes = [
+        node("ArgMax", &["new"], "places").with_int("axis", 1),
+        node("GatherElements", &["past", "places"], "oldest").with_int("axis", 1),
+        concat(&["past", "oldest"], "present"),
+    ];
+    let session = open(on_past_and_new(&nodes, &["present"]))?;
+    assert_holds(&append(&session, &past, 0.0)?, &[1.0, 2.0, 3.0, 4.0, 1.0]);
+    Ok(())
+}
+
+#[test]
+fn a_cache_is_an_input_like_any_other_and_can_come_to_the_host() -> Result<()> {
+    let cache = roomy()?;
+    let negating = open(on_past_and_new(&[node("Neg", &["past"], "y")], &["y"]))?;
+    assert_holds(&append(&negating, &cache, 0.0)?, &[-1.0, -2.0]);
+    let outputs = open(appending())?.run([("past", &cache), ("new", &items(&[3.0]))])?;
+    assert_holds(outputs.tensor("present")?, &[1.0, 2.0, 3.0]);
+    Ok(())
+}
