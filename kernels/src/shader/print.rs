@@ -144,7 +144,7 @@ fn apply(op: Op, from: DataType, to: DataType, operands: &[String; 3]) -> String
         Op::Less if !is_float => format!("{a} < {b}"),
         Op::LessEqual if !is_float => format!("{a} <= {b}"),
         Op::Min | Op::Max if !is_float => call(&name),
-        Op::Abs | Op::Floor | Op::Ceil | Op::Round | Op::Exp => call(&name),
+        Op::Abs | Op::Floor | Op::Ceil | Op::Round => call(&name),
         _ => call(&format!("{name}_{}", suffix(from))),
     };
     wrap(to, value)

@@ -10,11 +10,16 @@ import numpy as np
 import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
 
 NATIVE_FAILURES = Path(__file__).parents[2] / "python/tests/node_failures.txt"
 LEAST_ATOL = 1e-5
+FLOAT_FUNCTIONS = """
+    Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Exp Floor IsInf IsNaN Log Neg
+    Reciprocal Relu Round Selu Sigmoid Sin Sinh Softplus Sqrt Tan Tanh
+"""
 
 
 def write_case(folder, model, data_sets, rtol, atol):
@@ -54,6 +59,19 @@ def write_minilm(folder, shapes):
     write_case(folder, Path(path).read_bytes(), data_sets, rtol=0, atol=1e-4)
 
 
+def write_special_values(folder):
+    """NaN, infinity and zero in each function of floats: browsers promise little about those."""
+    x = np.float32([np.nan, np.inf, -np.inf, 0, 1, -1, 0.5, -2.5, 30, -30])
+    nodes = [helper.make_node(op, ["x"], [op]) for op in FLOAT_FUNCTIONS.split()]
+    outputs = [helper.make_empty_tensor_value_info(node.op_type) for node in nodes]
+    inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, x.shape)]
+    graph = helper.make_graph(nodes, "special values", inputs, outputs)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 22)])
+    with np.errstate(all="ignore"):
+        expected = ReferenceEvaluator(model).run(None, {"x": x})
+    write_case(folder, model.SerializeToString(), [([x], expected)], rtol=1e-3, atol=LEAST_ATOL)
+
+
 def node_cases():
     """Those that are right natively, and have no sequence among their inputs and outputs."""
     np.random.seed(0)  # noqa: NPY002 (the cases draw from the global generator)
@@ -90,6 +108,7 @@ def main():
 
     shutil.rmtree(folder, ignore_errors=True)
     write_minilm(folder / "minilm", [(2, 19)] if is_quick else [(1, 5), (3, 37), (2, 128)])
+    write_special_values(folder / "special_values")
     cases = node_cases()
     for case in one_for_each_operator(cases) if is_quick else cases:
         model, atol = case.model.SerializeToString(), max(case.atol, LEAST_ATOL)

@@ -139,10 +139,15 @@ fn log1p_f32(x: f32) -> f32 {
     return select(log_f32(1.0 + x), log1p_series(x), less_f32(abs(x), 0.3));
 }
 
+// SwiftShader clamps the argument, which turns NaN into infinity.
+fn exp_f32(x: f32) -> f32 {
+    return select(exp(x), x, is_nan(x));
+}
+
 fn expm1_f32(x: f32) -> f32 {
     let tail = 1.0 / 24.0 + x * (1.0 / 120.0 + x * (1.0 / 720.0 + x * (1.0 / 5040.0)));
     let series = x * (1.0 + x * (0.5 + x * (1.0 / 6.0 + x * tail)));
-    return select(exp(x) - 1.0, series, less_f32(abs(x), 0.35));
+    return select(exp_f32(x) - 1.0, series, less_f32(abs(x), 0.35));
 }
 
 fn tanh_f32(x: f32) -> f32 {
