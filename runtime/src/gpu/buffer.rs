@@ -112,6 +112,10 @@ impl Buffer {
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.counters.bytes.fetch_sub(self.size, Ordering::Relaxed);
+        // A browser would keep the memory until it next collects garbage.
+        if cfg!(target_family = "wasm") && !*self.is_exported.get_mut() {
+            self.pages.iter().for_each(wgpu::Buffer::destroy);
+        }
     }
 }
 

@@ -6,7 +6,7 @@
 use opweave_kernels::{DataType, Result, Shape, bail, ensure};
 pub use wgpu;
 
-use super::{Adapter, Device, padded_size};
+use super::{Adapter, Buffer, Device, padded_size};
 use crate::Tensor;
 
 /// Runs sessions on your device. It needs at least WebGPU's default limits, and no feature.
@@ -50,16 +50,33 @@ pub fn tensor(
         InvalidInput,
         "the buffer needs the usages STORAGE and COPY_SRC"
     );
-    Ok(Tensor::on_device(shape, dtype, device, device.gpu().adopt([buffer])))
+    let buffer = device.gpu().adopt([buffer]);
+    // It stays the user's.
+    buffer.export();
+    Ok(Tensor::on_device(shape, dtype, device, buffer))
 }
 
 /// The buffer of a tensor on the GPU, which starts with its elements in row-major order.
 ///
 /// An output's buffer has the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and no later run writes it.
 /// One that is larger than a storage binding lies in several buffers, and gives an error.
-/// In a browser it is destroyed once no tensor has it. A cache with room to grow is copied first.
+/// A cache with room to grow is copied first.
 pub fn buffer(tensor: &Tensor) -> Result<wgpu::Buffer> {
-    let Some((_, buffer)) = tensor.dense_buffer()? else {
+    Ok(single_buffer(tensor)?.1.export())
+}
+
+/// Like [`buffer`], but valid only while `tensor` exists. It serves the npm package.
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub fn borrow_buffer(tensor: &mut Tensor) -> Result<wgpu::Buffer> {
+    let (device, buffer) = single_buffer(tensor)?;
+    let raw = buffer.raw().clone();
+    *tensor = Tensor::on_device(tensor.shape().into(), tensor.dtype(), device, buffer);
+    Ok(raw)
+}
+
+fn single_buffer(tensor: &Tensor) -> Result<(&Device, Buffer)> {
+    let Some((device, buffer)) = tensor.dense_buffer()? else {
         bail!(InvalidInput, "the tensor is in host memory; see `RunOptions::keep_on_device`")
     };
     ensure!(
@@ -68,5 +85,5 @@ pub fn buffer(tensor: &Tensor) -> Result<wgpu::Buffer> {
         "{tensor:?} lies in {} buffers, as it is larger than a binding",
         buffer.pages().len()
     );
-    Ok(buffer.export())
+    Ok((device, buffer))
 }

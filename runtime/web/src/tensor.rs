@@ -62,10 +62,10 @@ impl Tensor {
         Ok(self.0.as_strings()?.to_vec())
     }
 
-    /// The buffer of a tensor on the GPU.
+    /// The buffer of a tensor on the GPU, which lasts as long as this handle.
     #[wasm_bindgen(unchecked_return_type = "GPUBuffer")]
-    pub fn buffer(&self) -> Result<JsValue> {
-        Ok(wgpu_31::buffer(&self.0)?.as_webgpu().cloned().into())
+    pub fn buffer(&mut self) -> Result<JsValue> {
+        Ok(wgpu_31::borrow_buffer(&mut self.0)?.as_webgpu().cloned().into())
     }
 
     /// Gives a `Tensor` in host memory.

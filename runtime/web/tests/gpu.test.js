@@ -49,6 +49,28 @@ test("an output's buffer outlives its session, and is freed with its tensor", as
   assert.match(refusals[1], /input "x": the tensor has been disposed of/);
 });
 
+test("a cache grows on the GPU, and its buffer is in row-major order", async () => {
+  const seen = await inPage(async () => {
+    const nodes = [onnx.node("Concat", ["past", "token"], "present", { axis: 2 })];
+    const inputs = ["past", "token"].map((name) => onnx.value(name));
+    const model = onnx.model({ nodes, inputs, outputs: onnx.value("present") });
+    const own = await ort.InferenceSession.create(model, { preferredOutputLocation: "gpu-buffer" });
+    let past = new ort.Tensor("float32", [], [1, 2, 0, 4]);
+    const seen = [];
+    for (let step = 1; step <= 5; step++) {
+      const values = [step, -step].flatMap((value) => Array(4).fill(value));
+      const token = new ort.Tensor("float32", values, [1, 2, 1, 4]);
+      const { present } = await own.run({ past, token });
+      past.dispose();
+      past = present;
+      if (step === 3) seen.push(await wrap(past.gpuBuffer, past.size).getData());
+    }
+    seen.push(await past.getData());
+    return seen.map((data) => data.filter((_, at) => at % 4 === 0).join());
+  });
+  assert.deepEqual(seen, ["1,2,3,-1,-2,-3", "1,2,3,4,5,-1,-2,-3,-4,-5"]);
+});
+
 test("each run reads what a page's own buffer holds then, and can write to another", async () => {
   const [answers, disposals] = await inPage(async () => {
     const [input, output] = [bufferOf([1, 2]), bufferOf([0, 0, 7])];
