@@ -239,6 +239,12 @@ impl Runner {
         let growth = self.workspace.make_room(job, &uploads, *growth, fits)?;
         let arguments = Arguments { uploads: &uploads, held, growth, timer: timer.as_ref() };
         let results = self.workspace.run(gpu, job, arguments, request.wait).await?;
+        tracing::debug_span!(
+            "memory",
+            weights = self.weights.bytes(),
+            pool = self.workspace.pool_bytes() + held.values().map(Buffer::size).sum::<u64>(),
+            staging = self.workspace.staging_bytes(),
+        );
         if let Some(timer) = timer {
             let before = times.last().map_or(Duration::ZERO, |last| last.end);
             let spans = timer.read(gpu, request.wait).await?;

@@ -7,7 +7,7 @@ use opweave_kernels::trace::{Binding, Check, Launch, Patch, Revision, Trace};
 use opweave_kernels::{Appending, BufferId, DataType, HostData, Layout, Result, Source, bail};
 use rustc_hash::FxHashMap;
 
-use super::slots::Slots;
+use super::slots::{Assignment, Slots};
 use crate::Limits;
 use crate::gpu::{Buffer, Command, Gpu, Job, Location, Pipeline, padded_size};
 
@@ -147,6 +147,24 @@ struct Places {
     last_uses: FxHashMap<BufferId, usize>,
 }
 
+impl Places {
+    /// While the launches are walked, each buffer has a slot of its own. This makes them share.
+    fn share_slots(self, mut commands: Vec<Command>, segment: &mut Segment) {
+        let Assignment { slot_of_tenant, sizes } = self.slots.assign();
+        let job = &mut segment.job;
+        let bound = commands.iter_mut().flat_map(|command| &mut command.bindings);
+        for location in bound.chain(job.downloads.iter_mut().map(|(location, _)| location)) {
+            if let Location::Slot(slot) = location {
+                *slot = slot_of_tenant[*slot];
+            }
+        }
+        job.uploads.iter_mut().for_each(|slot| *slot = slot_of_tenant[*slot]);
+        (job.commands, job.slots) = (commands.into(), sizes);
+        segment.tenants =
+            self.tenants.iter().map(|&(buffer, own)| (buffer, slot_of_tenant[own])).collect();
+    }
+}
+
 impl SegmentBuilder<'_> {
     pub fn build(
         mut self,
@@ -179,8 +197,6 @@ impl SegmentBuilder<'_> {
             uniforms.resize(uniforms.len().next_multiple_of(self.gpu.uniform_alignment), 0);
             commands.push(Command { pipeline, bindings, uniform_offset });
         }
-        segment.job.commands = commands.into();
-        segment.tenants = std::mem::take(&mut places.tenants).into();
 
         for &buffer in demands.download {
             let location =
@@ -188,11 +204,17 @@ impl SegmentBuilder<'_> {
             segment.job.downloads.push((location, self.trace.buffer(buffer)));
         }
         segment.downloads = demands.download.to_vec();
-        segment.job.slots = places.slots.into_sizes();
+        tracing::debug_span!("memory", live = places.slots.peak() + self.held_bytes(&segment.job));
+        places.share_slots(commands, &mut segment);
         if segment.job.has_checks {
             segment.checks = self.trace.checks().to_vec();
         }
         Ok(segment)
+    }
+
+    /// The buffers that exist throughout `job`.
+    fn held_bytes(&self, job: &Job) -> u64 {
+        self.held.values().map(Buffer::size).chain(job.creations.iter().map(|it| it.1)).sum()
     }
 
     /// All uploads come before the first launch, so their slots are taken first.

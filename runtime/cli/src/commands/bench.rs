@@ -1,5 +1,6 @@
 //! `opweave bench`
 
+mod memory;
 mod profile;
 mod spans;
 mod trace;
@@ -14,6 +15,7 @@ use indicatif::HumanBytes;
 use opweave::Session;
 use serde::Serialize;
 
+use self::memory::Memory;
 use self::profile::{Profile, Samples};
 use self::spans::Recording;
 use crate::inputs::{Given, Inputs, MadeUp};
@@ -65,6 +67,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
 
     let device = session.device();
     let gpu_memory_bytes = device.statistics().allocated_bytes();
+    let memory = Memory::after(&first_run);
     let first_run_ms = milliseconds(first_run.duration());
     let mut profile = None;
     if args.profile || args.trace.is_some() {
@@ -89,6 +92,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
         p90_ms: quantile(&times, 0.9),
         max_ms: quantile(&times, 1.0),
         gpu_memory_bytes,
+        memory,
         profile,
     };
     terminal::report(&report, options.json)
@@ -153,6 +157,7 @@ struct Report {
     p90_ms: f64,
     max_ms: f64,
     gpu_memory_bytes: u64,
+    memory: Memory,
     #[serde(skip_serializing_if = "Option::is_none")]
     profile: Option<Profile>,
 }
@@ -175,6 +180,7 @@ impl fmt::Display for Report {
             ("max", time(self.max_ms)),
             ("GPU memory", HumanBytes(self.gpu_memory_bytes).to_string()),
         ]);
+        rows.extend(self.memory.rows());
         terminal::table(f, rows.into_iter().map(|(label, value)| [label.to_owned(), value]))
     }
 }

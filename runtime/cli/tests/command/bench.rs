@@ -53,6 +53,41 @@ fn classifier() -> Message {
     )
 }
 
+#[test]
+fn accounts_for_the_memory() {
+    let scratch = Scratch::with_model(classifier());
+    let report = scratch.json("bench model.onnx --runs 1");
+    let bytes = |part: &str| report["memory"][format!("{part}_bytes")].as_u64().unwrap();
+    let (x, y) = (4 * 64 * 32, 4 * 64 * 16);
+    assert_eq!((bytes("weights"), bytes("live")), (4 * 32 * 16, x + y));
+    assert!(bytes("pool") >= x + y && bytes("staging") >= x + y, "{report}");
+    assert_eq!(report["gpu_memory_bytes"], bytes("weights") + bytes("pool") + bytes("staging"));
+    assert_eq!(report["memory"]["host_bytes"].is_u64(), cfg!(target_os = "linux"));
+    let printed = exits_with(0, &mut scratch.command("bench model.onnx --runs 1"));
+    assert_holds(&printed.stdout, "for at most 12.00 KiB alive");
+}
+
+/// Large results with small ones between them, as in the layers of a transformer.
+#[test]
+fn the_pool_stays_near_the_live_activations() {
+    let widths = [16, 256, 16, 16, 256, 16, 16, 256, 16];
+    let name = |layer: usize| format!("x{layer}");
+    let layers = 1..widths.len();
+    let product = |layer| node("MatMul", &[&name(layer - 1), &format!("w{layer}")], &name(layer));
+    let weight = |layer: usize| {
+        let (rows, columns) = (widths[layer - 1], widths[layer]);
+        let zeros = vec![0; 4 * (rows * columns) as usize];
+        tensor(&format!("w{layer}"), DataType::Float32, &[rows, columns], &zeros)
+    };
+    let nodes: Vec<_> = layers.clone().map(product).collect();
+    let network = graph(&nodes, &[input("x0", DataType::Float32, &["2048", "16"])], &["x8"]);
+    let scratch =
+        Scratch::with_model(model(layers.map(weight).fold(network, Message::with_weight)));
+    let memory = &scratch.json("bench model.onnx --runs 1 --warmup 0")["memory"];
+    let [pool, live] = ["pool_bytes", "live_bytes"].map(|key| memory[key].as_f64().unwrap());
+    assert!(pool <= 1.5 * live, "{memory}");
+}
+
 fn column(rows: &Value, key: &str) -> Vec<f64> {
     rows.as_array().unwrap().iter().map(|row| row[key].as_f64().unwrap()).collect()
 }

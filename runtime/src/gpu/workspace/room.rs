@@ -23,6 +23,16 @@ impl Workspace {
         Ok(Growth::NONE)
     }
 
+    /// The bytes of the pool, with the uniforms, the status and the idle buffers of outputs.
+    pub fn pool_bytes(&self) -> u64 {
+        let kept = self.slots.iter().chain([&self.uniforms, &self.status]).flatten();
+        kept.chain(self.outputs.idle()).map(Buffer::size).sum()
+    }
+
+    pub fn staging_bytes(&self) -> u64 {
+        self.upload.iter().chain(&self.download).map(Buffer::size).sum()
+    }
+
     /// What the workspace and the buffers that `job` creates take while it runs.
     fn bytes_with(&self, job: &Job, uploads: &[&[u8]], growth: Growth) -> u64 {
         let kept = |buffer: &Option<Buffer>| buffer.as_ref().map_or(0, Buffer::size);

@@ -1,10 +1,14 @@
-//! Records the runtime's `tracing` spans, which are the phases of a run on the host.
+//! Records the runtime's `tracing` spans, which are the phases of a run on the host. Those named
+//! `memory` are no phases: they carry sizes in bytes.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::subscriber::Interest;
 use tracing::{Dispatch, Event, Metadata, Subscriber};
@@ -21,6 +25,20 @@ pub struct Span {
 pub struct Recording {
     pub time: Range<Instant>,
     pub spans: Vec<Span>,
+    sizes: Sizes,
+}
+
+/// The largest value of each field.
+#[derive(Default)]
+struct Sizes(BTreeMap<&'static str, u64>);
+
+impl Visit for Sizes {
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        let most = self.0.entry(field.name()).or_default();
+        *most = value.max(*most);
+    }
+
+    fn record_debug(&mut self, _: &Field, _: &dyn fmt::Debug) {}
 }
 
 impl Recording {
@@ -32,7 +50,14 @@ impl Recording {
         let start = Instant::now();
         let _outcome = work()?;
         let time = start..Instant::now();
-        Ok(Self { time, spans: std::mem::take(&mut recorder.state().spans) })
+        let State { mut spans, sizes, .. } = std::mem::take(&mut *recorder.state());
+        spans.retain(|span| span.name != "memory");
+        Ok(Self { time, spans, sizes })
+    }
+
+    /// The most bytes that were reported under this name.
+    pub fn most(&self, name: &str) -> u64 {
+        self.sizes.0.get(name).copied().unwrap_or(0)
     }
 
     pub fn duration(&self) -> Duration {
@@ -57,6 +82,7 @@ struct State {
     /// A span's id is its position plus one.
     spans: Vec<Span>,
     open: Vec<usize>,
+    sizes: Sizes,
 }
 
 impl Recorder {
@@ -83,14 +109,15 @@ impl Subscriber for Recorder {
 
     fn new_span(&self, attributes: &Attributes) -> Id {
         let (name, now) = (attributes.metadata().name(), Instant::now());
-        let State { spans, open } = &mut *self.state();
+        let State { spans, open, sizes } = &mut *self.state();
+        attributes.record(sizes);
         open.push(spans.len());
         spans.push(Span { name, time: now..now, nested: Duration::ZERO });
         Id::from_u64(spans.len() as u64)
     }
 
     fn try_close(&self, id: Id) -> bool {
-        let State { spans, open } = &mut *self.state();
+        let State { spans, open, .. } = &mut *self.state();
         let position = id.into_u64() as usize - 1;
         open.retain(|&other| other != position);
         let Some(Span { time, .. }) = spans.get_mut(position) else { return false };

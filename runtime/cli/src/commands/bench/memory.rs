@@ -1,0 +1,50 @@
+//! Where a session's memory goes.
+
+use indicatif::HumanBytes;
+use serde::Serialize;
+
+use super::spans::Recording;
+
+/// On the GPU, each figure is the most that any part of a run had.
+#[derive(Serialize)]
+pub struct Memory {
+    weights_bytes: u64,
+    /// The buffers of inputs and results, with their spare room, and the uniforms.
+    pool_bytes: u64,
+    /// The most bytes of inputs and results that are needed at once.
+    live_bytes: u64,
+    staging_bytes: u64,
+    /// The resident memory of the process that no file backs, where the system tells it.
+    host_bytes: Option<u64>,
+}
+
+impl Memory {
+    /// `run` must have been planned, as a first run is.
+    pub fn after(run: &Recording) -> Self {
+        Self {
+            weights_bytes: run.most("weights"),
+            pool_bytes: run.most("pool"),
+            live_bytes: run.most("live"),
+            staging_bytes: run.most("staging"),
+            host_bytes: anonymous_memory(),
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let size = |bytes| HumanBytes(bytes).to_string();
+        let pool =
+            format!("{}, for at most {} alive", size(self.pool_bytes), size(self.live_bytes));
+        let gpu = [
+            ("  weights", size(self.weights_bytes)),
+            ("  activations", pool),
+            ("  staging", size(self.staging_bytes)),
+        ];
+        gpu.into_iter().chain(self.host_bytes.map(|bytes| ("host memory", size(bytes))))
+    }
+}
+
+fn anonymous_memory() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
+    Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+}
