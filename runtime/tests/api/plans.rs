@@ -56,7 +56,10 @@ fn outputs_on_the_device_reuse_the_buffers_of_those_that_are_gone() -> Result<()
     let options = RunOptions::new().outputs(["sum"]).keep_on_device("sum");
     let step = |x: &Tensor| session.run_with([("x", x)], &options)?.tensor("sum").cloned();
     let held = step(&rows(5, 0.0))?;
-    let mut x = step(&step(&step(&held)?)?)?;
+    let mut x = held.clone();
+    for _ in 0..3 {
+        x = step(&x)?;
+    }
     let before = creations(&session);
     for _ in 0..20 {
         x = step(&x)?;
