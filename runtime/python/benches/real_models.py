@@ -56,7 +56,7 @@ def sentences(rng: np.random.Generator) -> Feed:
 
 
 def images(rng: np.random.Generator) -> Feed:
-    shape = (rng.integers(1, 4), 3, *rng.integers(64, 225, 2))
+    shape = [int(rng.integers(1, 4)), 3, *rng.integers(64, 225, 2).tolist()]
     return {"pixel_values": rng.standard_normal(shape, np.float32)}
 
 
