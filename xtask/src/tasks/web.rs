@@ -2,7 +2,7 @@
 
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, panic, thread};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -63,8 +63,13 @@ pub fn run(options: &Options) -> Result<()> {
     let package = target.join("web");
     let toolchain = Toolchain::prepare(target.join("wasm-toolchain"))?;
     let profile = if options.dev { "dev" } else { "wasm" };
-    install_node_modules()?;
-    build_module(&toolchain, &target, profile)?;
+    thread::scope(|scope| {
+        // Installing mostly waits, and linking the module leaves all cores but one idle.
+        let tools = scope.spawn(|| prepare_tools(options));
+        toolchain.cargo("build")?.args(["--profile", profile]).run()?;
+        tools.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })?;
+    write_bindings(&target, profile)?;
     assemble(&package)?;
     eprintln!("The package is in {}", package.display());
 
@@ -74,7 +79,8 @@ pub fn run(options: &Options) -> Result<()> {
             .args(["--profile", profile, "--", "--deny", "warnings"])
             .run()?;
         npm().args(["run", "--silent", "lint"]).run()?;
-        in_browser(&package)?.arg("tests/all.js").env("OPWEAVE_PROFILE", profile).run()?;
+        let tests = ["--test-reporter=spec", "tests/all.js"];
+        in_browser(&package)?.args(tests).env("OPWEAVE_PROFILE", profile).run()?;
         run_cases(&package, &[write_cases(&target, "quick")?])?;
     }
     match options.cases.as_deref() {
@@ -86,6 +92,20 @@ pub fn run(options: &Options) -> Result<()> {
         node().arg("tools/serve.js").arg(&package).arg(port.to_string()).run()?;
     }
     Ok(())
+}
+
+fn prepare_tools(options: &Options) -> Result<()> {
+    install_node_modules()?;
+    if options.test || options.cases.is_some() {
+        chromium()?;
+    }
+    bindgen("build").run()
+}
+
+fn bindgen(subcommand: &str) -> Command {
+    let mut command = cargo::cargo(subcommand);
+    command.args(["--quiet", "--package", "opweave-bindgen"]);
+    command
 }
 
 fn install_node_modules() -> Result<()> {
@@ -103,17 +123,11 @@ fn install_node_modules() -> Result<()> {
     Ok(())
 }
 
-fn build_module(toolchain: &Toolchain, target: &Path, profile: &str) -> Result<()> {
+fn write_bindings(target: &Path, profile: &str) -> Result<()> {
     let is_dev = profile == "dev";
     let folder = if is_dev { "debug" } else { profile };
-    toolchain.cargo("build")?.args(["--profile", profile]).run()?;
     let module = target.join(wasm::TARGET).join(folder).join("opweave_web.wasm");
-    cargo::cargo("run")
-        .args(["--package", "opweave-bindgen", "--"])
-        .arg(module)
-        .arg(BINDINGS)
-        .args(is_dev.then_some("--keep-names"))
-        .run()
+    bindgen("run").arg("--").arg(module).arg(BINDINGS).args(is_dev.then_some("--keep-names")).run()
 }
 
 fn assemble(package: &Path) -> Result<()> {
@@ -147,8 +161,15 @@ fn run_cases(package: &Path, folders: &[PathBuf]) -> Result<()> {
     in_browser(package)?.arg("tools/cases.js").args(folders).run()
 }
 
-/// Node.js, told where the package and a browser are. Chromium is installed if there is none.
+/// Node.js, told where the package and a browser are.
 fn in_browser(package: &Path) -> Result<Command> {
+    let mut command = node();
+    command.env(CHROMIUM, chromium()?).env("OPWEAVE_PACKAGE", package);
+    Ok(command)
+}
+
+/// The path of Chromium or Chrome, which is installed if there is none.
+fn chromium() -> Result<PathBuf> {
     const NAMES: [&str; 5] = [
         "chromium",
         "chromium-browser",
@@ -162,10 +183,7 @@ fn in_browser(package: &Path) -> Result<Command> {
         eprintln!("The tests need Chromium. If you have it, {CHROMIUM} can give its path.");
         system::install(&system::CHROMIUM)?;
     }
-    let browser = find().with_context(|| format!("set {CHROMIUM} to the path of Chromium"))?;
-    let mut command = node();
-    command.env(CHROMIUM, browser).env("OPWEAVE_PACKAGE", package);
-    Ok(command)
+    find().with_context(|| format!("set {CHROMIUM} to the path of Chromium"))
 }
 
 fn node() -> Command {
