@@ -6,7 +6,7 @@ use crate::context::row_major;
 use crate::expr::Program;
 use crate::shader::{Constant, Field, Uniform};
 use crate::source::{BufferId, Source};
-use crate::trace::{Invocation, Port, Role, Work};
+use crate::trace::{Invocation, Port, Prologue, Role, Work};
 use crate::{Context, DataType, Error, Expr, Result, Shape, Template, Tensor, ensure};
 
 /// One run of a [`Template`], being put together. [`Context::dispatch`] starts it.
@@ -137,6 +137,25 @@ impl<'cx> Dispatch<'cx> {
             port.octets = wanted;
         }
         self
+    }
+
+    /// If `wanted`, the dispatch may be merged into the next one, whose prologue it becomes.
+    pub(crate) fn offer_as_prologue(mut self, wanted: bool) -> Self {
+        self.invocation.prologue = if wanted { Prologue::Offered } else { Prologue::None };
+        self
+    }
+
+    /// If `wanted`, the dispatch that computes the input declared last may be merged into this one.
+    pub(crate) fn accept_prologue(mut self, wanted: bool) -> Self {
+        let last = self.invocation.ports.len().checked_sub(1).filter(|_| wanted);
+        self.invocation.prologue = last.map_or(Prologue::None, Prologue::Accepted);
+        self
+    }
+
+    /// Sets the template's variable `subgroup` to the size of subgroups if that is known, else 0.
+    pub(crate) fn subgroups(self) -> Self {
+        let size = self.cx.capabilities.matrices.map_or(0, |matrices| matrices.subgroup);
+        self.constant("subgroup", size)
     }
 
     /// Counts the multiplications and additions of products of these sizes, for profiles.

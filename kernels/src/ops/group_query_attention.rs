@@ -67,8 +67,7 @@ fn group_query_attention(
             k = rotation.apply(cx, &k)?;
         }
     }
-    let (present_key, present_value) =
-        (span.write(cx, past_key, k)?, span.write(cx, past_value, v)?);
+    let (present_key, present_value) = span.extend(cx, [past_key, past_value], [k, v])?;
 
     let (k, v) = (present_key.narrow(2, 0, span.total)?, present_value.narrow(2, 0, span.total)?);
     let mut attention = Attention::new(cx, [&q, &k, &v], scale)?;
@@ -169,6 +168,40 @@ impl Span {
         }
     }
 
+    /// Both caches with the new keys and values, in place where that is possible.
+    fn extend(
+        &self,
+        cx: &mut Context,
+        [past_key, past_value]: [Option<Tensor>; 2],
+        [key, value]: [Tensor; 2],
+    ) -> Result<(Tensor, Tensor)> {
+        let fills_cache = || Some(self.last(4).eq(self.total as i64 - 1));
+        let keys = self.append(cx, past_key.as_ref(), &key, fills_cache())?;
+        // Two dispatches that report to the status word could not run side by side.
+        let holds = if keys.is_some() { None } else { fills_cache() };
+        let values = self.append(cx, past_value.as_ref(), &value, holds)?;
+        let keys = keys.map_or_else(|| self.write(cx, past_key, key), Ok)?;
+        Ok((keys, values.map_or_else(|| self.write(cx, past_value, value), Ok)?))
+    }
+
+    /// The caller may still hold the past, so only what lies behind all of it can be written.
+    fn append(
+        &self,
+        cx: &mut Context,
+        past: Option<&Tensor>,
+        new: &Tensor,
+        holds: Option<Expr>,
+    ) -> Result<Option<Tensor>> {
+        let precedes = |past: &&Tensor| {
+            self.valid.is_none()
+                && new.shape()[2] == self.queries
+                && *past.shape() == new.shape().with(2, self.total - self.queries)
+                && past.dtype() == new.dtype()
+                && new.shape().elements() > 0
+        };
+        past.filter(precedes).map_or(Ok(None), |past| append(cx, past, new, 2, holds))
+    }
+
     /// The cache with the `new` keys or values behind each entry's past, and zeros behind those.
     fn write(&self, cx: &mut Context, past: Option<Tensor>, new: Tensor) -> Result<Tensor> {
         let length = head_sizes(&new)?[2];
@@ -179,15 +212,6 @@ impl Span {
         let shape = new.shape().with(2, known.max(self.total)).checked()?;
         if self.is_prompt() && shape == *new.shape() {
             return Ok(new);
-        }
-
-        // The caller may still hold the past, so only what lies behind all of it can be written.
-        let is_at_end = length == self.queries && known + length == self.total;
-        if is_at_end && self.valid.is_none() {
-            let fills_cache = self.last(4).eq(self.total - 1);
-            if let Some(cache) = append(cx, &past, &new, 2, Some(fills_cache))? {
-                return Ok(cache);
-            }
         }
 
         // A layer that shares another's cache brings no keys of its own.

@@ -52,7 +52,7 @@ pub(super) fn with_rows(dispatch: Dispatch, a: Tensor, capacity: Problem) -> Dis
     const MAX_STREAMED: usize = 1 << 22;
 
     let Problem { rows, columns, depth, .. } = capacity;
-    let dispatch = dispatch.input("a", a).quads(true);
+    let dispatch = dispatch.subgroups().input("a", a).quads(true);
     let is_small = Shape::from([rows, columns, depth]).elements() <= MAX_STREAMED;
-    if is_small { dispatch.streamed() } else { dispatch }
+    if is_small { dispatch.streamed().accept_prologue(rows == 1) } else { dispatch }
 }

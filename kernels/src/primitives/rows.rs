@@ -51,6 +51,8 @@ pub(crate) fn normalize(
 ) -> Result<Tensor> {
     if let Some(rows) = Rows::new(x, marked) {
         let dispatch = cx.dispatch(&NORMALIZE).constant("centred", centred);
+        let is_one_row = rows.length() == x.shape().elements() && rows.length() % 4 == 0;
+        let dispatch = dispatch.offer_as_prologue(is_one_row);
         return rows.run(dispatch.uniform("epsilon", epsilon), DataType::Float32);
     }
     let mut deviation = x.expr().widened();
@@ -87,10 +89,14 @@ impl Rows {
         suits.then(|| Self { view, places: places.collect(), row_rank: row.len() })
     }
 
+    fn length(&self) -> usize {
+        self.view.shape()[self.view.rank() - self.row_rank..].iter().product()
+    }
+
     fn run(self, dispatch: Dispatch, dtype: DataType) -> Result<Tensor> {
         let shape = self.view.shape();
         let (outer, row) = shape.split_at(shape.rank() - self.row_rank);
-        let (rows, length) = (outer.iter().product::<usize>(), row.iter().product::<usize>());
+        let (rows, length) = (outer.iter().product::<usize>(), self.length());
         let quads = length % 4 == 0;
         // With few rows, latency counts; with many, fewer barriers do.
         let per_thread = if capacity(outer) < 1024 { 4 } else { 16 };
@@ -99,6 +105,7 @@ impl Rows {
         let [y] = dispatch
             .constant("held", if items <= MAX_HELD { items.max(1) } else { 0 })
             .constant("lanes", lanes)
+            .subgroups()
             .uniform("rows", rows)
             .uniform("length", length)
             .input("x", &self.view)

@@ -87,6 +87,7 @@ impl PortForm {
 pub(crate) enum PortKind {
     Input,
     Output { buffer: u8, in_place: bool },
+    Epilogue,
     Function { parameters: SmallVec<[DataType; 4]> },
 }
 

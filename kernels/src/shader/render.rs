@@ -144,6 +144,7 @@ impl PortView {
             PortKind::Output { buffer, in_place } => {
                 ("output", written, &[written][..], Some(buffer), in_place)
             }
+            PortKind::Epilogue => ("output", written, &[written][..], None, false),
             PortKind::Function { ref parameters } => {
                 ("function", port.dtype(), &parameters[..], None, false)
             }

@@ -152,7 +152,9 @@ impl<'a> Fuser<'a> {
         (0..self.steps.len()).rev().for_each(|step| self.visit(step));
         (0..self.steps.len()).for_each(|step| self.follow_producer(step));
         (0..self.steps.len()).for_each(|step| self.stream_into_reader(step));
-        (0..self.steps.len()).filter_map(|step| self.assemble(step)).collect()
+        let dispatches = (0..self.steps.len()).filter_map(|step| self.assemble(step)).collect();
+        let is_read_once = |buffer| matches!(self.readers[self.slot(buffer)], Readers::Sole { .. });
+        super::prologue::merge(dispatches, is_read_once, self.pages, self.bindings)
     }
 
     fn slot(&self, buffer: BufferId) -> usize {

@@ -141,6 +141,7 @@ impl Launch {
         }
         let kind = match role {
             Role::Input { .. } => PortKind::Input,
+            Role::Epilogue => PortKind::Epilogue,
             Role::Function { parameters } => PortKind::Function { parameters },
             Role::Output { buffer, in_place } => {
                 let buffer = self.bind(Binding::Write(buffer), program.dtype(), quads);
@@ -246,7 +247,7 @@ impl fmt::Display for Launch {
                         write!(f, " with {}", operands.join(", "))?;
                     }
                 }
-                PortKind::Function { .. } => {}
+                PortKind::Epilogue | PortKind::Function { .. } => {}
             }
         }
         write!(f, "; {} workgroups", self.uniforms[0])

@@ -5,6 +5,7 @@ mod input;
 mod journal;
 mod launch;
 mod output;
+mod prologue;
 mod revise;
 mod step;
 
@@ -18,7 +19,7 @@ pub use self::launch::{Binding, Launch};
 pub use self::output::{Stored, settle};
 pub use self::revise::{Draft, Kernels, Patch, Revision};
 pub use self::step::{Buffer, Check};
-pub(crate) use self::step::{Invocation, Port, Role, Step, Work};
+pub(crate) use self::step::{Invocation, Port, Prologue, Role, Step, Work};
 use crate::expr::Program;
 use crate::host::HostData;
 use crate::shader::{Field, builtin};

@@ -92,12 +92,31 @@ pub(crate) struct Invocation {
     pub ports: Vec<Port>,
     pub workgroups: usize,
     pub operations: u64,
+    pub prologue: Prologue,
+}
+
+/// A dispatch's part in a [merger](super::prologue) with its neighbour.
+#[derive(Clone, Copy)]
+pub(crate) enum Prologue {
+    None,
+    /// It normalizes one row, which it moves in quads.
+    Offered,
+    /// The port at this position reads one row in quads, and the template can normalize it.
+    Accepted(usize),
 }
 
 impl Invocation {
     pub fn new(template: &'static Template) -> Self {
         let (constants, uniforms, ports) = Default::default();
-        Self { template, constants, uniforms, ports, workgroups: 1, operations: 0 }
+        Self {
+            template,
+            constants,
+            uniforms,
+            ports,
+            workgroups: 1,
+            operations: 0,
+            prologue: Prologue::None,
+        }
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = (BufferId, bool)> {
@@ -124,7 +143,16 @@ pub(crate) struct Port {
 
 #[derive(Clone)]
 pub(crate) enum Role {
-    Input { streamed: bool },
-    Output { buffer: BufferId, in_place: bool },
-    Function { parameters: SmallVec<[DataType; 4]> },
+    Input {
+        streamed: bool,
+    },
+    Output {
+        buffer: BufferId,
+        in_place: bool,
+    },
+    /// What an output would store, for a template that uses the value itself.
+    Epilogue,
+    Function {
+        parameters: SmallVec<[DataType; 4]>,
+    },
 }

@@ -95,19 +95,21 @@ class IOBinding:
         destinations = self._destinations
         if not destinations:
             raise InvalidArgument("no output is bound")
-        on_gpu = [
-            name
-            for name, to in destinations.items()
-            if (to.device_name() == "webgpu" if isinstance(to, OrtValue) else to)
+        on_gpu = [name for name, to in destinations.items() if to is True]
+        # Most runs have none, and a language model has dozens of outputs to go through.
+        filled = [
+            (index, name, to)
+            for index, (name, to) in enumerate(destinations.items())
+            if type(to) is not bool
         ]
+        on_gpu += [name for _, name, to in filled if to.device_name() == "webgpu"]
         outputs = session._run_to_values(list(destinations), self._inputs, run_options, on_gpu)
-        for index, (name, destination) in enumerate(destinations.items()):
-            if isinstance(destination, OrtValue):
-                try:
-                    destination.update_inplace(outputs[index])
-                except InvalidArgument as error:
-                    raise InvalidArgument(f'the value bound to output "{name}": {error}') from None
-                outputs[index] = destination
+        for index, name, destination in filled:
+            try:
+                destination.update_inplace(outputs[index])
+            except InvalidArgument as error:
+                raise InvalidArgument(f'the value bound to output "{name}": {error}') from None
+            outputs[index] = destination
         self._outputs = outputs
 
 

@@ -32,6 +32,10 @@ class InputConverter:
     def convert(self, feed: Mapping[str, Any]) -> dict[str, _Value]:
         values = {}
         for name, value in feed.items():
+            # A language model feeds dozens of these for every token.
+            if type(value) is OrtValue and type(content := value._content) is DeviceTensor:
+                values[name] = content
+                continue
             try:
                 values[name] = self._convert(name, value)
             except InvalidArgument as error:

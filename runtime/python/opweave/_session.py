@@ -196,7 +196,7 @@ class InferenceSession:
         inputs = self._input_converter.convert(feed)
         names = () if output_names is None else output_names
         outputs = self._native_session.run(inputs, names, keep_on_device, run_options)
-        return [convert_output(output) for output in outputs]
+        return [x if type(x) is _native.DeviceTensor else convert_output(x) for x in outputs]
 
     def _run_to_values(
         self,

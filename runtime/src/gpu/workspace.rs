@@ -1,5 +1,6 @@
 //! Runs jobs in the buffers and bind groups that a session keeps between runs.
 
+mod passes;
 mod recycle;
 mod room;
 
@@ -11,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wgpu::BufferUsages;
 
+use self::passes::{Dispatch, Passes};
 use self::recycle::Recycler;
 use super::buffer::STORAGE;
 use super::sync::Mapping;
@@ -100,6 +102,7 @@ pub(crate) struct Workspace {
     upload: Option<Buffer>,
     download: Option<Buffer>,
     outputs: Recycler,
+    passes: Passes,
     /// By pipeline and buffers.
     bind_groups: FxHashMap<BindGroupKey, wgpu::BindGroup>,
 }
@@ -121,21 +124,22 @@ struct Flight {
 
 const STATUS_SIZE: u64 = 16;
 const MAX_BIND_GROUPS: usize = 1 << 14;
-const FIRST_BATCH: usize = 10;
-const MAX_WORKGROUPS: u32 = 65_535;
 
 impl Workspace {
+    /// `meanwhile` is called while the GPU works.
     pub async fn run(
         &mut self,
         gpu: &Gpu,
         job: &Job,
         arguments: Arguments<'_>,
         wait: Wait,
+        meanwhile: impl FnOnce(),
     ) -> Result<Results> {
         let flight = gpu.guarded(|| self.submit(gpu, job, arguments)).await;
         // After a failure some of the buffers may be invalid.
         let Flight { upload, download, submission } =
             flight.inspect_err(|_| *self = Self::default())?;
+        meanwhile();
         tracing::info_span!("wait").in_scope(|| gpu.drive(submission, wait))?;
         upload.1.finished(gpu).await?;
         download.1.finished(gpu).await?;
@@ -165,31 +169,24 @@ impl Workspace {
         if job.has_checks {
             encoder.clear_buffer(self.find(&Location::Status, held)?.raw(), 0, None);
         }
-        let _span = tracing::info_span!("encode").entered();
-        if let Some(timer) = timer {
-            for (position, command) in job.commands.chunks(1).enumerate() {
-                self.encode_pass(
-                    gpu,
-                    job,
-                    command,
-                    held,
-                    &mut encoder,
-                    Some(timer.around(position)),
-                )?;
-            }
-            timer.resolve(&mut encoder);
-        } else {
-            self.encode_commands(gpu, job, held, &mut encoder)?;
+        let span = tracing::info_span!("encode").entered();
+        let (dispatches, are_kept) = self.bind_all(gpu, job, held)?;
+        let mut encoded = Vec::new();
+        match timer {
+            Some(timer) => passes::encode_timed(&dispatches, &mut encoder, timer),
+            None => encoded = self.passes.encode(gpu, &dispatches, &mut encoder),
         }
         let download = self.encode_downloads(gpu, job, held, growth, &mut encoder)?;
+        let submission = gpu.queue.submit(encoded.into_iter().chain([encoder.finish()]));
+        drop(span);
 
-        let submission = gpu.queue.submit([encoder.finish()]);
         let remap = |buffer: Buffer, mode| {
             let mapping = Mapping::start(&buffer, mode);
             (buffer, mapping)
         };
         let (upload, download) =
             (remap(upload, wgpu::MapMode::Write), remap(download, wgpu::MapMode::Read));
+        self.passes.look_ahead(gpu, if are_kept { dispatches } else { Vec::new() });
         Ok(Flight { upload, download, submission })
     }
 
@@ -274,45 +271,25 @@ impl Workspace {
         Ok(staging)
     }
 
-    /// Submits the commands in growing batches, so that the GPU works while the rest are encoded.
-    /// The last batch is left in `encoder`.
-    fn encode_commands(
+    /// Also tells whether all their bind groups are kept.
+    fn bind_all(
         &mut self,
         gpu: &Gpu,
         job: &Job,
         held: &FxHashMap<BufferId, Buffer>,
-        encoder: &mut wgpu::CommandEncoder,
-    ) -> Result<()> {
-        let (mut rest, mut batch) = (&job.commands[..], FIRST_BATCH);
-        while rest.len() > 2 * batch {
-            self.encode_pass(gpu, job, &rest[..batch], held, encoder, None)?;
-            let next = gpu.raw.create_command_encoder(&Default::default());
-            gpu.queue.submit([std::mem::replace(encoder, next).finish()]);
-            (rest, batch) = (&rest[batch..], 3 * batch);
+    ) -> Result<(Vec<Dispatch>, bool)> {
+        let (mut dispatches, mut are_kept) = (Vec::with_capacity(job.commands.len()), true);
+        for command in &*job.commands {
+            let (bind_group, is_kept) = self.bind_group(gpu, command, held)?;
+            are_kept &= is_kept;
+            dispatches.push(Dispatch {
+                pipeline: command.pipeline.clone(),
+                bind_group,
+                uniform_offset: command.uniform_offset,
+                workgroups: job.workgroups(command),
+            });
         }
-        self.encode_pass(gpu, job, rest, held, encoder, None)
-    }
-
-    fn encode_pass(
-        &mut self,
-        gpu: &Gpu,
-        job: &Job,
-        commands: &[Command],
-        held: &FxHashMap<BufferId, Buffer>,
-        encoder: &mut wgpu::CommandEncoder,
-        timestamp_writes: Option<wgpu::ComputePassTimestampWrites>,
-    ) -> Result<()> {
-        let mut pass = encoder
-            .begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-        for command in commands.iter().filter(|command| job.workgroups(command) > 0) {
-            let bind_group = self.bind_group(gpu, command, held)?;
-            pass.set_pipeline(&command.pipeline.raw);
-            pass.set_bind_group(0, &bind_group, &[command.uniform_offset]);
-            let workgroups = job.workgroups(command);
-            let rows = workgroups.div_ceil(MAX_WORKGROUPS);
-            pass.dispatch_workgroups(workgroups.div_ceil(rows), rows, 1);
-        }
-        Ok(())
+        Ok((dispatches, are_kept))
     }
 
     fn bind_group(
@@ -320,13 +297,13 @@ impl Workspace {
         gpu: &Gpu,
         command: &Command,
         held: &FxHashMap<BufferId, Buffer>,
-    ) -> Result<wgpu::BindGroup> {
+    ) -> Result<(wgpu::BindGroup, bool)> {
         let buffers = command.bindings.iter().map(|location| self.find(location, held));
         let buffers: SmallVec<[&Buffer; 8]> =
             self.uniforms.iter().map(Ok).chain(buffers).collect::<Result<_>>()?;
         let key = (command.pipeline.id, buffers.iter().map(|buffer| buffer.id()).collect());
         if let Some(bind_group) = self.bind_groups.get(&key) {
-            return Ok(bind_group.clone());
+            return Ok((bind_group.clone(), true));
         }
 
         let bind_group = gpu.bind(&command.pipeline, &buffers)?;
@@ -339,7 +316,7 @@ impl Workspace {
         if may_keep {
             self.bind_groups.insert(key, bind_group.clone());
         }
-        Ok(bind_group)
+        Ok((bind_group, may_keep))
     }
 
     fn encode_downloads(

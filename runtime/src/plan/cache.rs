@@ -3,14 +3,14 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use opweave_kernels::trace::Input;
-use opweave_kernels::{BufferId, DataLocation, DataType, HostData, bucket};
+use opweave_kernels::{BufferId, DataType, HostData, bucket};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::finished::Finished;
 use super::precedent::Precedent;
-use super::request::{Feed, Request, free_axes};
+use super::request::{Request, free_axes};
 use super::segment::Segment;
+use super::signature::Signature;
 use crate::Value;
 use crate::gpu::Growth;
 
@@ -36,58 +36,15 @@ impl Plan {
     }
 }
 
-/// All that a plan depends on, apart from its assumptions.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Signature {
-    inputs: Vec<Item>,
-    tensors: Vec<Input>,
-    outputs: Vec<(usize, bool)>,
-    is_logged: bool,
-}
-
-#[derive(Clone, PartialEq, Eq)]
-enum Item {
-    Default,
-    None,
-    Tensor(DataLocation),
-    /// Followed by so many tensors.
-    Sequence(usize),
-}
-
-impl Signature {
-    pub fn of(request: &Request, feed: &Feed, is_logged: bool) -> Self {
-        let mut inputs = Vec::with_capacity(request.inputs.len());
-        for input in request.inputs {
-            inputs.extend(match input {
-                None => Some(Item::Default),
-                Some(Value::None) => Some(Item::None),
-                Some(Value::Sequence(tensors)) => Some(Item::Sequence(tensors.len())),
-                Some(Value::Tensor(_)) => None,
-            });
-            let tensors = input.iter().flat_map(Value::tensors);
-            inputs.extend(tensors.map(|x| Item::Tensor(x.location())));
-        }
-        Self { inputs, tensors: feed.inputs.clone(), outputs: request.outputs.to_vec(), is_logged }
-    }
-
-    /// Whether the two differ at most in sizes that share their buckets.
-    fn is_near(&self, other: &Self) -> bool {
-        let buckets = |&size: &usize| if size == 0 { 0 } else { bucket(size) };
-        let is_near = |(own, other): (&Input, &Input)| {
-            own.shape.iter().map(buckets).eq(other.shape.iter().map(buckets))
-                && (own.dtype, own.appending) == (other.dtype, other.appending)
-        };
-        self.tensors.iter().zip(&other.tensors).all(is_near)
-            && (&self.inputs, &self.outputs) == (&other.inputs, &other.outputs)
-            && self.is_logged == other.is_logged
-    }
-}
-
 /// In both of its lists, the most recently used is last.
 #[derive(Default)]
 pub(super) struct PlanCache {
     plans: Vec<(Signature, Arc<Plan>)>,
     precedents: Vec<(Signature, Precedent)>,
+    /// Of the last run, if it had a cache to append to.
+    growing: Option<Signature>,
+    /// What the next run is expected to have.
+    foreseen: Option<Signature>,
     /// Hashes of the capacity buckets that the workspace has been sized for.
     buckets: FxHashSet<u64>,
 }
@@ -109,19 +66,34 @@ impl PlanCache {
     }
 
     /// A plan derived from one for nearby shapes.
-    pub fn revise(
-        &mut self,
-        signature: &Signature,
-        request: &Request,
-        feed: &Feed,
-    ) -> Option<Plan> {
+    pub fn revise(&mut self, signature: &Signature, request: &Request) -> Option<Plan> {
         let recent = self.precedents.iter_mut().enumerate().rev();
         let (position, plan) = recent
             .filter(|(_, (known, it))| known.is_near(signature) && it.plan.holds_for(request))
             .take(Self::MAX_ATTEMPTS)
-            .find_map(|(position, (_, it))| Some((position, it.revise(request, feed)?)))?;
+            .find_map(|(position, (_, it))| {
+                Some((position, it.revise(request, &signature.tensors)?))
+            })?;
         self.precedents[position..].rotate_left(1);
         Some(plan)
+    }
+
+    /// A cache that has grown since the last run will most likely grow by as much again.
+    pub fn foresee(&mut self, signature: &Signature) {
+        let last =
+            std::mem::replace(&mut self.growing, signature.grows().then(|| signature.clone()));
+        self.foreseen = last.and_then(|last| signature.continued_from(&last));
+    }
+
+    /// Makes the plan of the run that has been foreseen.
+    pub fn anticipate(&mut self, request: &Request) {
+        let Some(signature) = self.foreseen.take() else { return };
+        let _span = tracing::info_span!("plan").entered();
+        if self.find(&signature, request).is_none()
+            && let Some(plan) = self.revise(&signature, request)
+        {
+            self.insert(signature, Arc::new(plan));
+        }
     }
 
     /// Whether a plan may be kept although it depends on the value of this input.

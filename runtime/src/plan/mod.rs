@@ -11,6 +11,7 @@ mod report;
 mod request;
 mod run;
 mod segment;
+mod signature;
 mod slots;
 mod tracer;
 

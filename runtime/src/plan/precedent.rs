@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use opweave_kernels::trace::{Draft, Note};
+use opweave_kernels::trace::{Draft, Input, Note};
 use opweave_kernels::{Context, Value};
 
 use super::Request;
 use super::cache::Plan;
 use super::finished::Finished;
 use super::recorder::Task;
-use super::request::Feed;
 
 pub(super) struct Precedent {
     pub plan: Arc<Plan>,
@@ -21,13 +20,13 @@ pub(super) struct Precedent {
 
 impl Precedent {
     /// The plan for other inputs, if only its numbers differ. Its assumptions must hold.
-    pub fn revise(&mut self, request: &Request, feed: &Feed) -> Option<Plan> {
+    pub fn revise(&mut self, request: &Request, inputs: &[Input]) -> Option<Plan> {
         let Self { plan, draft, tasks, outputs } = self;
         let mut repeat = |entry: usize, cx: &mut Context, inputs: &[&Value]| {
             request.interrupt.check().ok()?;
             tasks[entry].repeat(request.program, cx, inputs)
         };
-        let revision = draft.revise(&feed.inputs, outputs, &mut repeat)?;
+        let revision = draft.revise(inputs, outputs, &mut repeat)?;
         let finish = |value| Finished::of(value, &revision.buffers).ok();
         Some(Plan {
             outputs: revision.values.iter().map(finish).collect::<Option<_>>()?,

@@ -7,13 +7,14 @@ use opweave_kernels::trace::{Check, Demand, Draft, Launch, Trace};
 use opweave_kernels::{self as kernels, BufferId, Result, bail};
 use tracing::Instrument;
 
-use super::cache::{Plan, PlanCache, Signature};
+use super::cache::{Plan, PlanCache};
 use super::memory::{Memory, lost_output};
 use super::precedent::Precedent;
 use super::recorder::Recorder;
 use super::report::{describe, report};
 use super::request::{Feed, Request};
 use super::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
+use super::signature::Signature;
 use super::tracer::{Pause, Tracer};
 use crate::gpu::{Arguments, Buffer, Growth, Pipeline, Timer, Workspace};
 use crate::{StepReport, Value};
@@ -46,6 +47,7 @@ impl Runner {
     async fn attempt(&mut self, request: &Request<'_>, feed: &Feed) -> Result<Vec<Value>> {
         let is_logged = tracing::enabled!(tracing::Level::TRACE);
         let signature = Signature::of(request, feed, is_logged);
+        self.plans.foresee(&signature);
         let (plan, mut memory) = match self.plans.find(&signature, request) {
             Some(plan) => (plan.clone(), Memory::new(request, &plan.inputs, Growth::NONE)?),
             None => {
@@ -65,7 +67,7 @@ impl Runner {
         signature: Signature,
         is_logged: bool,
     ) -> Result<(Arc<Plan>, Memory)> {
-        if let Some(plan) = self.plans.revise(&signature, request, feed).map(Arc::new) {
+        if let Some(plan) = self.plans.revise(&signature, request).map(Arc::new) {
             tracing::debug!("revised a plan");
             let memory = Memory::new(request, &plan.inputs, Growth::NONE)?;
             self.plans.insert(signature, plan.clone());
@@ -238,7 +240,8 @@ impl Runner {
         let fits = |bytes| request.program.limits.check_gpu_bytes(taken + bytes);
         let growth = self.workspace.make_room(job, &uploads, *growth, fits)?;
         let arguments = Arguments { uploads: &uploads, held, growth, timer: timer.as_ref() };
-        let results = self.workspace.run(gpu, job, arguments, request.wait).await?;
+        let meanwhile = || self.plans.anticipate(request);
+        let results = self.workspace.run(gpu, job, arguments, request.wait, meanwhile).await?;
         tracing::debug_span!(
             "memory",
             weights = self.weights.bytes(),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use opweave_kernels::{Result, error};
 
-use super::feed::names;
+use super::feed::{Finder, names};
 use crate::ValueInfo;
 use crate::plan::Interrupt;
 
@@ -66,8 +66,9 @@ impl RunOptions {
 
     /// The position of each wanted output, and whether it stays on the device.
     pub(super) fn select(&self, declared: &[ValueInfo]) -> Result<Vec<(usize, bool)>> {
-        let find = |name: &String| {
-            declared.iter().position(|output| output.name() == name).ok_or_else(|| {
+        let mut finder = Finder::new(declared);
+        let mut find = |name: &String| {
+            finder.position(name).ok_or_else(|| {
                 error!(
                     InvalidInput,
                     "the model has no output {name:?}; its outputs are {:?}",
@@ -75,7 +76,7 @@ impl RunOptions {
                 )
             })
         };
-        let on_device: Vec<_> = self.on_device.iter().map(find).collect::<Result<_>>()?;
+        let on_device: Vec<_> = self.on_device.iter().map(&mut find).collect::<Result<_>>()?;
         let wanted: Vec<_> = match &self.outputs {
             Some(names) => names.iter().map(find).collect::<Result<_>>()?,
             None => (0..declared.len()).collect(),
