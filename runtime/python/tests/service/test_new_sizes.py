@@ -74,7 +74,9 @@ def test_a_branch_that_a_size_chooses():
     nodes = [
         node("Size", ["z"], ["size"]),
         node("Greater", ["size", "limit"], ["is_large"]),
-        node("If", ["is_large"], ["y"], then_branch=branch("Softmax"), else_branch=branch("Hardmax")),
+        node(
+            "If", ["is_large"], ["y"], then_branch=branch("Softmax"), else_branch=branch("Hardmax")
+        ),
     ]
     check_sizes(nodes, ["y"], {"limit": np.array(85)})
 
