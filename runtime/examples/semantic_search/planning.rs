@@ -8,6 +8,7 @@
 
 mod hub;
 mod minilm;
+#[expect(dead_code, reason = "only the times are wanted here")]
 #[path = "../../cli/src/commands/bench/spans.rs"]
 mod spans;
 
