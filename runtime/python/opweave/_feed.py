@@ -30,7 +30,7 @@ class InputConverter:
         self._sequences = {name for name, type in types.items() if "seq(" in type}
 
     def convert(self, feed: Mapping[str, Any]) -> dict[str, _Value]:
-        values = {}
+        values: dict[str, _Value] = {}
         for name, value in feed.items():
             # A language model feeds dozens of these for every token.
             if type(value) is OrtValue and type(content := value._content) is DeviceTensor:
