@@ -29,6 +29,8 @@ pub struct Capabilities {
     pub compute_units: usize,
     /// The cooperative matrices, at the tier that has them.
     pub matrices: Option<Matrices>,
+    /// Whether `float32` operands may be rounded to `float16` to use those.
+    pub float16_products: bool,
 }
 
 /// Square cooperative matrices that multiply `f16` and sum in `f32`.
@@ -49,5 +51,12 @@ impl Capabilities {
         binding_size: 128 << 20,
         compute_units: 16,
         matrices: None,
+        float16_products: false,
     };
+
+    /// The cooperative matrices, if products of `dtype` may use them.
+    pub(crate) fn matrices_for(&self, dtype: crate::DataType) -> Option<Matrices> {
+        use crate::DataType::{Float16, Float32};
+        self.matrices.filter(|_| dtype == Float16 || (dtype == Float32 && self.float16_products))
+    }
 }

@@ -73,10 +73,9 @@ enum Threads {
 impl Threads {
     fn choose(device: &Capabilities, operands: &Operands) -> Option<Self> {
         let &Operands { ref batch, queries, keys, key_size, value_size, .. } = operands;
-        let has_octets =
-            operands.dtype() == DataType::Float16 && key_size % 8 == 0 && value_size % 8 == 0;
-        let matrices = device.matrices.filter(|_| has_octets && bucket(queries) >= 32);
-        matrices
+        let suits_matrices = key_size % 8 == 0 && value_size % 8 == 0 && bucket(queries) >= 32;
+        (device.matrices_for(operands.dtype()))
+            .filter(|_| suits_matrices)
             .and_then(|matrices| Self::on_matrices(device, matrices, operands.quads()))
             .or_else(|| Self::plain(device, batch, queries, operands.quads()))
             .filter(|_| keys <= MAX_KEYS)
@@ -126,7 +125,8 @@ impl Threads {
                     .constant("fragment", matrices.size)
                     .constant("subgroup", matrices.subgroup)
                     .constant("subgroups", subgroups)
-                    .constant("width", MATRIX_STEP);
+                    .constant("width", MATRIX_STEP)
+                    .uniform("is_true", 1_u32);
                 (subgroups * matrices.subgroup, dispatch)
             }
         };

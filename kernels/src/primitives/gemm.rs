@@ -37,7 +37,7 @@ impl Gemm {
         left: impl for<'cx> FnOnce(Dispatch<'cx>) -> Dispatch<'cx>,
     ) -> Result<Tensor> {
         let Problem { batch, rows, columns, depth } = self.problem;
-        let matrices = cx.capabilities.matrices.filter(|_| self.dtype == DataType::Float16);
+        let matrices = cx.capabilities.matrices_for(self.dtype);
         let (tile, parts) = tile::choose(self.capacity, &cx.capabilities, matrices);
         let (row_tiles, column_tiles) =
             (rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns()));
@@ -48,7 +48,8 @@ impl Gemm {
             Some(matrices) => (cx.dispatch(&GEMM_MATRIX))
                 .constant("fragment", matrices.size)
                 .constant("subgroup", matrices.subgroup)
-                .constant("staged", tile.staged),
+                .constant("staged", tile.staged)
+                .uniform("is_true", 1_u32),
         };
         let part_type = if parts == 1 { self.dtype } else { DataType::Float32 };
         let [y] = left(dispatch)
@@ -64,6 +65,7 @@ impl Gemm {
             .constant("share_columns", tile.share[0])
             .constant("share_rows", tile.share[1])
             .constant("slab", tile.slab)
+            .constant("is_ragged", depth % tile.slab != 0 || depth != self.capacity.depth)
             .uniform("rows", rows)
             .uniform("columns", columns)
             .uniform("depth", depth)

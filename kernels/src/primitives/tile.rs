@@ -21,13 +21,14 @@ pub(super) struct Tile {
     /// How much of the depth is in workgroup memory at a time.
     pub slab: usize,
     /// How many times the grid of threads is there, to share the depth of a slab.
+    /// A lone team's grid is made of blocks of 8 × 4 threads, whose shares have whole quads of rows.
     pub teams: usize,
     /// The fragments that a subgroup passes through workgroup memory at a time.
     pub staged: usize,
     cost: Cost,
 }
 
-/// Nanoseconds on an H100 or H200, fitted to some 40 products of real models at every split.
+/// Nanoseconds on an H200, fitted to the products of six models and to one of 4096³.
 #[derive(Clone, Copy, Debug)]
 struct Cost {
     /// For a slab, when a compute unit has enough workgroups to hide their waits.
@@ -86,7 +87,8 @@ impl Tile {
     fn memory(self, matrices: Option<Matrices>) -> usize {
         let Some(Matrices { size, .. }) = matrices else {
             let sums = (self.teams - 1) * self.rows() * self.columns();
-            return 4 * sums.max(self.slab * (self.rows() + self.columns()));
+            let padding = if self.teams == 1 { 8 } else { 0 };
+            return 4 * sums.max(self.slab * (self.rows() + padding + self.columns()));
         };
         let slabs = self.rows() * (self.slab + 8) + self.slab * (self.columns() + 8);
         2 * slabs + 4 * self.grid[0] * self.grid[1] * size * (self.staged * size + 4)
@@ -95,26 +97,25 @@ impl Tile {
 
 /// The last of each family fits on any device.
 const TILES: [Tile; 8] = [
-    Tile::new([16, 16], [8, 8], 16, [1908, 1908, 3641, 8341]),
-    Tile::new([8, 16], [8, 8], 16, [950, 1295, 1256, 10747]),
-    Tile::new([8, 8], [8, 8], 32, [1025, 1690, 710, 10478]).teams(2),
-    Tile::new([16, 8], [4, 4], 32, [595, 1057, 275, 7348]).teams(2),
-    Tile::new([8, 16], [4, 4], 16, [292, 810, 190, 7731]),
-    Tile::new([8, 8], [4, 4], 64, [728, 1215, 161, 7537]).teams(4),
-    Tile::new([4, 4], [4, 1], 256, [747, 1005, 52, 7829]).teams(16),
-    Tile::new([8, 4], [4, 4], 64, [450, 874, 248, 7348]).teams(8),
+    Tile::new([16, 16], [8, 8], 16, [1495, 1582, 3886, 7432]),
+    Tile::new([8, 16], [8, 8], 16, [779, 948, 1917, 8561]),
+    Tile::new([16, 8], [8, 8], 16, [769, 932, 1660, 8675]),
+    Tile::new([16, 16], [4, 4], 16, [462, 601, 545, 6148]),
+    Tile::new([8, 16], [4, 4], 16, [247, 565, 247, 6067]),
+    Tile::new([16, 8], [4, 4], 32, [562, 727, 317, 6360]).teams(2),
+    Tile::new([4, 4], [4, 1], 256, [679, 715, 304, 6192]).teams(16),
+    Tile::new([8, 4], [4, 4], 64, [384, 650, 451, 6017]).teams(8),
 ];
 
 /// For fragments of 16 × 16.
-const MATRIX_TILES: [Tile; 8] = [
-    Tile::new([4, 4], [64, 32], 32, [1025, 1025, 5601, 5154]).staged(1),
-    Tile::new([4, 2], [64, 64], 32, [1065, 1065, 5601, 6077]),
-    Tile::new([2, 4], [64, 64], 32, [1121, 1121, 5892, 5632]),
-    Tile::new([2, 4], [64, 32], 64, [1240, 1240, 3207, 6725]).staged(1),
-    Tile::new([2, 2], [32, 64], 32, [450, 821, 1288, 7074]),
-    Tile::new([2, 2], [32, 32], 32, [248, 732, 728, 6640]).staged(1),
-    Tile::new([2, 2], [32, 16], 128, [915, 1215, 473, 7074]),
-    Tile::new([2, 2], [32, 16], 64, [377, 852, 417, 6811]),
+const MATRIX_TILES: [Tile; 7] = [
+    Tile::new([4, 4], [64, 32], 32, [1008, 1008, 8203, 4500]).staged(1),
+    Tile::new([2, 2], [64, 64], 32, [393, 723, 7668, 4500]).staged(1),
+    Tile::new([2, 4], [64, 32], 64, [1125, 1125, 5174, 6011]).staged(1),
+    Tile::new([2, 2], [32, 32], 32, [216, 563, 1148, 5459]).staged(1),
+    Tile::new([2, 2], [32, 32], 64, [417, 726, 1490, 5804]).staged(1),
+    Tile::new([2, 2], [32, 16], 128, [734, 851, 1468, 5292]),
+    Tile::new([2, 2], [32, 16], 64, [321, 665, 827, 5543]),
 ];
 
 /// A map adds the parts up, with one operand for each.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use opweave::{Device, Model, Session};
+use opweave::{Device, Model, Session, SessionBuilder};
 
 use crate::Options;
 use crate::terminal::with_spinner;
@@ -22,6 +22,12 @@ pub fn device(options: &Options) -> Result<Device> {
 }
 
 /// Makes a model ready to run on a device.
-pub fn session(model: Model, device: Device) -> Result<Session> {
-    Ok(with_spinner("loading the model", || Session::builder().device(device).build(model))?)
+pub fn session(model: Model, device: Device, options: &Options) -> Result<Session> {
+    let builder = builder(device, options);
+    Ok(with_spinner("loading the model", || builder.build(model))?)
+}
+
+/// The settings of every session.
+pub fn builder(device: Device, options: &Options) -> SessionBuilder {
+    Session::builder().device(device).float16_products(options.float16_products)
 }

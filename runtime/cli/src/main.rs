@@ -48,6 +48,9 @@ struct Options {
     /// The GPU to use: its number in `opweave devices`, or a part of its name [env: OPWEAVE_DEVICE]
     #[arg(long, global = true)]
     device: Option<String>,
+    /// Let float32 products round their operands to float16, for cooperative matrices
+    #[arg(long, global = true)]
+    float16_products: bool,
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,

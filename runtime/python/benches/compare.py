@@ -4,7 +4,8 @@
 
 A network's time is the median from a NumPy input to a NumPy output. Its error is the relative
 2-norm against the float32 network on ONNX Runtime's CPU provider. The MatMul's operands and product
-stay on the GPU. The exit status is 1 if opweave fails or exceeds the limit of error.
+stay on the GPU; its time is that of 20 runs and one wait for the GPU, divided by 20. The exit
+status is 1 if opweave fails or exceeds the limit of error.
 """
 
 import argparse
@@ -32,6 +33,7 @@ PRECISIONS: dict[str, Precision] = {"f32": np.float32, "f16": np.float16}
 ERROR_LIMITS = {"f32": 1e-4, "f16": 1e-2}
 FEWEST_RUNS = 5
 CHECKED_ROWS = 16
+RUNS_IN_A_ROW = 20
 
 Result = dict[str, float]
 Network = Callable[[Precision, Array], ModelProto]
@@ -73,12 +75,20 @@ def time_matmul(precision: Precision, size: int, seconds: float, runtime: str) -
     for name, matrix in (("a", a), ("b", b)):
         binding.bind_ortvalue_input(name, opweave.OrtValue.ortvalue_from_numpy(matrix, "webgpu"))
     binding.bind_output("y", "webgpu")
-    # A run returns when the GPU has finished it.
-    milliseconds = median_milliseconds(lambda: session.run_with_iobinding(binding), seconds)
+
+    def run(count: int) -> None:
+        for _ in range(count):
+            session.run_with_iobinding(binding)
+        binding.synchronize_outputs()
+
+    milliseconds = median_milliseconds(partial(run, RUNS_IN_A_ROW), seconds / 2) / RUNS_IN_A_ROW
+    alone = median_milliseconds(partial(run, 1), seconds / 2)
     rows = np.linspace(0, size - 1, CHECKED_ROWS).astype(int)
     expected = a[rows].astype(np.float64) @ b.astype(np.float64)
     error = relative_error(binding.get_outputs()[0].numpy()[rows], expected)
-    return {"ms": milliseconds, "error": error, "tflops": 2 * size**3 / milliseconds / 1e9}
+    rates = {"tflops": milliseconds, "tflops_alone": alone}
+    rates = {name: 2 * size**3 / time / 1e9 for name, time in rates.items()}
+    return {"ms": milliseconds, "error": error, **rates}
 
 
 def all_networks(is_small: bool) -> Iterator[tuple[str, Network, Array]]:
@@ -130,6 +140,7 @@ def print_row(name: str, runtime: str, result: Result, ours: Result | None, limi
         remarks.append(f"{result['ms'] / ours['ms']:.2f} times opweave's time")
     if "tflops" in result:
         remarks.append(f"{result['tflops']:.3g} TFLOP/s")
+        remarks.append(f"{result['tflops_alone']:.3g} if each run is waited for")
     if not result["error"] <= limit:
         remarks.append(f"the error exceeds {limit:g}")
     figures = f"{result['ms']:10.3f}{result['error']:10.1e}"

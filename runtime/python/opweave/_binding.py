@@ -22,6 +22,7 @@ class IOBinding:
     """
 
     def __init__(self, session: InferenceSession) -> None:
+        self._device = session._native_device
         self._inputs: dict[str, Any] = {}
         # The value that an output is written into, or whether a new one stays on the GPU.
         self._destinations: dict[str, OrtValue | bool] = {}
@@ -89,7 +90,8 @@ class IOBinding:
         """Has no effect: the GPU does its work in the order given."""
 
     def synchronize_outputs(self) -> None:
-        """Has no effect: reading an output waits for it."""
+        """Wait until the GPU has finished. Only timing needs this: reading an output waits."""
+        self._device.synchronize()
 
     def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
         destinations = self._destinations
@@ -110,7 +112,7 @@ class IOBinding:
             except InvalidArgument as error:
                 raise InvalidArgument(f'the value bound to output "{name}": {error}') from None
             outputs[index] = destination
-        self._outputs = outputs
+        self._outputs, self._device = outputs, session._native_device
 
 
 def _copy_to_cpu(value: OrtValue) -> Any:

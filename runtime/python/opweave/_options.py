@@ -56,7 +56,7 @@ class SessionOptions:
     _dimensions: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        """Store an entry. Those called `opweave.limits.NAME` set a limit; others have no effect."""
+        """Store an entry. Only `opweave.float16_products` and `opweave.limits.NAME` have effect."""
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:
@@ -72,6 +72,12 @@ class SessionOptions:
 
     def register_custom_ops_library(self, path: str) -> None:
         """Has no effect. A model that needs the library's operators is refused with their names."""
+
+    def _is_on(self, key: str) -> bool:
+        value = self._entries.get(key, "0")
+        if value not in ("0", "1"):
+            raise InvalidArgument(f'config entry "{key}": expected "0" or "1", got "{value}"')
+        return value == "1"
 
 
 @dataclass(slots=True, kw_only=True, eq=False)

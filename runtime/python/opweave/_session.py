@@ -183,7 +183,8 @@ class InferenceSession:
     def _prepare(self, device: _native.Device) -> None:
         level = self._sess_options.graph_optimization_level
         optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._native_session = _native.Session(self._native_model, device, optimize)
+        rounds = self._sess_options._is_on("opweave.float16_products")
+        self._native_session = _native.Session(self._native_model, device, optimize, rounds)
         self._native_device = device
 
     def _run_to_contents(

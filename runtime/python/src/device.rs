@@ -52,6 +52,11 @@ impl Device {
         })
     }
 
+    fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
+        let device = self.0.get()?;
+        call_runtime(py, || device.synchronize())
+    }
+
     fn upload(&self, py: Python<'_>, tensor: &Bound<'_, PyAny>) -> PyResult<DeviceTensor> {
         let (device, tensor) = (self.0.get()?, host_tensor_from_python(tensor)?);
         call_runtime(py, || tensor.to_device(device)).map(DeviceTensor::new)

@@ -20,9 +20,17 @@ pub struct Session(Unforked<opweave::Session>);
 #[pymethods]
 impl Session {
     #[new]
-    fn build(py: Python<'_>, model: &Model, device: &Device, optimize: bool) -> PyResult<Self> {
-        let builder =
-            opweave::Session::builder().device(device.0.get()?.clone()).optimize(optimize);
+    fn build(
+        py: Python<'_>,
+        model: &Model,
+        device: &Device,
+        optimize: bool,
+        float16_products: bool,
+    ) -> PyResult<Self> {
+        let builder = opweave::Session::builder()
+            .device(device.0.get()?.clone())
+            .optimize(optimize)
+            .float16_products(float16_products);
         let session = call_runtime(py, || builder.build(model.0.clone()))?;
         Ok(Self(Unforked::new(session)))
     }

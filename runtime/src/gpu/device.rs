@@ -18,7 +18,7 @@ pub struct Device(Arc<Gpu>);
 pub(crate) struct Gpu {
     pub(super) raw: wgpu::Device,
     pub(super) queue: wgpu::Queue,
-    adapter: Adapter,
+    pub(super) adapter: Adapter,
     pub capabilities: Capabilities,
     /// What the offset of each dispatch's uniforms is a multiple of.
     pub uniform_alignment: usize,
@@ -85,6 +85,16 @@ impl Device {
         self.0.capabilities.tier
     }
 
+    /// Waits until the GPU has finished all that it has been given.
+    ///
+    /// Only timing needs this: a run whose outputs all stay on the device may return earlier, but
+    /// whatever reads them comes after it.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.drive(None, super::Wait::Block)?;
+        self.0.check_alive()
+    }
+
     /// What has been created on the device so far.
     pub fn statistics(&self) -> Statistics {
         let Counters { pipelines, buffers, bind_groups, bytes, .. } = &*self.0.counters;
@@ -119,6 +129,7 @@ impl Device {
             binding_size: largest - largest % page_alignment,
             compute_units: adapter.compute_units(),
             matrices: adapter.matrices().filter(|_| tier == Tier::Matrix),
+            float16_products: false,
         };
         tracing::info!("using {adapter} at the tier {tier}");
         let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;

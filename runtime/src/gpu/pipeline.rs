@@ -58,7 +58,7 @@ impl Gpu {
     #[cfg(not(target_family = "wasm"))]
     async fn compile_all(&self, launches: &[&Launch]) -> Result<()> {
         let mut results = vec![Ok(()); launches.len()];
-        super::threads::in_parallel(
+        super::threads::on_new_threads(
             launches.iter().zip(&mut results).collect(),
             |(launch, result)| {
                 *result = pollster::block_on(self.compile(launch));

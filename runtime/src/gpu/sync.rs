@@ -58,27 +58,40 @@ impl Gpu {
         submission: Option<wgpu::SubmissionIndex>,
         wait: Wait,
     ) -> Result<()> {
-        fn poll(
-            device: &wgpu::Device,
-            submission_index: Option<wgpu::SubmissionIndex>,
-        ) -> Result<()> {
-            let polled = device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
-            polled.map(drop).map_err(|cause| error!(Device, "waiting for the GPU failed: {cause}"))
-        }
-
         if wait == Wait::Block {
-            return poll(&self.raw, submission)
+            self.spin(submission.as_ref());
+            return sleep_until(&self.raw, submission)
                 .map_err(|error| self.probe().err().unwrap_or(error));
         }
         let requests = self.poller.requests.get_or_init(|| {
             let (sender, receiver) = std::sync::mpsc::channel();
             let device = self.raw.clone();
-            let serve = move || receiver.into_iter().for_each(|index| drop(poll(&device, index)));
+            let serve =
+                move || receiver.into_iter().for_each(|index| drop(sleep_until(&device, index)));
             // Without the thread the channel is closed, and callers poll for themselves.
             drop(std::thread::Builder::new().name("opweave-poll".into()).spawn(serve));
             sender
         });
-        requests.send(submission).or_else(|unsent| poll(&self.raw, unsent.0))
+        requests.send(submission).or_else(|unsent| sleep_until(&self.raw, unsent.0))
+    }
+
+    /// Waking a thread takes from 0.1 to 1 ms, so a short wait is a busy one. Other kinds of
+    /// adapter share the processor's cores or its power.
+    #[cfg(not(target_family = "wasm"))]
+    fn spin(&self, submission: Option<&wgpu::SubmissionIndex>) {
+        use std::time::{Duration, Instant};
+        const LONGEST: Duration = Duration::from_millis(12);
+
+        if self.adapter.kind() != super::AdapterKind::Discrete {
+            return;
+        }
+        let (start, timeout) = (Instant::now(), Some(Duration::ZERO));
+        let look = || {
+            self.raw.poll(wgpu::PollType::Wait { submission_index: submission.cloned(), timeout })
+        };
+        while matches!(look(), Err(wgpu::PollError::Timeout)) && start.elapsed() < LONGEST {
+            std::thread::yield_now();
+        }
     }
 
     #[cfg(target_family = "wasm")]
@@ -117,6 +130,16 @@ impl Gpu {
         }
         made.ok_or_else(|| error!(Device, "the GPU takes no data"))
     }
+}
+
+/// Without a `submission_index`, until all that has been submitted has run.
+#[cfg(not(target_family = "wasm"))]
+pub(super) fn sleep_until(
+    device: &wgpu::Device,
+    submission_index: Option<wgpu::SubmissionIndex>,
+) -> Result<()> {
+    let polled = device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+    polled.map(drop).map_err(|cause| error!(Device, "waiting for the GPU failed: {cause}"))
 }
 
 fn convert(error: &wgpu::Error) -> Error {

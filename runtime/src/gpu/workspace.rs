@@ -1,5 +1,6 @@
 //! Runs jobs in the buffers and bind groups that a session keeps between runs.
 
+mod flight;
 mod passes;
 mod recycle;
 mod room;
@@ -12,10 +13,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wgpu::BufferUsages;
 
+use self::flight::Flight;
 use self::passes::{Dispatch, Passes};
 use self::recycle::Recycler;
 use super::buffer::STORAGE;
-use super::sync::Mapping;
+use super::threads::join;
 use super::transfer::{DOWNLOAD, UPLOAD, read_mapped, write_mapped};
 use super::{Buffer, Gpu, Pipeline, Timer, Wait, padded_size};
 
@@ -62,6 +64,11 @@ impl Job {
         self.uniforms[start..start + 4].copy_from_slice(&value.to_ne_bytes());
     }
 
+    /// Whether the host has to hear how it went.
+    fn reports_back(&self) -> bool {
+        self.has_checks || !self.downloads.is_empty()
+    }
+
     fn workgroups(&self, command: &Command) -> u32 {
         bytemuck::pod_read_unaligned(&self.uniforms[command.uniform_offset as usize..][..4])
     }
@@ -84,6 +91,7 @@ impl Growth {
 }
 
 /// What a job gave back.
+#[derive(Default)]
 pub(crate) struct Results {
     pub downloads: Vec<HostData>,
     /// The lowest number among the checks that failed.
@@ -97,10 +105,14 @@ type BindGroupKey = (u64, SmallVec<[u64; 8]>);
 pub(crate) struct Workspace {
     slots: Vec<Option<Buffer>>,
     uniforms: Option<Buffer>,
+    /// What that holds.
+    sent_uniforms: Vec<u8>,
     status: Option<Buffer>,
     /// Mapped between runs.
     upload: Option<Buffer>,
     download: Option<Buffer>,
+    /// The last job that its run did not wait for.
+    unattended: Option<Flight>,
     outputs: Recycler,
     passes: Passes,
     /// By pipeline and buffers.
@@ -115,18 +127,12 @@ pub(crate) struct Arguments<'a> {
     pub timer: Option<&'a Timer>,
 }
 
-/// The staging buffers of a job in flight. If the run is dropped they go with it, whatever their state.
-struct Flight {
-    upload: (Buffer, Mapping),
-    download: (Buffer, Mapping),
-    submission: Option<wgpu::SubmissionIndex>,
-}
-
 const STATUS_SIZE: u64 = 16;
 const MAX_BIND_GROUPS: usize = 1 << 14;
 
 impl Workspace {
-    /// `meanwhile` is called while the GPU works.
+    /// `meanwhile` is called while the GPU works. A job that has nothing to report is not waited
+    /// for until the next such job has been submitted, so that the GPU has no pause between them.
     pub async fn run(
         &mut self,
         gpu: &Gpu,
@@ -137,25 +143,31 @@ impl Workspace {
     ) -> Result<Results> {
         let flight = gpu.guarded(|| self.submit(gpu, job, arguments)).await;
         // After a failure some of the buffers may be invalid.
-        let Flight { upload, download, submission } =
-            flight.inspect_err(|_| *self = Self::default())?;
-        meanwhile();
-        tracing::info_span!("wait").in_scope(|| gpu.drive(submission, wait))?;
-        upload.1.finished(gpu).await?;
-        download.1.finished(gpu).await?;
+        let flight = flight.inspect_err(|_| *self = Self::default())?;
+        match self.passes.encode_ahead(gpu) {
+            Some(encode) => join(encode, meanwhile),
+            None => meanwhile(),
+        }
+        let due = if job.reports_back() { Some(flight) } else { self.unattended.replace(flight) };
+        let Some(due) = due else { return Ok(Results::default()) };
+        let (upload, download) = due.land(gpu, wait).await?;
+        self.upload = Some(upload);
+        download.map_or(Ok(Results::default()), |download| self.read_back(job, download))
+    }
 
+    fn read_back(&mut self, job: &Job, download: Buffer) -> Result<Results> {
         let _span = tracing::info_span!("readback").entered();
         let mut offset = STATUS_SIZE;
         let mut downloads = Vec::with_capacity(job.downloads.len());
         for &(_, Contents { dtype, elements, .. }) in &job.downloads {
-            downloads.push(read_mapped(&download.0, offset, dtype, elements)?);
+            downloads.push(read_mapped(&download, offset, dtype, elements)?);
             offset += padded_size(dtype, elements);
         }
         let status =
-            job.has_checks.then(|| read_mapped(&download.0, 0, DataType::Uint32, 1)).transpose()?;
+            job.has_checks.then(|| read_mapped(&download, 0, DataType::Uint32, 1)).transpose()?;
         let status = status.map_or(0, |word| bytemuck::pod_read_unaligned::<u32>(word.bytes()));
-        download.0.unmap();
-        (self.upload, self.download) = (Some(upload.0), Some(download.0));
+        download.unmap();
+        self.download = Some(download);
         Ok(Results { downloads, failed_check: (status != 0).then_some(!status as usize) })
     }
 
@@ -166,28 +178,27 @@ impl Workspace {
 
         let mut encoder = gpu.raw.create_command_encoder(&Default::default());
         let upload = self.encode_uploads(gpu, job, uploads, growth, &mut encoder)?;
+        if !job.reports_back() && self.unattended.is_none() {
+            // The next job needs one while this is in flight.
+            self.upload = Some(gpu.create_buffer(upload.size(), UPLOAD, true));
+        }
         if job.has_checks {
             encoder.clear_buffer(self.find(&Location::Status, held)?.raw(), 0, None);
         }
-        let span = tracing::info_span!("encode").entered();
+        let _span = tracing::info_span!("encode").entered();
         let (dispatches, are_kept) = self.bind_all(gpu, job, held)?;
         let mut encoded = Vec::new();
         match timer {
             Some(timer) => passes::encode_timed(&dispatches, &mut encoder, timer),
             None => encoded = self.passes.encode(gpu, &dispatches, &mut encoder),
         }
-        let download = self.encode_downloads(gpu, job, held, growth, &mut encoder)?;
-        let submission = gpu.queue.submit(encoded.into_iter().chain([encoder.finish()]));
-        drop(span);
-
-        let remap = |buffer: Buffer, mode| {
-            let mapping = Mapping::start(&buffer, mode);
-            (buffer, mapping)
-        };
-        let (upload, download) =
-            (remap(upload, wgpu::MapMode::Write), remap(download, wgpu::MapMode::Read));
-        self.passes.look_ahead(gpu, if are_kept { dispatches } else { Vec::new() });
-        Ok(Flight { upload, download, submission })
+        if are_kept {
+            self.passes.remember(dispatches);
+        }
+        let download = (job.reports_back())
+            .then(|| self.encode_downloads(gpu, job, held, growth, &mut encoder))
+            .transpose()?;
+        Ok(Flight::start(gpu, encoded.into_iter().chain([encoder.finish()]), upload, download))
     }
 
     fn reserve(&mut self, gpu: &Gpu, job: &Job, growth: Growth) {
@@ -207,6 +218,8 @@ impl Workspace {
         // Bind groups would keep the buffers that were replaced alive.
         if is_stale {
             self.bind_groups.clear();
+            self.passes = Passes::default();
+            self.sent_uniforms.clear();
         }
     }
 
@@ -259,8 +272,11 @@ impl Workspace {
         let capacity = pieces.clone().map(|(_, bytes)| growth.capacity(size(bytes))).sum();
         let staging = at_least(gpu, self.upload.take(), capacity, UPLOAD);
 
+        // Even a small copy delays the first dispatch.
+        let changed = uploads.len() + usize::from(self.sent_uniforms != job.uniforms);
+        self.sent_uniforms.clone_from(&job.uniforms);
         let mut offset = 0;
-        for (target, bytes) in pieces.filter(|(_, bytes)| !bytes.is_empty()) {
+        for (target, bytes) in pieces.take(changed).filter(|(_, bytes)| !bytes.is_empty()) {
             write_mapped(&staging, offset, bytes)?;
             if let Some(target) = target {
                 staging.copy_to(encoder, offset, target, 0, size(bytes));
@@ -343,6 +359,14 @@ impl Workspace {
             offset += size;
         }
         Ok(staging)
+    }
+}
+
+/// A software driver crashes if the process ends while it works.
+#[cfg(not(target_family = "wasm"))]
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        self.unattended.take().into_iter().for_each(Flight::abandon);
     }
 }
 

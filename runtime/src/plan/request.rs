@@ -16,6 +16,7 @@ pub(crate) struct Request<'a> {
     pub device: &'a Device,
     pub program: &'a Program,
     pub fuses: bool,
+    pub float16_products: bool,
     /// One for each input of the program. `None` stands for its default.
     pub inputs: &'a [Option<Value>],
     pub declared: &'a [ValueInfo],

@@ -282,7 +282,9 @@ fn start_tracing<'a>(
     feed: &Feed,
     is_recorded: bool,
 ) -> Result<(Tracer<'a>, Vec<BufferId>)> {
-    let mut trace = Trace::new(request.device.gpu().capabilities.clone(), request.fuses);
+    let mut capabilities = request.device.gpu().capabilities.clone();
+    capabilities.float16_products = request.float16_products;
+    let mut trace = Trace::new(capabilities, request.fuses);
     let declared = feed.inputs.iter().map(|input| trace.input(input));
     let (ids, tensors): (_, Vec<_>) = declared.collect::<Result<_>>()?;
     let mut tensors = tensors.into_iter();

@@ -15,11 +15,18 @@ pub struct SessionBuilder {
     kernels: Vec<Kernel>,
     limits: Option<Limits>,
     optimizes: bool,
+    float16_products: bool,
 }
 
 impl Default for SessionBuilder {
     fn default() -> Self {
-        Self { device: None, kernels: Vec::new(), limits: None, optimizes: true }
+        Self {
+            device: None,
+            kernels: Vec::new(),
+            limits: None,
+            optimizes: true,
+            float16_products: false,
+        }
     }
 }
 
@@ -48,6 +55,16 @@ impl SessionBuilder {
     /// its own, which is slow, and helps to find the one that is at fault.
     pub fn optimize(mut self, enabled: bool) -> Self {
         self.optimizes = enabled;
+        self
+    }
+
+    /// Lets the matrix products, convolutions and attention of a `float32` model round their operands
+    /// to `float16`, and so use the cooperative matrices of the [tier](crate::Tier) `matrix`.
+    ///
+    /// Sums and results stay `float32`. Expect errors near 1e-3, and infinity from any operand above
+    /// 65,504. It is off by default, and has no effect at other tiers.
+    pub fn float16_products(mut self, allowed: bool) -> Self {
+        self.float16_products = allowed;
         self
     }
 
@@ -89,12 +106,12 @@ impl SessionBuilder {
             None => Device::shared_async().await?,
         };
         let (general_program, runner) = Default::default();
-        let optimizes = self.optimizes;
         Ok(Session {
             model,
             device,
             registry,
-            optimizes,
+            optimizes: self.optimizes,
+            float16_products: self.float16_products,
             defaults,
             program,
             general_program,

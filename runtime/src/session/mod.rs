@@ -29,6 +29,7 @@ pub struct Session {
     device: Device,
     registry: Registry,
     optimizes: bool,
+    float16_products: bool,
     /// The default of each input of the model.
     defaults: Vec<Option<kernels::Tensor>>,
     /// With the defaults folded in.
@@ -168,6 +169,7 @@ impl Session {
             device: &self.device,
             program,
             fuses: self.optimizes,
+            float16_products: self.float16_products,
             inputs,
             declared: &self.model.0.inputs,
             defaults: &self.defaults,

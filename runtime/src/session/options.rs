@@ -33,6 +33,7 @@ impl RunOptions {
     /// Leaves this output on the GPU, where it can be the input of another run.
     ///
     /// One whose type [cannot live there](crate::DataType::fits_gpu_buffer) comes to the host.
+    /// If all outputs stay, the run may return while the GPU is still at work on them.
     pub fn keep_on_device(mut self, name: impl Into<String>) -> Self {
         self.on_device.push(name.into());
         self

@@ -7,6 +7,8 @@ mod models;
 #[path = "../support/onnx.rs"]
 pub mod onnx;
 mod plans;
+mod precision;
+mod queued;
 mod revisions;
 mod runs;
 mod steps;

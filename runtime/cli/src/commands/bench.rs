@@ -52,7 +52,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let (model, reading) = timed(|| load::model(&args.model))?;
     let given = args.given.read(&model)?;
     let device = load::device(options)?;
-    let (session, loading) = timed(|| load::session(model, device))?;
+    let (session, loading) = timed(|| load::session(model, device, options))?;
     let inputs = args.made_up.complete(session.model(), given)?;
 
     let first_run = terminal::with_spinner("warming up", || {

@@ -40,7 +40,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let mut report = Report::new(&model);
     if args.plan || args.wgsl.is_some() {
         let given = args.given.read(&model)?;
-        let session = load::session(model, load::device(options)?)?;
+        let session = load::session(model, load::device(options)?, options)?;
         let inputs = args.made_up.complete(session.model(), given)?;
         let steps = terminal::with_spinner("planning", || session.explain(inputs))?;
         report.plan = args.plan.then(|| steps.iter().map(ToString::to_string).collect());

@@ -27,7 +27,7 @@ pub struct Args {
 pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let model = load::model(&args.model)?;
     let inputs = args.given.read(&model)?;
-    let session = load::session(model, load::device(options)?)?;
+    let session = load::session(model, load::device(options)?, options)?;
     let values = terminal::with_spinner("running", || session.run(inputs))?;
 
     let mut tensors = Vec::new();

@@ -24,13 +24,13 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     for folder in &args.folders {
         cases.extend(Case::find(folder)?);
     }
-    let device = load::device(options)?;
+    let builder = load::builder(load::device(options)?, options);
 
     let bar = terminal::progress_bar("testing", cases.len() as u64);
     let mut verdicts = Vec::new();
     for case in &cases {
         bar.set_message(one_line(case.name()));
-        let error = case.check(&device).err().map(|error| format!("{error:#}"));
+        let error = case.check(&builder).err().map(|error| format!("{error:#}"));
         let verdict = Verdict { name: case.name(), passed: error.is_none(), error };
         if !options.json {
             bar.suspend(|| terminal::print(&verdict))?;

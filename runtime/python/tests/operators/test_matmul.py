@@ -51,6 +51,14 @@ def test_infinity_stays_in_its_row():
     check("MatMul", [a, b], expected=product(a, b))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("depth", [19, 20, 24, 64])
+def test_what_is_fetched_past_the_edges_does_not_count(depth, dtype):
+    a, b = np.ones((40, depth), dtype), np.ones((depth, 24), dtype)
+    a[0, 0] = a[-1, -1] = b[0, 0] = b[-1, -1] = np.inf
+    check("MatMul", [a, b], expected=product(a, b))
+
+
 @pytest.mark.parametrize("weight", [np.asarray, Constant])
 @pytest.mark.parametrize(("transpose_a", "transpose_b"), [(0, 1), (1, 0), (1, 1)])
 def test_gemm(transpose_a, transpose_b, weight):

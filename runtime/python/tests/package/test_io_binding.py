@@ -103,6 +103,15 @@ def test_fixed_values_serve_many_runs(session, device):
         session.run_with_iobinding(binding)
 
 
+def test_outputs_on_the_gpu_can_be_waited_for(session):
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("sum", "webgpu")
+    session.run_with_iobinding(binding)
+    binding.synchronize_outputs()
+    assert_array_equal(binding.get_outputs()[0].numpy(), X + BIAS)
+
+
 def test_run_takes_values_too(session):
     x = OrtValue.ortvalue_from_numpy(X, "webgpu")
     assert_array_equal(session.run(["sum"], {"x": x})[0], X + BIAS)

@@ -21,14 +21,25 @@ impl PartialEq for Dispatch {
 }
 
 /// Encoding takes about as long as a small dispatch runs, and wgpu submits an encoding only once.
-/// So while the GPU works on a job that has come twice in a row, it is encoded for the next time.
+/// So while the GPU works on dispatches that it has had before, they are encoded for the next time.
 #[derive(Default)]
 pub(super) struct Passes {
-    last: Vec<Dispatch>,
-    /// Of the last dispatches.
-    prepared: Option<wgpu::CommandBuffer>,
+    /// The latest is last.
+    recent: Vec<Recent>,
+    jobs: u64,
 }
 
+struct Recent {
+    dispatches: Vec<Dispatch>,
+    /// The last job that had them.
+    job: u64,
+    has_recurred: bool,
+    encoded: Option<wgpu::CommandBuffer>,
+}
+
+/// The jobs for which dispatches are remembered. Sizes that are multiples of four have shaders of
+/// their own, so a size that grows by one goes round in four.
+const MEMORY: u64 = 4;
 const FIRST_BATCH: usize = 10;
 const MAX_WORKGROUPS: u32 = 65_535;
 
@@ -44,7 +55,10 @@ impl Passes {
         let finish = |encoder: &mut wgpu::CommandEncoder| {
             std::mem::replace(encoder, gpu.raw.create_command_encoder(&Default::default())).finish()
         };
-        if let Some(prepared) = self.prepared.take().filter(|_| self.last == dispatches) {
+        self.jobs += 1;
+        self.recent.retain(|recent| recent.job + MEMORY >= self.jobs);
+        let known = self.recent.iter_mut().find(|recent| recent.dispatches == dispatches);
+        if let Some(prepared) = known.and_then(|known| known.encoded.take()) {
             return vec![finish(encoder), prepared];
         }
         // Growing batches let the GPU work while the rest are encoded.
@@ -58,16 +72,21 @@ impl Passes {
         Vec::new()
     }
 
-    /// Takes the dispatches that have just been submitted.
-    pub fn look_ahead(&mut self, gpu: &Gpu, dispatches: Vec<Dispatch>) {
-        let is_repeated = dispatches.len() > FIRST_BATCH && self.last == dispatches;
-        self.prepared = is_repeated.then(|| {
-            let _span = tracing::info_span!("encode").entered();
+    /// Takes the dispatches that were last encoded. Their bind groups keep buffers alive for a while.
+    pub fn remember(&mut self, dispatches: Vec<Dispatch>) {
+        let known = self.recent.extract_if(.., |recent| recent.dispatches == dispatches);
+        let has_recurred = known.count() > 0;
+        self.recent.push(Recent { dispatches, job: self.jobs, has_recurred, encoded: None });
+    }
+
+    /// The work of encoding those for their next time, if that is likely to pay.
+    pub fn encode_ahead(&mut self, gpu: &Gpu) -> Option<impl FnOnce()> {
+        let latest = self.recent.last_mut().filter(|latest| latest.job == self.jobs)?;
+        (latest.has_recurred && latest.dispatches.len() > FIRST_BATCH).then_some(|| {
             let mut encoder = gpu.raw.create_command_encoder(&Default::default());
-            encode_pass(&dispatches, &mut encoder, None);
-            encoder.finish()
-        });
-        self.last = dispatches;
+            encode_pass(&latest.dispatches, &mut encoder, None);
+            latest.encoded = Some(encoder.finish());
+        })
     }
 }
 

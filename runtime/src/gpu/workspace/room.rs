@@ -2,7 +2,7 @@
 
 use opweave_kernels::Result;
 
-use super::{Growth, Job, Recycler, STATUS_SIZE, Workspace};
+use super::{Flight, Growth, Job, Recycler, STATUS_SIZE, Workspace};
 use crate::gpu::{Buffer, padded_size};
 
 impl Workspace {
@@ -30,7 +30,8 @@ impl Workspace {
     }
 
     pub fn staging_bytes(&self) -> u64 {
-        self.upload.iter().chain(&self.download).map(Buffer::size).sum()
+        let in_flight = self.unattended.iter().map(Flight::upload_size);
+        self.upload.iter().chain(&self.download).map(Buffer::size).chain(in_flight).sum()
     }
 
     /// What the workspace and the buffers that `job` creates take while it runs.
@@ -46,8 +47,10 @@ impl Workspace {
         let received = job.downloads.iter().map(|(_, x)| padded_size(x.dtype, x.elements));
         let download = STATUS_SIZE + received.map(|size| growth.capacity(size)).sum::<u64>();
         let uniforms = (job.uniforms.len() as u64).max(16).next_power_of_two();
+        let second_upload = if job.reports_back() { 0 } else { upload };
 
         let others = [
+            second_upload.max(self.unattended.as_ref().map_or(0, Flight::upload_size)),
             upload.max(kept(&self.upload)),
             download.max(kept(&self.download)),
             uniforms.max(kept(&self.uniforms)),

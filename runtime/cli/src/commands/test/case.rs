@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use opweave::{Device, Outputs, Session, Value, ValueInfo};
+use opweave::{Outputs, Session, SessionBuilder, Value, ValueInfo};
 
 use crate::compare::{self, Tolerance};
 use crate::{files, inputs};
@@ -38,11 +38,11 @@ impl Case {
     }
 
     /// Runs every data set in one session, and fails with the first difference.
-    pub fn check(&self, device: &Device) -> Result<()> {
+    pub fn check(&self, builder: &SessionBuilder) -> Result<()> {
         let tolerance = self.tolerance()?;
         let data_sets = numbered(&self.folder, "test_data_set_", "")?;
         ensure!(!data_sets.is_empty(), "there is no test_data_set_0");
-        let session = Session::builder().device(device.clone()).open(self.folder.join(MODEL))?;
+        let session = builder.clone().open(self.folder.join(MODEL))?;
 
         // All run before any is compared, which catches a run that touches an earlier answer.
         let answers: Vec<Outputs> = data_sets
