@@ -29,8 +29,10 @@ pub struct Context {
     pub(crate) mirrors: FxHashMap<BufferId, Arc<HostData>>,
     /// The buffer without which the current kernel cannot go on.
     pub(crate) demand: Option<BufferId>,
-    /// The sizes of the inputs' axes, which may be others in the next run.
-    pub(crate) input_sizes: Vec<usize>,
+    /// The sizes of the inputs' first axes, which may be others in the next run.
+    batch_sizes: Vec<usize>,
+    /// Likewise, of their other axes.
+    inner_sizes: Vec<usize>,
     pub(crate) node: u32,
     /// Tells apart the calls of a node that is in a loop.
     pub(crate) round: u64,
@@ -52,7 +54,8 @@ impl Context {
             checks: Vec::new().into(),
             mirrors: FxHashMap::default(),
             demand: None,
-            input_sizes: Vec::new(),
+            batch_sizes: Vec::new(),
+            inner_sizes: Vec::new(),
             node: 0,
             round: 0,
             output_count: 0,
@@ -138,9 +141,26 @@ impl Context {
     /// The product of `sizes`, with those that an input has at the top of their buckets.
     /// A choice of structure that rests on it holds while the inputs stay in their buckets.
     pub(crate) fn capacity(&self, sizes: &[usize]) -> usize {
-        let top =
-            |size: &usize| if self.input_sizes.contains(size) { bucket(*size) } else { *size };
-        sizes.iter().map(top).fold(1, usize::saturating_mul)
+        // A tensor has one batch axis. Later ones of that size, like a 7×7 image's, are fixed.
+        let batch = sizes.iter().position(|size| self.batch_sizes.contains(size));
+        let top = |(axis, &size): (usize, &usize)| {
+            if Some(axis) == batch || self.inner_sizes.contains(&size) {
+                bucket(size)
+            } else {
+                size
+            }
+        };
+        sizes.iter().enumerate().map(top).fold(1, usize::saturating_mul)
+    }
+
+    /// Tells [`capacity`](Self::capacity) the shape of an input.
+    pub(crate) fn note_input(&mut self, shape: &[usize]) {
+        for (axis, size) in shape.iter().enumerate() {
+            let sizes = if axis == 0 { &mut self.batch_sizes } else { &mut self.inner_sizes };
+            if !sizes.contains(size) {
+                sizes.push(*size);
+            }
+        }
     }
 
     /// A tensor of bytes as `uint32`, four to a word along its last axis.
@@ -268,4 +288,22 @@ impl Context {
 /// The axes of a tensor of `rank`, in their own order.
 pub(crate) fn row_major(rank: usize) -> PerAxis<usize> {
     (0..rank).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fixed_size_that_equals_the_batch_stays_exact() {
+        let capacity = |input: &[usize], sizes: &[usize]| {
+            let mut cx = Context::new(Capabilities::BASELINE);
+            cx.note_input(input);
+            cx.capacity(sizes)
+        };
+        for batch in 5..=8 {
+            assert_eq!(capacity(&[batch, 3, 224, 224], &[batch, 7, 7]), 8 * 7 * 7);
+            assert_eq!(capacity(&[batch, 7], &[batch, 7]), 8 * 8);
+        }
+    }
 }

@@ -29,11 +29,7 @@ impl Input {
         let Self { ref shape, dtype, headroom, appending } = *self;
         let whole = headroom.map_or_else(|| shape.clone(), |headroom| headroom.whole(shape));
         let buffer = cx.add_buffer(Buffer { headroom, appending, ..Buffer::of(&whole, dtype)? });
-        for &size in shape.iter() {
-            if !cx.input_sizes.contains(&size) {
-                cx.input_sizes.push(size);
-            }
-        }
+        cx.note_input(shape);
         let source = Source::Device(buffer);
         let tensor = match headroom {
             _ if shape.elements() == 0 => Tensor::empty(whole, dtype)?,
