@@ -72,7 +72,12 @@ impl<'a, 'k> Calls<'a, 'k> {
         (notes.len() == inputs.len()).then_some(())?;
         self.cx.buffers.seek(Context::FIRST_INPUT);
         for (input, note) in inputs.iter().zip(notes) {
-            let (_, tensor) = input.declare(&mut self.cx).ok()?;
+            let (buffer, tensor) = input.declare(&mut self.cx).ok()?;
+            // Kernels would read an earlier run's values as if there were as many as now.
+            let mirror = self.cx.mirrors.get(&buffer);
+            if mirror.is_some_and(|data| data.elements() != tensor.shape().elements()) {
+                return None;
+            }
             self.set(note.0 as usize, &tensor.into())?;
         }
         Some(())

@@ -5,8 +5,9 @@ import functools
 import numpy as np
 import onnxruntime
 import pytest
+from onnx import TensorProto, helper
 
-from differential import TIERS, assert_same, draw, open_session
+from differential import TIERS, assert_same, draw, make_model, open_session
 from llama import MICROSOFT, Config, Fused, Plain
 
 CONFIG = Config(layers=2, heads=4, kv_heads=2, head_size=16, inner_size=96, vocabulary=104)
@@ -134,3 +135,28 @@ def test_left_padding_whose_queries_see_no_key(tier):
     for _ in range(5):
         text = text.then_random(rng)
     text.read_cache()
+
+
+def run_on_device(session, feed, output):
+    binding = session.io_binding()
+    for name, value in feed.items():
+        is_array = isinstance(value, np.ndarray)
+        (binding.bind_cpu_input if is_array else binding.bind_ortvalue_input)(name, value)
+    binding.bind_output(output, "webgpu")
+    session.run_with_iobinding(binding)
+    return binding.get_outputs()[0]
+
+
+def test_an_input_that_the_host_reads_grows_with_the_cache():
+    nodes = [
+        helper.make_node("Cast", ["doubles"], ["floats"], to=TensorProto.FLOAT),
+        helper.make_node("ReduceMax", ["floats", "axes"], ["new"]),
+        helper.make_node("Concat", ["past", "new"], ["present"], axis=0),
+    ]
+    rows = np.arange(60.0).reshape(15, 4)
+    past = rows[:8].astype(np.float32)
+    model = make_model(nodes, {"past": past, "doubles": rows}, ["present"], {"axes": [0]})
+    session = open_session(model)
+    for length in range(9, 16):
+        past = run_on_device(session, {"past": past, "doubles": rows[:length]}, "present")
+    assert_same(past.numpy(), rows.astype(np.float32))
