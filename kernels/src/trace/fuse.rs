@@ -195,7 +195,7 @@ impl<'a> Fuser<'a> {
             }
             Work::Invoke(invocation) => {
                 let is_unread = |(output, _)| self.readers[self.slot(output)] == Readers::Nobody;
-                if invocation.outputs().all(is_unread) {
+                if invocation.outputs().all(is_unread) && !self.vouches_for_next(step) {
                     return;
                 }
                 for (output, in_place) in invocation.outputs() {
@@ -222,6 +222,15 @@ impl<'a> Fuser<'a> {
             let is_first = *readers == Readers::Nobody || *readers == reader;
             *readers = if is_first { reader } else { Readers::Others };
         }
+    }
+
+    /// An append tests its assumption for the next one of its node too, which may be needed alone.
+    fn vouches_for_next(&self, step: usize) -> bool {
+        let [own, next, ..] = &self.steps[step..] else { return false };
+        own.outputs().any(|output| self.buffers[output.index()].headroom.is_some())
+            && own.programs().any(Program::has_checks)
+            && next.node == own.node
+            && self.fates[step + 1] != Fate::Unused
     }
 
     /// The pending buffers that `program` reads: as `reader` if whole and in order.

@@ -7,7 +7,16 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 
-from differential import TIERS, assert_same, draw, make_model, open_session
+import opweave
+from differential import (
+    TIERS,
+    assert_same,
+    draw,
+    make_model,
+    on_onnxruntime,
+    open_session,
+    single_node,
+)
 from llama import MICROSOFT, Config, Fused, Plain
 
 CONFIG = Config(layers=2, heads=4, kv_heads=2, head_size=16, inner_size=96, vocabulary=104)
@@ -160,3 +169,19 @@ def test_an_input_that_the_host_reads_grows_with_the_cache():
     for length in range(9, 16):
         past = run_on_device(session, {"past": past, "doubles": rows[:length]}, "present")
     assert_same(past.numpy(), rows.astype(np.float32))
+
+
+@pytest.mark.parametrize("output", [1, 2])
+def test_one_cache_alone_of_sequences_that_differ_in_length(output):
+    rng = np.random.default_rng(6)
+    new, pasts = draw(rng, (3, 2, 1, 16)), draw(rng, (2, 2, 1, 5, 16))
+    lengths = [np.array([3, 5], np.int32), np.array(6, np.int32)]
+    heads = {"num_heads": 1, "kv_num_heads": 1}
+    model, feed = single_node(
+        "GroupQueryAttention", [*new, *pasts, *lengths], outputs=3, domain=MICROSOFT, **heads
+    )
+    want = on_onnxruntime(model, feed)[output]
+    for name in ["x3", "x4"]:
+        feed[name] = opweave.OrtValue.ortvalue_from_numpy(feed[name], "webgpu")
+    session = opweave.InferenceSession(model.SerializeToString())
+    assert_same(run_on_device(session, feed, f"y{output}").numpy(), want)
