@@ -26,8 +26,9 @@ pub(super) fn merge(
         };
         let reader = reading_port(&product.invocation, &earlier.invocation, &is_read_once);
         let Some(reader) = reader.filter(|_| fits()) else { return false };
+        absorb(product, earlier, reader);
+        // Of the two places, it is the earlier that stays.
         std::mem::swap(product, earlier);
-        absorb(earlier, product, reader);
         true
     });
     dispatches

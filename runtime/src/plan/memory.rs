@@ -63,7 +63,9 @@ impl Memory {
             Stored::Device(id, dtype, headroom) if on_device && self.held.contains_key(&id) => {
                 let (device, buffer) = (request.device.clone(), self.held[&id].clone());
                 // An input that is only passed on may have longer relatives.
-                if let Some(headroom) = headroom.filter(|_| plan.inputs.last() < Some(&id)) {
+                if let Some(headroom) = headroom
+                    && plan.inputs.binary_search(&id).is_err()
+                {
                     buffer.set_end(headroom.length);
                 }
                 let storage = Storage::Device { device, buffer, dtype, headroom };

@@ -93,10 +93,13 @@ impl<'a, 'k> Calls<'a, 'k> {
             let key = (self.twins.entries[index], inputs.map(|value| self.forms[value]).collect());
             let leader = called.get(&key).copied();
             self.leaders[index] = Some(leader.unwrap_or(index));
-            match leader {
-                Some(leader) => self.follow(index, leader),
-                None if self.call(index)?.has_looked => {}
-                None => _ = called.insert(key, index),
+            if let Some(leader) = leader {
+                self.follow(index, leader);
+                continue;
+            }
+            // What a call has made of data that no form shows says nothing about its twins.
+            if !self.call(index)?.has_looked {
+                called.insert(key, index);
             }
         }
         Some(())

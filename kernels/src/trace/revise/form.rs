@@ -74,6 +74,7 @@ pub(super) fn can_replace(new: &Value, old: &Value) -> bool {
     }
 }
 
+/// Twins extend different inputs, so one stand-in takes the place of all.
 fn anonymous(buffer: Buffer) -> Buffer {
     match buffer.appending {
         Appending::Extends(_) => Buffer { appending: Appending::Extends(Trace::ENTROPY), ..buffer },
