@@ -72,7 +72,12 @@ impl<'a, 'k> Calls<'a, 'k> {
         (notes.len() == inputs.len()).then_some(())?;
         self.cx.buffers.seek(Context::FIRST_INPUT);
         for (input, note) in inputs.iter().zip(notes) {
-            let (_, tensor) = input.declare(&mut self.cx).ok()?;
+            let (buffer, tensor) = input.declare(&mut self.cx).ok()?;
+            // Kernels would read an earlier run's values as if there were as many as now.
+            let mirror = self.cx.mirrors.get(&buffer);
+            if mirror.is_some_and(|data| data.elements() != tensor.shape().elements()) {
+                return None;
+            }
             self.set(note.0 as usize, &tensor.into())?;
         }
         Some(())
@@ -88,10 +93,13 @@ impl<'a, 'k> Calls<'a, 'k> {
             let key = (self.twins.entries[index], inputs.map(|value| self.forms[value]).collect());
             let leader = called.get(&key).copied();
             self.leaders[index] = Some(leader.unwrap_or(index));
-            match leader {
-                Some(leader) => self.follow(index, leader),
-                None if self.call(index)?.has_looked => {}
-                None => _ = called.insert(key, index),
+            if let Some(leader) = leader {
+                self.follow(index, leader);
+                continue;
+            }
+            // What a call has made of data that no form shows says nothing about its twins.
+            if !self.call(index)?.has_looked {
+                called.insert(key, index);
             }
         }
         Some(())
