@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use opweave_kernels::trace::{Check, Demand, Draft, Launch, Trace};
-use opweave_kernels::{self as kernels, BufferId, Result, bail};
+use opweave_kernels::{self as kernels, Appending, BufferId, ErrorKind, Result, bail};
 use tracing::Instrument;
 
 use super::cache::{Plan, PlanCache};
@@ -37,7 +37,14 @@ impl Runner {
     pub async fn run(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
         let appends = self.runs_without_appending == 0;
         self.runs_without_appending = self.runs_without_appending.saturating_sub(1);
-        let outputs = self.attempt(request, &request.feed(appends)?).await;
+        let feed = request.feed(appends)?;
+        let outputs = self.attempt(request, &feed).await;
+        // Headroom can double a cache, which may fit the limits without it.
+        if outputs.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory)
+            && feed.inputs.iter().any(|input| input.appending != Appending::Plain)
+        {
+            self.runs_without_appending = Self::RUNS_AFTER_WRONG_APPEND;
+        }
         if outputs.is_err() && appends && self.runs_without_appending > 0 {
             return self.attempt(request, &request.feed(false)?).await;
         }

@@ -185,3 +185,15 @@ def test_one_cache_alone_of_sequences_that_differ_in_length(output):
         feed[name] = opweave.OrtValue.ortvalue_from_numpy(feed[name], "webgpu")
     session = opweave.InferenceSession(model.SerializeToString())
     assert_same(run_on_device(session, feed, f"y{output}").numpy(), want)
+
+
+def test_a_cache_grows_right_up_to_the_limit_on_tensors():
+    rows = np.arange(48, dtype=np.float32).reshape(12, 4)
+    model, _ = single_node("Concat", [rows, rows], axis=0)
+    options = opweave.SessionOptions()
+    options.add_session_config_entry("opweave.limits.tensor_bytes", str(rows.nbytes))
+    session = opweave.InferenceSession(model.SerializeToString(), options)
+    past = rows[:1]
+    for row in rows[1:]:
+        past = run_on_device(session, {"x0": past, "x1": row[None]}, "y0")
+    assert_same(past.numpy(), rows)
