@@ -1,6 +1,6 @@
 //! Shares work among threads where there are any.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, mpsc};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
@@ -10,7 +10,8 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     const MAX_THREADS: usize = 8;
 
     let threads = std::thread::available_parallelism().ok()?.get().min(MAX_THREADS);
-    let pool = ThreadPoolBuilder::new().num_threads(threads);
+    // Without a handler, a panic in spawned work would abort the process.
+    let pool = ThreadPoolBuilder::new().num_threads(threads).panic_handler(drop);
     pool.thread_name(|number| format!("opweave-{number}")).build().ok()
 });
 
@@ -26,23 +27,33 @@ pub(super) fn in_parallel<T: Send>(mut items: Vec<T>, work: impl Fn(T) + Sync) {
     });
 }
 
-/// Does `aside`, which must be brief, on another thread while this one does `here`.
-#[cfg(not(target_family = "wasm"))]
-pub(super) fn join(aside: impl FnOnce() + Send, here: impl FnOnce()) {
-    let Some(pool) = POOL.as_ref() else {
-        aside();
-        return here();
-    };
-    pool.in_place_scope(|scope| {
-        scope.spawn(|_| aside());
-        here();
-    });
+/// The result of brief work on another thread. Dropping it waits for that work, which might
+/// otherwise be inside the driver when the process ends.
+pub(super) struct Pending<T>(mpsc::Receiver<T>);
+
+impl<T: wgpu::WasmNotSend + 'static> Pending<T> {
+    pub fn start(work: impl FnOnce() -> T + wgpu::WasmNotSend + 'static) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        let serve = move || drop(sender.send(work()));
+        #[cfg(not(target_family = "wasm"))]
+        if let Some(pool) = POOL.as_ref() {
+            pool.spawn(serve);
+            return Self(receiver);
+        }
+        serve();
+        Self(receiver)
+    }
+
+    /// `None` if the work has panicked.
+    pub fn wait(self) -> Option<T> {
+        self.0.recv().ok()
+    }
 }
 
-#[cfg(target_family = "wasm")]
-pub(super) fn join(aside: impl FnOnce(), here: impl FnOnce()) {
-    aside();
-    here();
+impl<T> Drop for Pending<T> {
+    fn drop(&mut self) {
+        drop(self.0.recv());
+    }
 }
 
 /// Like [`in_parallel`] for work that takes long, and would hold up the runs of other sessions.

@@ -110,6 +110,8 @@ pub(super) fn read_mapped(
     bytes
         .try_reserve_exact(size)
         .map_err(|_| error!(OutOfMemory, "the host has no {size} bytes for an output"))?;
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(bytes.spare_capacity_mut());
     for (page, span) in buffer.spans(offset, size as u64) {
         append_page(page, span.start, (span.end - span.start) as usize, &mut bytes)?;
     }
@@ -119,6 +121,20 @@ pub(super) fn read_mapped(
         *last &= (1 << used) - 1;
     }
     HostData::from_bytes(dtype, elements, bytes.into())
+}
+
+/// An allocator takes large blocks fresh from the system, whose page faults outlast the copy.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(memory: &mut [std::mem::MaybeUninit<u8>]) {
+    use rustix::mm::{Advice, madvise};
+    const HUGE_PAGE: usize = 2 << 20;
+
+    let start = memory.as_ptr().align_offset(HUGE_PAGE);
+    if let Some(aligned) = memory.get_mut(start..).filter(|rest| rest.len() >= HUGE_PAGE) {
+        let length = aligned.len() / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the pages are ours, and this advice changes neither their contents nor access.
+        _ = unsafe { madvise(aligned.as_mut_ptr().cast(), length, Advice::LinuxHugepage) };
+    }
 }
 
 /// Copies `size` bytes of a mapped page into the spare capacity of `bytes`.

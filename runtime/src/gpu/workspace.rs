@@ -17,7 +17,6 @@ use self::flight::Flight;
 use self::passes::{Dispatch, Passes};
 use self::recycle::Recycler;
 use super::buffer::STORAGE;
-use super::threads::join;
 use super::transfer::{DOWNLOAD, UPLOAD, read_mapped, write_mapped};
 use super::{Buffer, Gpu, Pipeline, Timer, Wait, padded_size};
 
@@ -144,10 +143,7 @@ impl Workspace {
         let flight = gpu.guarded(|| self.submit(gpu, job, arguments)).await;
         // After a failure some of the buffers may be invalid.
         let flight = flight.inspect_err(|_| *self = Self::default())?;
-        match self.passes.encode_ahead(gpu) {
-            Some(encode) => join(encode, meanwhile),
-            None => meanwhile(),
-        }
+        meanwhile();
         let due = if job.reports_back() { Some(flight) } else { self.unattended.replace(flight) };
         let Some(due) = due else { return Ok(Results::default()) };
         let (upload, download) = due.land(gpu, wait).await?;
@@ -192,13 +188,15 @@ impl Workspace {
             Some(timer) => passes::encode_timed(&dispatches, &mut encoder, timer),
             None => encoded = self.passes.encode(gpu, &dispatches, &mut encoder),
         }
-        if are_kept {
-            self.passes.remember(dispatches);
-        }
         let download = (job.reports_back())
             .then(|| self.encode_downloads(gpu, job, held, growth, &mut encoder))
             .transpose()?;
-        Ok(Flight::start(gpu, encoded.into_iter().chain([encoder.finish()]), upload, download))
+        let flight =
+            Flight::start(gpu, encoded.into_iter().chain([encoder.finish()]), upload, download);
+        if are_kept && timer.is_none() {
+            self.passes.look_ahead(gpu, dispatches);
+        }
+        Ok(flight)
     }
 
     fn reserve(&mut self, gpu: &Gpu, job: &Job, growth: Growth) {

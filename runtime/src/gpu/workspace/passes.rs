@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::gpu::threads::Pending;
 use crate::gpu::{Gpu, Pipeline, Timer};
 
 /// A command with its buffers bound.
@@ -21,7 +22,8 @@ impl PartialEq for Dispatch {
 }
 
 /// Encoding takes about as long as a small dispatch runs, and wgpu submits an encoding only once.
-/// So while the GPU works on dispatches that it has had before, they are encoded for the next time.
+/// So while the GPU works on dispatches that it has had before, another thread encodes them for
+/// their next time.
 #[derive(Default)]
 pub(super) struct Passes {
     /// The latest is last.
@@ -30,11 +32,10 @@ pub(super) struct Passes {
 }
 
 struct Recent {
-    dispatches: Vec<Dispatch>,
+    dispatches: Arc<[Dispatch]>,
     /// The last job that had them.
     job: u64,
-    has_recurred: bool,
-    encoded: Option<wgpu::CommandBuffer>,
+    encoded: Option<Pending<wgpu::CommandBuffer>>,
 }
 
 /// The jobs for which dispatches are remembered. Sizes that are multiples of four have shaders of
@@ -57,9 +58,9 @@ impl Passes {
         };
         self.jobs += 1;
         self.recent.retain(|recent| recent.job + MEMORY >= self.jobs);
-        let known = self.recent.iter_mut().find(|recent| recent.dispatches == dispatches);
-        if let Some(prepared) = known.and_then(|known| known.encoded.take()) {
-            return vec![finish(encoder), prepared];
+        let known = self.recent.iter_mut().find(|recent| *recent.dispatches == *dispatches);
+        if let Some(encoded) = known.and_then(|known| known.encoded.take()?.wait()) {
+            return vec![finish(encoder), encoded];
         }
         // Growing batches let the GPU work while the rest are encoded.
         let (mut rest, mut batch) = (dispatches, FIRST_BATCH);
@@ -72,21 +73,20 @@ impl Passes {
         Vec::new()
     }
 
-    /// Takes the dispatches that were last encoded. Their bind groups keep buffers alive for a while.
-    pub fn remember(&mut self, dispatches: Vec<Dispatch>) {
-        let known = self.recent.extract_if(.., |recent| recent.dispatches == dispatches);
-        let has_recurred = known.count() > 0;
-        self.recent.push(Recent { dispatches, job: self.jobs, has_recurred, encoded: None });
-    }
-
-    /// The work of encoding those for their next time, if that is likely to pay.
-    pub fn encode_ahead(&mut self, gpu: &Gpu) -> Option<impl FnOnce()> {
-        let latest = self.recent.last_mut().filter(|latest| latest.job == self.jobs)?;
-        (latest.has_recurred && latest.dispatches.len() > FIRST_BATCH).then_some(|| {
-            let mut encoder = gpu.raw.create_command_encoder(&Default::default());
-            encode_pass(&latest.dispatches, &mut encoder, None);
-            latest.encoded = Some(encoder.finish());
-        })
+    /// Takes the dispatches that have just been submitted. They keep their buffers alive for a while.
+    pub fn look_ahead(&mut self, gpu: &Gpu, dispatches: Vec<Dispatch>) {
+        let known = self.recent.extract_if(.., |recent| *recent.dispatches == *dispatches).next();
+        let is_worthwhile = known.is_some() && dispatches.len() > FIRST_BATCH;
+        let dispatches = known.map_or_else(|| dispatches.into(), |known| known.dispatches);
+        let encoded = is_worthwhile.then(|| {
+            let (device, dispatches) = (gpu.raw.clone(), dispatches.clone());
+            Pending::start(move || {
+                let mut encoder = device.create_command_encoder(&Default::default());
+                encode_pass(&dispatches, &mut encoder, None);
+                encoder.finish()
+            })
+        });
+        self.recent.push(Recent { dispatches, job: self.jobs, encoded });
     }
 }
 
