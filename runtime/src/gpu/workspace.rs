@@ -1,77 +1,24 @@
 //! Runs jobs in the buffers and bind groups that a session keeps between runs.
 
 mod flight;
+mod job;
 mod passes;
 mod recycle;
 mod room;
+mod staging;
 
-use std::sync::Arc;
-
-use opweave_kernels::trace::Buffer as Contents;
-use opweave_kernels::{BufferId, DataType, HostData, Result, error};
+use opweave_kernels::{BufferId, HostData, Result, error};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use wgpu::BufferUsages;
 
 use self::flight::Flight;
+pub(crate) use self::job::{Command, Job, Location};
 use self::passes::{Dispatch, Passes};
 use self::recycle::Recycler;
 use super::buffer::STORAGE;
-use super::transfer::{DOWNLOAD, UPLOAD, read_mapped, write_mapped};
-use super::{Buffer, Gpu, Pipeline, Timer, Wait, padded_size};
-
-/// Where a job finds a buffer.
-#[derive(Clone)]
-pub(crate) enum Location {
-    /// In the workspace's pool, for part of the job.
-    Slot(usize),
-    Weight(Buffer),
-    /// It outlives the job, and is another one in every run.
-    Held(BufferId),
-    Status,
-}
-
-/// One dispatch of a job.
-pub(crate) struct Command {
-    pub pipeline: Arc<Pipeline>,
-    pub bindings: SmallVec<[Location; 6]>,
-    pub uniform_offset: u32,
-}
-
-/// The work between two waits for the GPU.
-#[derive(Clone, Default)]
-pub(crate) struct Job {
-    pub commands: Arc<[Command]>,
-    /// Those of a command start with its number of workgroups.
-    pub uniforms: Vec<u8>,
-    /// The bytes needed in each slot.
-    pub slots: Vec<u64>,
-    /// The slot of each piece of data that a run passes.
-    pub uploads: Vec<usize>,
-    /// The held buffers to create, with their sizes.
-    pub creations: Vec<(BufferId, u64)>,
-    /// The held buffers that are the memory of others, each with that other.
-    pub extensions: Vec<(BufferId, BufferId)>,
-    pub downloads: Vec<(Location, Contents)>,
-    pub has_checks: bool,
-}
-
-impl Job {
-    /// Changes a word of the uniforms of the command at `position`.
-    pub fn set_uniform(&mut self, position: usize, word: usize, value: u32) {
-        let start = self.commands[position].uniform_offset as usize + 4 * word;
-        self.uniforms[start..start + 4].copy_from_slice(&value.to_ne_bytes());
-    }
-
-    /// Whether the host has to hear how it went.
-    fn reports_back(&self) -> bool {
-        self.has_checks || !self.downloads.is_empty()
-    }
-
-    fn workgroups(&self, command: &Command) -> u32 {
-        bytemuck::pod_read_unaligned(&self.uniforms[command.uniform_offset as usize..][..4])
-    }
-}
+use super::transfer::UPLOAD;
+use super::{Buffer, Gpu, Timer, Wait};
 
 /// How much larger buffers get when every free input size rises to the top of its bucket.
 #[derive(Clone, Copy, Debug)]
@@ -149,22 +96,6 @@ impl Workspace {
         let (upload, download) = due.land(gpu, wait).await?;
         self.upload = Some(upload);
         download.map_or(Ok(Results::default()), |download| self.read_back(job, download))
-    }
-
-    fn read_back(&mut self, job: &Job, download: Buffer) -> Result<Results> {
-        let _span = tracing::info_span!("readback").entered();
-        let mut offset = STATUS_SIZE;
-        let mut downloads = Vec::with_capacity(job.downloads.len());
-        for &(_, Contents { dtype, elements, .. }) in &job.downloads {
-            downloads.push(read_mapped(&download, offset, dtype, elements)?);
-            offset += padded_size(dtype, elements);
-        }
-        let status =
-            job.has_checks.then(|| read_mapped(&download, 0, DataType::Uint32, 1)).transpose()?;
-        let status = status.map_or(0, |word| bytemuck::pod_read_unaligned::<u32>(word.bytes()));
-        download.unmap();
-        self.download = Some(download);
-        Ok(Results { downloads, failed_check: (status != 0).then_some(!status as usize) })
     }
 
     fn submit(&mut self, gpu: &Gpu, job: &Job, arguments: Arguments) -> Result<Flight> {
@@ -253,38 +184,6 @@ impl Workspace {
         buffer.ok_or_else(|| error!(Device, "a plan refers to a buffer that does not exist"))
     }
 
-    /// Sends the uniforms and the data through one kept buffer, which is thrice as fast as the queue.
-    fn encode_uploads(
-        &mut self,
-        gpu: &Gpu,
-        job: &Job,
-        uploads: &[&[u8]],
-        growth: Growth,
-        encoder: &mut wgpu::CommandEncoder,
-    ) -> Result<Buffer> {
-        let _span = tracing::info_span!("upload").entered();
-        let slots = job.uploads.iter().map(|&slot| &self.slots[slot]);
-        let pieces =
-            slots.zip(uploads.iter().copied()).chain([(&self.uniforms, &job.uniforms[..])]);
-        let size = |bytes: &[u8]| (bytes.len() as u64).next_multiple_of(16);
-        let capacity = pieces.clone().map(|(_, bytes)| growth.capacity(size(bytes))).sum();
-        let staging = at_least(gpu, self.upload.take(), capacity, UPLOAD);
-
-        // Even a small copy delays the first dispatch.
-        let changed = uploads.len() + usize::from(self.sent_uniforms != job.uniforms);
-        self.sent_uniforms.clone_from(&job.uniforms);
-        let mut offset = 0;
-        for (target, bytes) in pieces.take(changed).filter(|(_, bytes)| !bytes.is_empty()) {
-            write_mapped(&staging, offset, bytes)?;
-            if let Some(target) = target {
-                staging.copy_to(encoder, offset, target, 0, size(bytes));
-            }
-            offset += size(bytes);
-        }
-        staging.unmap();
-        Ok(staging)
-    }
-
     /// Also tells whether all their bind groups are kept.
     fn bind_all(
         &mut self,
@@ -331,32 +230,6 @@ impl Workspace {
             self.bind_groups.insert(key, bind_group.clone());
         }
         Ok((bind_group, may_keep))
-    }
-
-    fn encode_downloads(
-        &mut self,
-        gpu: &Gpu,
-        job: &Job,
-        held: &FxHashMap<BufferId, Buffer>,
-        growth: Growth,
-        encoder: &mut wgpu::CommandEncoder,
-    ) -> Result<Buffer> {
-        let sizes = job
-            .downloads
-            .iter()
-            .map(|(_, contents)| padded_size(contents.dtype, contents.elements));
-        let capacity = STATUS_SIZE + sizes.clone().map(|size| growth.capacity(size)).sum::<u64>();
-        let staging = at_least(gpu, self.download.take(), capacity, DOWNLOAD);
-        if job.has_checks {
-            let status = self.find(&Location::Status, held)?;
-            status.copy_to(encoder, 0, &staging, 0, STATUS_SIZE);
-        }
-        let mut offset = STATUS_SIZE;
-        for ((location, _), size) in job.downloads.iter().zip(sizes) {
-            self.find(location, held)?.copy_to(encoder, 0, &staging, offset, size);
-            offset += size;
-        }
-        Ok(staging)
     }
 }
 
