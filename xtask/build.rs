@@ -1,24 +1,14 @@
-//! Finds what this crate shares with the rest of the workspace.
+//! Finds the templates.
 //!
-//! Symlinks carry those folders into the packaged crate. In a checkout without symlinks each link
-//! is a small file, and the folder is taken from where it lies.
+//! A symlink carries them into the packaged crate. In a checkout without symlinks the link is a
+//! small file, and the folder is taken from where it lies.
 
-use std::path::PathBuf;
-use std::{env, fs, io};
+use std::path::Path;
 
-fn main() -> io::Result<()> {
+fn main() {
+    // Relative to `src`, since cargo keeps this output when the package moves.
+    let is_linked = Path::new("templates").is_dir();
+    let templates = if is_linked { "../templates" } else { "../../templates" };
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-env=TEMPLATES={}", shared("templates", "../templates").display());
-
-    let grammar = shared("grammar", "../kernel-macros/src/grammar").join("mod.rs");
-    fs::write(folder("OUT_DIR").join("grammar.rs"), format!("#[path = {grammar:?}] mod grammar;"))
-}
-
-fn shared(link: &str, target: &str) -> PathBuf {
-    let package = folder("CARGO_MANIFEST_DIR");
-    package.join(if package.join(link).is_dir() { link } else { target })
-}
-
-fn folder(variable: &str) -> PathBuf {
-    env::var_os(variable).expect("cargo sets this for build scripts").into()
+    println!("cargo::rustc-env=TEMPLATES={templates}");
 }

@@ -1,12 +1,12 @@
 //! Writes the `KERNEL` constant beside a kernel's function.
 
+use opweave_grammar::Arguments;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, Ident, ItemFn, Result, Signature, Visibility};
 
-use crate::grammar::Arguments;
 use crate::signature::{self, Arity, Parameter, Role};
 
 /// Expands `#[kernel(arguments)] item`.

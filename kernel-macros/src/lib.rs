@@ -1,7 +1,6 @@
 //! The `#[kernel]` attribute of opweave. Use it through that crate, as `opweave::kernel`.
 
 mod expand;
-mod grammar;
 mod signature;
 
 use proc_macro::TokenStream;

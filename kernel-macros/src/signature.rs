@@ -1,13 +1,12 @@
 //! Reads a kernel's inputs and attributes off its signature.
 
+use opweave_grammar::keys;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{
     Error, Expr, FnArg, GenericArgument, Meta, Pat, PatType, PathArguments, PathSegment, Result,
     ReturnType, Safety, Signature, Type,
 };
-
-use crate::grammar::keys;
 
 /// A parameter after the context.
 pub struct Parameter<'a> {

@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
+use opweave_grammar::types::Types;
 
-use crate::grammar::types::Types;
 use crate::scan::{self, kernels::Kernel};
 
 /// An inclusive range of opset versions.

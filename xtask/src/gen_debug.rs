@@ -62,8 +62,9 @@ fn web_names(public: &[Enum]) -> Result<Generated> {
 
 #[cfg(test)]
 mod tests {
+    use opweave_grammar::types::ELEMENTS;
+
     use super::*;
-    use crate::grammar::types::ELEMENTS;
 
     #[test]
     fn a_kernel_can_list_every_data_type() {

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use opweave_grammar::types;
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Entry};
 use crate::files::Generated;
-use crate::grammar::types;
 use crate::templates;
 
 pub const PAGE: &str = "docs/operators.md";

@@ -1,6 +1,6 @@
 //! opweave's project tasks: `cargo xtask` in its checkout, `opweave-xtask` anywhere else.
 //!
-//! This crate depends on no other of the workspace, so it builds while generated code is stale.
+//! Of the workspace it needs only the macro's grammar, so it builds while generated code is stale.
 
 mod catalog;
 mod files;
@@ -10,9 +10,6 @@ mod gen_registry;
 mod scan;
 mod tasks;
 mod templates;
-
-// `mod grammar`: the parser of the `#[kernel]` macro itself.
-include!(concat!(env!("OUT_DIR"), "/grammar.rs"));
 
 use std::ffi::OsString;
 use std::io::Write;

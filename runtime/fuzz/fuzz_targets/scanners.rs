@@ -8,9 +8,6 @@ use std::sync::LazyLock;
 use tempfile::TempDir;
 
 // xtask is no library, so its modules are compiled here. Only the generators read what they find.
-#[path = "../../../kernel-macros/src/grammar/mod.rs"]
-#[expect(dead_code)]
-mod grammar;
 #[path = "../../../xtask/src/scan/mod.rs"]
 #[expect(dead_code)]
 mod scan;

@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use heck::{ToKebabCase, ToShoutySnakeCase, ToSnakeCase};
+use opweave_grammar::keys;
 use regex::Regex;
 use serde::Serialize;
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Fields, Ident, Item, ItemEnum, Lit, Meta, Token, UnOp};
-
-use crate::grammar::keys;
 
 /// An enum that derives `Named`.
 #[derive(Serialize)]

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use opweave_grammar::Arguments;
 use regex::Regex;
 use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Ident, Meta};
 
 use super::{Source, mask, regex};
-use crate::grammar::Arguments;
 
 /// A kernel as its source declares it.
 pub struct Kernel {

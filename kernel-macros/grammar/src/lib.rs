@@ -1,7 +1,7 @@
 //! What stands between the parentheses of `#[kernel(..)]`.
 //!
-//! xtask compiles this module too, so the table of operators and the compiler cannot read an
-//! attribute differently. It may use nothing else of this crate.
+//! The macro and xtask share this parser, so the table of operators and the compiler cannot read an
+//! attribute differently.
 
 pub mod keys;
 pub mod types;
@@ -15,10 +15,15 @@ use types::Types;
 
 /// The checked arguments of one `#[kernel]`.
 pub struct Arguments {
+    /// The operator's domain.
     pub domain: String,
+    /// The first opset version.
     pub since: u32,
+    /// The last opset version, if it is stated.
     pub until: Option<u32>,
+    /// The element types that the kernel accepts.
     pub types: Types,
+    /// The comment in the table of operators.
     pub note: String,
     op: Option<String>,
 }
