@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use crate::{Result, ensure};
+use crate::types::{Result, ensure};
 
 thread_local! {
     static CURRENT: Cell<Allowance> = const { Cell::new(Allowance::new(usize::MAX)) };

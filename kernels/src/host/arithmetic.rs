@@ -1,8 +1,7 @@
 //! What each [`Op`] means. The shaders follow the same rules.
 
-use super::Scalar;
-use crate::expr::Op;
-use crate::{DataType, Result, bail};
+use crate::types::{DataType, Result, bail};
+use super::{Scalar, Op};
 
 /// Applies `op` to operands whose types it accepts, giving a value of `dtype`.
 pub(crate) fn apply(op: Op, dtype: DataType, [a, b, c]: [&Scalar; 3]) -> Result<Scalar> {

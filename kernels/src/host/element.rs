@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use crate::DataType;
+use crate::types::DataType;
 
 /// A Rust type that is laid out like one of the [`DataType`]s.
 pub trait Element: sealed::Sealed + Send + Sync + std::fmt::Debug {

@@ -1,6 +1,6 @@
 //! The floating-point formats narrower than `float32`. `library/packing.wgsl` mirrors this file.
 
-use crate::DataType;
+use crate::types::DataType;
 
 /// Which bit patterns of a format are no finite numbers. The shaders use these numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]

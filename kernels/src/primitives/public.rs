@@ -1,8 +1,8 @@
 //! The primitives that kernels outside this crate can call.
 
+use crate::record::{Context, Expr, Tensor};
+use crate::types::{mark_axes, Result};
 use super::{Reduction, matmul, reduce};
-use crate::shape::mark_axes;
-use crate::{Context, Expr, Result, Tensor};
 
 impl Context {
     /// The sums along `axes`, which stay with size 1. Negative axes count from the end.

@@ -1,8 +1,7 @@
 //! If.
 
-use crate::Value;
-use crate::prelude::*;
-use crate::registry::{Flow, Outcome, Subgraph};
+use crate::record::{Value, Flow, Outcome, Subgraph};
+use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", op = "If", since = 1, note = "the host reads the condition")]
 fn branch(

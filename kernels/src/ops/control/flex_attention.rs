@@ -1,10 +1,9 @@
 //! FlexAttention: attention whose scores and probabilities pass through subgraphs.
 
-use super::tensors;
-use crate::Value;
-use crate::prelude::*;
 use crate::primitives::{matmul, softmax};
-use crate::registry::{Flow, IntoOutputs, Outcome, Subgraph};
+use crate::record::{Value, Flow, IntoOutputs, Outcome, Subgraph};
+use crate::record::prelude::*;
+use super::body::tensors;
 
 #[kernel(domain = "ai.onnx.preview", since = 1, types = [floats], note = "stores all scores")]
 fn flex_attention(

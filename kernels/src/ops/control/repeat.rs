@@ -1,9 +1,8 @@
 //! Loop.
 
-use super::Collected;
-use crate::Value;
-use crate::prelude::*;
-use crate::registry::{Flow, FromInput, Outcome, Subgraph};
+use crate::record::{Value, Flow, FromInput, Outcome, Subgraph};
+use crate::record::prelude::*;
+use super::body::Collected;
 
 /// As in ONNX Runtime, the body's condition ends the loop even if the node is given none.
 #[kernel(domain = "ai.onnx", op = "Loop", since = 1, note = "the host reads the condition")]

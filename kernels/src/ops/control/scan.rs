@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Collected, tensors};
-use crate::Value;
-use crate::prelude::*;
 use crate::primitives::concat;
-use crate::registry::{Flow, Outcome, Subgraph, SubgraphCall};
+use crate::record::{Value, Flow, Outcome, Subgraph, SubgraphCall};
+use crate::record::prelude::*;
+use super::body::{Collected, tensors};
 
 #[kernel(domain = "ai.onnx", since = 9)]
 fn scan(

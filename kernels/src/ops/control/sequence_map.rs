@@ -1,9 +1,8 @@
 //! SequenceMap.
 
-use super::tensors;
-use crate::prelude::*;
-use crate::registry::{Flow, Outcome, Subgraph};
-use crate::{Sequence, Value};
+use crate::record::{Flow, Outcome, Subgraph, Sequence, Value};
+use crate::record::prelude::*;
+use super::body::tensors;
 
 #[kernel(domain = "ai.onnx", since = 17)]
 fn sequence_map(

@@ -1,0 +1,255 @@
+//! Splits a dispatch into its structure, which keys a shader, and its numbers.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::host::HostData;
+use crate::ir::{Port, Role, Action, Leaf, Program, BufferId, Source};
+use crate::record::Context;
+use crate::types::{Run, DataType, Result, ensure};
+use super::Shader;
+use super::fuse::Fused;
+use super::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind};
+
+/// What a storage binding of a launch refers to.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Binding {
+    /// Data that the shader only reads.
+    Read(Source),
+    /// A buffer that it writes.
+    Write(BufferId),
+    /// The word in which it reports a failed check, as the check's number with all bits flipped.
+    Status,
+}
+
+impl Binding {
+    /// The buffer that the shader writes through it.
+    pub fn written(&self) -> Option<BufferId> {
+        if let Self::Write(buffer) = self { Some(*buffer) } else { None }
+    }
+
+    /// Its data, if that was computed while planning, and so is uploaded in every run.
+    pub fn computed_data(&self) -> Option<&Arc<HostData>> {
+        match self {
+            Self::Read(Source::Host(data)) if data.weight_id().is_none() => Some(data),
+            _ => None,
+        }
+    }
+}
+
+/// A dispatch that is ready for the GPU.
+pub struct Launch {
+    /// Everything that the WGSL depends on.
+    pub shader: Shader,
+    /// The uniform buffer at binding 0. Its first word is the number of workgroups, which the
+    /// shader expects in row-major order over x and y.
+    pub uniforms: Vec<u32>,
+    /// The storage buffers from binding 1 on. Each takes as many bindings as it has [pages](Shader::pages).
+    pub bindings: SmallVec<[Binding; 6]>,
+    /// The multiplications and additions of its matrix products.
+    pub operations: u64,
+    /// The nodes whose work it does.
+    pub nodes: SmallVec<[u32; 8]>,
+    /// The positions of those nodes' steps.
+    pub(super) steps: SmallVec<[usize; 8]>,
+}
+
+impl Launch {
+    pub(super) fn new(Fused { invocation, steps, nodes }: Fused, cx: &Context) -> Result<Self> {
+        let device = &cx.capabilities;
+        let mut uniforms = Vec::with_capacity(64);
+        uniforms.push(invocation.workgroups as u32);
+        uniforms.extend(invocation.uniforms.iter().map(|(_, value)| value.bits()));
+        let shader = Shader {
+            template: invocation.template,
+            constants: invocation.constants,
+            uniforms: invocation
+                .uniforms
+                .iter()
+                .map(|(name, value)| (*name, value.dtype()))
+                .collect(),
+            buffers: SmallVec::new(),
+            ports: Vec::with_capacity(invocation.ports.len()),
+            has_checks: invocation.ports.iter().any(|port| port.program.has_checks()),
+            has_f16: device.matrices.is_some(),
+        };
+        let (bindings, operations) = (SmallVec::new(), invocation.operations);
+        let mut launch = Self { shader, uniforms, bindings, operations, nodes, steps };
+        invocation.ports.into_iter().for_each(|port| launch.add_port(port));
+        launch.bindings.extend(launch.shader.has_checks.then_some(Binding::Status));
+
+        let (name, count) = (launch.shader.name(), launch.bindings.len());
+        let binding_limit = device.storage_buffers;
+        ensure!(
+            count <= binding_limit,
+            Unsupported,
+            "the shader {name} binds {count} buffers, and the device allows {binding_limit}"
+        );
+        launch.count_pages(cx)?;
+        Ok(launch)
+    }
+
+    fn count_pages(&mut self, cx: &Context) -> Result<()> {
+        for (form, binding) in self.shader.buffers.iter_mut().zip(&self.bindings) {
+            form.pages = match binding {
+                Binding::Read(source) => cx.pages().of(source) as u32,
+                Binding::Write(buffer) => cx.pages().of_buffer(*buffer) as u32,
+                Binding::Status => 1,
+            };
+        }
+        let (count, device) = (self.shader.pages().sum::<usize>(), &cx.capabilities);
+        ensure!(
+            count <= device.storage_buffers,
+            OutOfMemory,
+            "the tensors of a step are too large: they take {count} bindings of {} bytes, \
+             and the device allows {} ({self})",
+            device.binding_size,
+            device.storage_buffers
+        );
+        Ok(())
+    }
+
+    /// The order of the numbers pushed here is that of `Uniforms` in `interface.wgsl.tera`.
+    fn add_port(&mut self, Port { name, role, program, elements, quads, octets, atomic }: Port) {
+        self.uniforms.push(elements.saturating_sub(1) as u32);
+        // The lanes past the end of a tensor hold anything, which must not fail a check.
+        let exact = elements % 4 != 0 && program.has_checks();
+        let mut leaves = SmallVec::with_capacity(program.leaves.len());
+        for instruction in &program.instructions {
+            let (Action::Load { leaf } | Action::Gather { leaf, .. }) = instruction.action else {
+                continue;
+            };
+            let leaf = &program.leaves[usize::from(leaf)];
+            let lanes = if quads && !exact { lanes(leaf, 4) } else { Lanes::Scattered };
+            let gathered = matches!(instruction.action, Action::Gather { .. });
+            leaves.push(self.add_leaf(leaf, lanes, gathered));
+        }
+        for instruction in &program.instructions {
+            if let Action::Literal(position) = instruction.action {
+                let value = &program.literals[usize::from(position)];
+                let bits = value.to_bits(instruction.dtype.in_shader());
+                self.uniforms.push(bits as u32);
+                self.uniforms
+                    .extend((instruction.dtype.bits() == Some(64)).then_some((bits >> 32) as u32));
+            }
+        }
+        let octets = octets && is_aligned_f16(&program);
+        if let Some(LeafForm { buffer: Some(buffer), .. }) = leaves.first().filter(|_| octets) {
+            self.shader.buffers[usize::from(*buffer)].octets = true;
+        }
+        let kind = match role {
+            Role::Input { .. } => PortKind::Input,
+            Role::Epilogue => PortKind::Epilogue,
+            Role::Function { parameters } => PortKind::Function { parameters },
+            Role::Output { buffer, in_place } => {
+                let buffer = self.bind(Binding::Write(buffer), program.dtype(), quads);
+                self.shader.buffers[usize::from(buffer)].atomic = atomic;
+                PortKind::Output { buffer, in_place }
+            }
+        };
+        let (instructions, result) = (program.instructions, program.result);
+        self.shader.ports.push(PortForm {
+            name,
+            kind,
+            quads,
+            octets,
+            instructions,
+            result,
+            leaves,
+        });
+    }
+
+    fn add_leaf(&mut self, leaf: &Leaf, lanes: Lanes, gathered: bool) -> LeafForm {
+        // Negative strides work because the shader's arithmetic wraps.
+        self.uniforms.push(leaf.access.offset as u32);
+        for run in &leaf.access.axes {
+            self.uniforms.extend([run.size as u32, run.stride as u32]);
+        }
+        let quads = lanes == Lanes::Adjacent && !gathered;
+        let buffer = (leaf.source != Source::Index)
+            .then(|| self.bind(Binding::Read(leaf.source.clone()), leaf.dtype, quads));
+        let unit_stride = matches!(leaf.access.axes.last(), Some(Run { stride: 1, .. }));
+        LeafForm { buffer, rank: leaf.access.axes.len() as u8, unit_stride, lanes, gathered }
+    }
+
+    fn bind(&mut self, binding: Binding, dtype: DataType, quads: bool) -> u8 {
+        // Storage that is read both as bytes and as words is bound once for each.
+        let mut known = self.bindings.iter().zip(&self.shader.buffers);
+        let is_same = |(bound, form): (&Binding, &BufferForm)| {
+            *bound == binding && (form.dtype == dtype || form.writable)
+        };
+        let position = known.position(is_same).unwrap_or_else(|| {
+            let writable = matches!(binding, Binding::Write(_));
+            self.shader.buffers.push(BufferForm {
+                dtype,
+                writable,
+                quads: false,
+                octets: false,
+                atomic: false,
+                pages: 1,
+            });
+            self.bindings.push(binding);
+            self.bindings.len() - 1
+        });
+        self.shader.buffers[position].quads |= quads;
+        position as u8
+    }
+}
+
+/// How `width` elements from any index that is a multiple of that lie in a leaf's storage.
+fn lanes(leaf: &Leaf, width: usize) -> Lanes {
+    let Some((inner, outer)) = leaf.access.axes.split_last() else { return Lanes::Same };
+    let stay_in_row = outer.is_empty() || inner.size % width == 0;
+    let steps = outer.iter().map(|run| run.stride).chain([leaf.access.offset]);
+    let aligned = steps.into_iter().all(|step| step % width as isize == 0);
+    match inner.stride {
+        0 if stay_in_row => Lanes::Same,
+        1 if stay_in_row && aligned => Lanes::Adjacent,
+        _ => Lanes::Scattered,
+    }
+}
+
+fn is_aligned_f16(program: &Program) -> bool {
+    let ([_], [leaf]) = (&program.instructions[..], &program.leaves[..]) else { return false };
+    leaf.dtype == DataType::Float16 && lanes(leaf, 8) == Lanes::Adjacent
+}
+
+/// One line: the template, each operand's type, sizes and strides, and the workgroups.
+impl fmt::Display for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.shader.name())?;
+        let mut numbers = self.uniforms.iter().copied().skip(1);
+        for (&(name, dtype), bits) in self.shader.uniforms.iter().zip(&mut numbers) {
+            write!(f, " {name}={}", crate::Scalar::from_bits(bits.into(), dtype))?;
+        }
+        for port in &self.shader.ports {
+            let elements = numbers.next().unwrap_or(0) + 1;
+            let mut operands = Vec::new();
+            for leaf in &port.leaves {
+                let access: Vec<_> =
+                    numbers.by_ref().take(1 + 2 * usize::from(leaf.rank)).collect();
+                let sizes: Vec<_> = access.iter().skip(1).step_by(2).collect();
+                let strides: Vec<_> =
+                    access.iter().skip(2).step_by(2).map(|&bits| bits as i32).collect();
+                if let Some(buffer) = leaf.buffer {
+                    let dtype = self.shader.buffers[usize::from(buffer)].dtype;
+                    operands.push(format!("{dtype}{sizes:?} strides {strides:?}"));
+                }
+            }
+            numbers.by_ref().take(port.literal_words()).for_each(drop);
+            match port.kind {
+                PortKind::Input => write!(f, "; {} reads {}", port.name, operands.join(", "))?,
+                PortKind::Output { .. } => {
+                    write!(f, "; {} writes {}[{elements}]", port.name, port.dtype())?;
+                    if !operands.is_empty() {
+                        write!(f, " with {}", operands.join(", "))?;
+                    }
+                }
+                PortKind::Epilogue | PortKind::Function { .. } => {}
+            }
+        }
+        write!(f, "; {} workgroups", self.uniforms[0])
+    }
+}

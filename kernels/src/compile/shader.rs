@@ -1,0 +1,113 @@
+//! From the structure of a dispatch to WGSL.
+
+mod library;
+mod print;
+mod render;
+mod template;
+
+use serde::Serialize;
+use smallvec::SmallVec;
+
+pub use self::template::{Constant, Template, Uniform};
+pub(crate) use self::template::{Field, builtin, embed};
+use crate::ir::{Action, Instruction, Register};
+use crate::types::DataType;
+
+/// Everything that a shader's text depends on, and no size, stride or literal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Shader {
+    pub(crate) template: &'static Template,
+    pub(crate) constants: Vec<(&'static str, Constant)>,
+    pub(crate) uniforms: Vec<(Field, DataType)>,
+    pub(crate) buffers: SmallVec<[BufferForm; 8]>,
+    pub(crate) ports: Vec<PortForm>,
+    pub(crate) has_checks: bool,
+    /// Whether WGSL's own `f16` is there, and rounds to nearest.
+    pub(crate) has_f16: bool,
+}
+
+impl Shader {
+    /// The template's name.
+    pub fn name(&self) -> &'static str {
+        self.template.name()
+    }
+
+    /// How many bindings in a row each of its launch's [`bindings`](crate::trace::Launch::bindings) takes.
+    pub fn pages(&self) -> impl Iterator<Item = usize> {
+        let buffers = self.buffers.iter().map(|buffer| buffer.pages as usize);
+        buffers.chain(self.has_checks.then_some(1))
+    }
+
+    /// Whether the shader never indexes out of bounds, reads unset memory or loops for ever.
+    pub fn is_trusted(&self) -> bool {
+        self.template.is_builtin
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BufferForm {
+    pub dtype: DataType,
+    pub writable: bool,
+    /// Whether it is accessed four aligned elements at a time.
+    pub quads: bool,
+    pub atomic: bool,
+    pub octets: bool,
+    /// The bindings that it takes.
+    pub pages: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PortForm {
+    pub name: &'static str,
+    pub kind: PortKind,
+    pub quads: bool,
+    pub octets: bool,
+    pub instructions: SmallVec<[Instruction; 6]>,
+    pub result: Register,
+    pub leaves: SmallVec<[LeafForm; 4]>,
+}
+
+impl PortForm {
+    pub fn dtype(&self) -> DataType {
+        self.instructions[usize::from(self.result)].dtype
+    }
+
+    /// The types of the literals, in order.
+    pub fn literals(&self) -> impl Iterator<Item = DataType> {
+        let is_literal = |step: &&Instruction| matches!(step.action, Action::Literal(_));
+        self.instructions.iter().filter(is_literal).map(|step| step.dtype)
+    }
+
+    pub fn literal_words(&self) -> usize {
+        self.literals().map(|dtype| if dtype.bits() == Some(64) { 2 } else { 1 }).sum()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum PortKind {
+    Input,
+    Output { buffer: u8, in_place: bool },
+    Epilogue,
+    Function { parameters: SmallVec<[DataType; 4]> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct LeafForm {
+    /// None for an index, which is its own place.
+    pub buffer: Option<u8>,
+    pub rank: u8,
+    pub unit_stride: bool,
+    pub lanes: Lanes,
+    /// Whether the program adds to the place before it loads.
+    pub gathered: bool,
+}
+
+/// Where four consecutive elements of a leaf lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Lanes {
+    Same,
+    /// Side by side, and aligned.
+    Adjacent,
+    Scattered,
+}

@@ -1,0 +1,207 @@
+//! Renders a shader's template together with the declarations that it relies on.
+
+use std::sync::LazyLock;
+
+use serde::Serialize;
+use tera::Tera;
+
+use crate::compile::Shader;
+use crate::compile::shader::{BufferForm, LeafForm, PortForm, PortKind};
+use crate::host::Op;
+use crate::ir::{embed, Action};
+use crate::types::{DataType, Result, error};
+use super::{library, print};
+
+const INTERFACE: &str = "interface";
+
+static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
+    let mut tera = Tera::default();
+    let shared = [
+        ("components", embed!("shared/components.wgsl.tera")),
+        ("attention", embed!("shared/attention.wgsl.tera")),
+        ("gemm", embed!("shared/gemm.wgsl.tera")),
+        ("pages", embed!("shared/pages.wgsl.tera")),
+        ("matvec", embed!("shared/matvec.wgsl.tera")),
+        ("storage", embed!("shared/storage.wgsl.tera")),
+        (INTERFACE, embed!("shared/interface.wgsl.tera")),
+    ];
+    tera.add_raw_templates(shared).map_err(|error| error.to_string())?;
+    Ok(tera)
+});
+
+impl Shader {
+    /// The WGSL, whose entry point is `main`.
+    pub fn wgsl(&self) -> Result<String> {
+        let text = self.render().map_err(|cause| {
+            error!(Device, "the template {} does not render: {cause}", self.name())
+        })?;
+        // A directive has to come before any declaration, which is where the template put it.
+        let directive = if self.has_f16 && text.contains("<f16") { "enable f16;" } else { "" };
+        let linked = [directive, &text].into_iter().chain(library::items_for(&text));
+        Ok(indent(linked.flat_map(str::lines)))
+    }
+
+    fn render(&self) -> Result<String, String> {
+        let tera = ENGINE.as_ref()?;
+        let buffers: Vec<_> = (0..self.buffers.len()).map(|id| BufferView::new(self, id)).collect();
+        let ports: Vec<_> = self.ports.iter().map(|port| PortView::new(self, port)).collect();
+        let uniforms: Vec<_> = self
+            .uniforms
+            .iter()
+            .map(|&(name, dtype)| (name.to_string(), print::value_type(dtype)))
+            .collect();
+
+        let mut variables = tera::Context::new();
+        variables.insert("buffers", &buffers);
+        ports.iter().for_each(|port| variables.insert(port.name, port));
+        self.constants.iter().for_each(|(name, value)| variables.insert(*name, &value.0));
+        let main = tera.render_str(self.template.source, &variables, false);
+
+        let status = self.has_checks.then(|| self.pages().sum::<usize>());
+        let variables = tera::context! {
+            buffers => &buffers, ports => &ports, uniforms => &uniforms, status => &status
+        };
+        let interface = tera.render(INTERFACE, &variables);
+        main.and_then(|main| Ok(main + "\n" + &interface?)).map_err(|error| error.to_string())
+    }
+}
+
+#[derive(Serialize)]
+struct BufferView {
+    id: usize,
+    /// Of its first page.
+    binding: usize,
+    pages: u32,
+    bits: Option<usize>,
+    #[serde(flatten)]
+    types: Types,
+    writable: bool,
+    quads: bool,
+    atomic: bool,
+    octets: bool,
+    /// Whether its quads convert through WGSL's own `f16`.
+    native: bool,
+    decode: String,
+    encode: String,
+}
+
+impl BufferView {
+    fn new(shader: &Shader, id: usize) -> Self {
+        let BufferForm { dtype, writable, quads, octets, atomic, pages } = shader.buffers[id];
+        Self {
+            id,
+            binding: 1 + shader.pages().take(id).sum::<usize>(),
+            pages,
+            bits: dtype.bits(),
+            types: Types::of(dtype),
+            writable,
+            quads,
+            atomic,
+            octets,
+            native: shader.has_f16 && dtype == DataType::Float16,
+            decode: print::decode(dtype, "bits"),
+            encode: print::encode(dtype, "value"),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Types {
+    r#type: &'static str,
+    quad: String,
+}
+
+impl Types {
+    fn of(dtype: DataType) -> Self {
+        Self { r#type: print::value_type(dtype), quad: print::quad_type(dtype) }
+    }
+}
+
+/// What templates know of an input, an output or a function.
+#[derive(Serialize)]
+struct PortView {
+    name: &'static str,
+    kind: &'static str,
+    quads: bool,
+    octets: bool,
+    /// Of the value that the template reads or writes.
+    #[serde(flatten)]
+    types: Types,
+    /// Of the value after any fused maps.
+    result: Types,
+    arguments: Vec<&'static str>,
+    leaves: Vec<LeafView>,
+    literals: Vec<&'static str>,
+    body: Vec<String>,
+    buffer: Option<u8>,
+    in_place: bool,
+    has_checks: bool,
+}
+
+impl PortView {
+    fn new(shader: &Shader, port: &PortForm) -> Self {
+        let written = port.instructions.iter().find(|step| step.action == Action::Argument(0));
+        let written = written.map_or(port.dtype(), |step| step.dtype);
+        let (kind, dtype, arguments, buffer, in_place) = match port.kind {
+            PortKind::Input => ("input", port.dtype(), &[][..], None, false),
+            PortKind::Output { buffer, in_place } => {
+                ("output", written, &[written][..], Some(buffer), in_place)
+            }
+            PortKind::Epilogue => ("output", written, &[written][..], None, false),
+            PortKind::Function { ref parameters } => {
+                ("function", port.dtype(), &parameters[..], None, false)
+            }
+        };
+        Self {
+            name: port.name,
+            kind,
+            quads: port.quads,
+            octets: port.octets,
+            types: Types::of(dtype),
+            result: Types::of(port.dtype()),
+            arguments: arguments.iter().copied().map(print::value_type).collect(),
+            leaves: port.leaves.iter().map(|&leaf| LeafView::new(shader, leaf)).collect(),
+            literals: port.literals().map(print::value_type).collect(),
+            body: print::body(port),
+            buffer,
+            in_place,
+            has_checks: port
+                .instructions
+                .iter()
+                .any(|step| matches!(step.action, Action::Apply(Op::Require, _))),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct LeafView {
+    #[serde(flatten)]
+    form: LeafForm,
+    /// Whether the port's function is given the element. If not, it is given the place.
+    loaded: bool,
+    #[serde(flatten)]
+    types: Types,
+}
+
+impl LeafView {
+    fn new(shader: &Shader, form: LeafForm) -> Self {
+        let loaded = form.buffer.filter(|_| !form.gathered);
+        let dtype = loaded.map_or(DataType::Uint32, |id| shader.buffers[usize::from(id)].dtype);
+        Self { form, loaded: loaded.is_some(), types: Types::of(dtype) }
+    }
+}
+
+/// Indents by brackets, and leaves an empty line only between top-level items.
+fn indent<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let (mut text, mut depth) = (String::new(), 0_usize);
+    for line in lines.map(str::trim).filter(|line| !line.is_empty()) {
+        let code = line.split("//").next().unwrap_or_default();
+        let closes_first = code.starts_with(['}', ')']);
+        text.extend(std::iter::repeat_n("    ", depth.saturating_sub(closes_first.into())));
+        depth += code.matches(['{', '(']).count();
+        depth = depth.saturating_sub(code.matches(['}', ')']).count());
+        text.push_str(line);
+        text.push_str(if depth == 0 && code.ends_with('}') { "\n\n" } else { "\n" });
+    }
+    text
+}

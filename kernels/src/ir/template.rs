@@ -1,0 +1,147 @@
+//! Shader templates and the values that they are given.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use serde::Serialize;
+
+use crate::types::DataType;
+
+/// A compute shader as a Tera template of WGSL. Declare it as a `static`.
+///
+/// The declarations of its inputs, outputs and uniforms are added for it: see [`Dispatch`](crate::Dispatch).
+#[derive(Debug)]
+pub struct Template {
+    name: &'static str,
+    pub(crate) source: &'static str,
+    /// Built-in shaders prove their indices, and run without the checks that cost up to a third.
+    pub(crate) is_builtin: bool,
+}
+
+impl Template {
+    /// A template that messages and plans call `name`.
+    pub const fn new(name: &'static str, source: &'static str) -> Self {
+        Self { name, source, is_builtin: false }
+    }
+
+    pub(crate) const fn builtin(name: &'static str, source: &'static str) -> Self {
+        Self { name, source, is_builtin: true }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+}
+
+impl PartialEq for Template {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+            || (self.source, self.is_builtin) == (other.source, other.is_builtin)
+    }
+}
+
+impl Eq for Template {}
+
+impl Hash for Template {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.source.len().hash(state);
+    }
+}
+
+/// The text of a file under `templates/wgsl`.
+macro_rules! embed {
+    ($($path:expr),+) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), env!("TEMPLATES"), "/wgsl/", $($path),+))
+    };
+}
+
+/// The [`Template`] in `templates/wgsl/NAME.wgsl.tera`.
+macro_rules! builtin {
+    ($name:literal) => {
+        $crate::Template::builtin($name, $crate::shader::embed!($name, ".wgsl.tera"))
+    };
+}
+
+pub(crate) use {builtin, embed};
+
+/// The value of a template's variable: a `usize`, a `bool` or a `&'static str`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Constant(pub(super) Structure);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(untagged)]
+pub(super) enum Structure {
+    Count(usize),
+    Flag(bool),
+    Text(&'static str),
+}
+
+impl From<usize> for Constant {
+    fn from(count: usize) -> Self {
+        Self(Structure::Count(count))
+    }
+}
+
+impl From<bool> for Constant {
+    fn from(flag: bool) -> Self {
+        Self(Structure::Flag(flag))
+    }
+}
+
+impl From<&'static str> for Constant {
+    fn from(text: &'static str) -> Self {
+        Self(Structure::Text(text))
+    }
+}
+
+/// A number that reaches a shader at run time: an `f32`, an `i32`, or a `u32` or `usize` as `u32`.
+#[derive(Clone, Copy, Debug)]
+pub struct Uniform {
+    dtype: DataType,
+    bits: u32,
+}
+
+/// The name of a field of `uniforms`. The items of a list are numbered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Field(pub &'static str, pub Option<u16>);
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)?;
+        self.1.map_or(Ok(()), |position| position.fmt(f))
+    }
+}
+
+impl Uniform {
+    pub(crate) fn dtype(self) -> DataType {
+        self.dtype
+    }
+
+    pub(crate) fn bits(self) -> u32 {
+        self.bits
+    }
+}
+
+impl From<f32> for Uniform {
+    fn from(value: f32) -> Self {
+        Self { dtype: DataType::Float32, bits: value.to_bits() }
+    }
+}
+
+impl From<i32> for Uniform {
+    fn from(value: i32) -> Self {
+        Self { dtype: DataType::Int32, bits: value as u32 }
+    }
+}
+
+impl From<u32> for Uniform {
+    fn from(bits: u32) -> Self {
+        Self { dtype: DataType::Uint32, bits }
+    }
+}
+
+impl From<usize> for Uniform {
+    fn from(value: usize) -> Self {
+        u32::try_from(value).unwrap_or(u32::MAX).into()
+    }
+}

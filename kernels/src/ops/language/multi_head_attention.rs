@@ -1,0 +1,230 @@
+//! The attention operators that ONNX Runtime's optimizer writes for encoders and decoders.
+
+use crate::ops::quantized::integer_matmul::mat_mul_integer_to_float;
+use crate::primitives::{Attention, Stage, concat, extend_past, head_sizes, matmul, merge_heads, split_heads};
+use crate::record::prelude::*;
+
+/// What a masked key adds to its score, unless the node says otherwise.
+const MASK_FILTER: f32 = -10_000.0;
+
+#[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no rotary embedding or shared cache")]
+fn attention(
+    cx: &mut Context,
+    input: Tensor,
+    weights: Tensor,
+    bias: Option<Tensor>,
+    mask_index: Option<Tensor>,
+    past: Option<Tensor>,
+    attention_bias: Option<Tensor>,
+    _past_sequence_length: Option<Tensor>,
+    #[attr] num_heads: usize,
+    #[attr(default = &[])] qkv_hidden_sizes: &[i64],
+    #[attr] scale: Option<f32>,
+    #[attr(default = MASK_FILTER)] mask_filter_value: f32,
+    #[attr(default = false)] unidirectional: bool,
+    #[attr(default = false)] do_rotary: bool,
+    #[attr(default = false)] past_present_share_buffer: bool,
+    #[attr] _rotary_embedding_dim: Option<i64>,
+) -> Result<(Tensor, Option<Tensor>)> {
+    refuse_modes(do_rotary, past_present_share_buffer)?;
+    let product = matmul(cx, &input, &weights)?;
+    let projected = add_bias(cx, product, bias)?;
+    let scoring =
+        Scoring { scale, unidirectional, mask: mask_index, mask_filter_value, attention_bias };
+    scoring.attend_to_itself(cx, &projected, qkv_hidden_sizes, num_heads, past)
+}
+
+#[kernel(domain = "com.microsoft", since = 1, types = [i8, u8], note = "no rotary embedding or shared cache")]
+fn q_attention(
+    cx: &mut Context,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    input_scale: Tensor,
+    weight_scale: Tensor,
+    mask_index: Option<Tensor>,
+    input_zero_point: Option<Tensor>,
+    weight_zero_point: Option<Tensor>,
+    past: Option<Tensor>,
+    #[attr] num_heads: usize,
+    #[attr] scale: Option<f32>,
+    #[attr(default = MASK_FILTER)] mask_filter_value: f32,
+    #[attr(default = false)] unidirectional: bool,
+    #[attr(default = false)] do_rotary: bool,
+    #[attr(default = false)] past_present_share_buffer: bool,
+) -> Result<(Tensor, Option<Tensor>)> {
+    refuse_modes(do_rotary, past_present_share_buffer)?;
+    let projected = mat_mul_integer_to_float(
+        cx,
+        input,
+        weight,
+        input_scale,
+        weight_scale,
+        input_zero_point,
+        weight_zero_point,
+        Some(bias),
+    )?;
+    Scoring { scale, unidirectional, mask: mask_index, mask_filter_value, attention_bias: None }
+        .attend_to_itself(cx, &projected, &[], num_heads, past)
+}
+
+#[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no shared cache")]
+fn multi_head_attention(
+    cx: &mut Context,
+    query: Tensor,
+    key: Option<Tensor>,
+    value: Option<Tensor>,
+    bias: Option<Tensor>,
+    key_padding_mask: Option<Tensor>,
+    attention_bias: Option<Tensor>,
+    past_key: Option<Tensor>,
+    past_value: Option<Tensor>,
+    past_sequence_length: Option<Tensor>,
+    cache_indirection: Option<Tensor>,
+    #[attr] num_heads: usize,
+    #[attr] scale: Option<f32>,
+    #[attr(default = MASK_FILTER)] mask_filter_value: f32,
+    #[attr(default = false)] unidirectional: bool,
+) -> Result<(Tensor, Tensor, Tensor, Option<Tensor>)> {
+    refuse_modes(false, past_sequence_length.is_some() || cache_indirection.is_some())?;
+    // Keys and values that come as heads have their bias already.
+    let biased = if key.as_ref().is_some_and(|key| key.rank() == 4) { 1 } else { 3 };
+    let mut operands = unpack_operands(cx, query, key, value, num_heads)?;
+    if let Some(bias) = bias {
+        let mut start = 0;
+        for operand in &mut operands[..biased] {
+            let [_, heads, _, size] = head_sizes(operand)?;
+            let own = cx.reshape(&bias.narrow(0, start, heads * size)?, [heads, 1, size])?;
+            *operand = cx.map(operand.expr() + own)?;
+            start += heads * size;
+        }
+    }
+    let [q, k, v] = operands;
+    let new_keys = head_sizes(&k)?[2];
+    let (k, v) = (extend_past(cx, past_key, k)?, extend_past(cx, past_value, v)?);
+    let mask = key_padding_mask;
+    let attention = Scoring { scale, unidirectional, mask, mask_filter_value, attention_bias }
+        .prepare(cx, [&q, &k, &v], new_keys)?;
+    let (y, scores) = attention.run(cx, (cx.output_count() > 3).then_some(Stage::Biased))?;
+    Ok((merge_heads(cx, &y)?, k, v, scores))
+}
+
+fn refuse_modes(is_rotary: bool, shares_buffer: bool) -> Result<()> {
+    ensure!(!is_rotary, Unsupported, "do_rotary is not supported");
+    ensure!(!shares_buffer, Unsupported, "a cache shared by past and present is not supported");
+    Ok(())
+}
+
+fn add_bias(cx: &mut Context, x: Tensor, bias: Option<Tensor>) -> Result<Tensor> {
+    let Some(bias) = bias else { return Ok(x) };
+    cx.map(x.expr() + bias.broadcast_to(x.shape())?)
+}
+
+/// The queries, keys and values as heads. Five axes are `[batch, length, heads, operand, size]`.
+fn unpack_operands(
+    cx: &mut Context,
+    query: Tensor,
+    key: Option<Tensor>,
+    value: Option<Tensor>,
+    heads: usize,
+) -> Result<[Tensor; 3]> {
+    let mut own = |x: Tensor| if x.rank() == 4 { Ok(x) } else { split_heads(cx, &x, heads) };
+    let packed = |x: &Tensor, operand| x.pick(3, operand)?.move_axis(2, 1);
+    Ok(match (key, value) {
+        (Some(key), Some(value)) => [own(query)?, own(key)?, own(value)?],
+        (Some(key), None) if key.rank() == 5 => [own(query)?, packed(&key, 0)?, packed(&key, 1)?],
+        (None, None) if query.rank() == 5 => {
+            [packed(&query, 0)?, packed(&query, 1)?, packed(&query, 2)?]
+        }
+        (key, value) => bail!("{query:?} cannot attend to the keys {key:?} and values {value:?}"),
+    })
+}
+
+/// How the products of queries and keys become scores.
+struct Scoring {
+    scale: Option<f32>,
+    unidirectional: bool,
+    mask: Option<Tensor>,
+    mask_filter_value: f32,
+    attention_bias: Option<Tensor>,
+}
+
+impl Scoring {
+    /// Attends among tokens whose queries, keys and values lie side by side, with these `widths`.
+    /// The past and the present stack keys on values.
+    fn attend_to_itself(
+        self,
+        cx: &mut Context,
+        projected: &Tensor,
+        widths: &[i64],
+        heads: usize,
+        past: Option<Tensor>,
+    ) -> Result<(Tensor, Option<Tensor>)> {
+        let total = projected.shape().last().copied().unwrap_or(0);
+        let widths = match *widths {
+            [] => [total / 3; 3],
+            [q, k, v] => [q, k, v].map(|width| width.clamp(0, i32::MAX.into()) as usize),
+            _ => bail!("qkv_hidden_sizes {widths:?} should have 3 values"),
+        };
+        ensure!(widths.iter().sum::<usize>() == total, "cannot cut {projected:?} into {widths:?}");
+        let mut part = |position: usize| {
+            let start = widths[..position].iter().sum();
+            split_heads(cx, &projected.narrow(2, start, widths[position])?, heads)
+        };
+        let (q, mut k, mut v) = (part(0)?, part(1)?, part(2)?);
+        if let Some(past) = past {
+            k = extend_past(cx, Some(past.pick(0, 0)?), k)?;
+            v = extend_past(cx, Some(past.pick(0, 1)?), v)?;
+        }
+        let (y, _) = self.prepare(cx, [&q, &k, &v], q.shape()[2])?.run(cx, None)?;
+        let stacked = [k.padded_rank(1, 0), v.padded_rank(1, 0)];
+        let present = (cx.output_count() > 1).then(|| concat(cx, &stacked, 0)).transpose()?;
+        Ok((merge_heads(cx, &y)?, present))
+    }
+
+    fn prepare(
+        self,
+        cx: &mut Context,
+        operands: [&Tensor; 3],
+        new_keys: usize,
+    ) -> Result<Attention> {
+        let mut attention = Attention::new(cx, operands, self.scale)?;
+        let [_, _, queries, keys] = attention.sizes();
+        if let Some(bias) = &self.attention_bias {
+            attention.add_bias(attention.align(cx, bias)?);
+        }
+        if let Some(mask) = &self.mask {
+            attention
+                .add_bias(visible_keys(cx, &attention, mask)?.select(0.0, self.mask_filter_value));
+        }
+        if self.unidirectional && queries > 1 {
+            attention.keep(attention.key().le(attention.query() + keys.saturating_sub(new_keys)));
+        }
+        Ok(attention)
+    }
+}
+
+/// The keys that `mask` leaves, in any of ONNX Runtime's forms.
+fn visible_keys(cx: &mut Context, attention: &Attention, mask: &Tensor) -> Result<Expr> {
+    let [batch, _, queries, keys] = attention.sizes();
+    let flags = match mask.shape()[..] {
+        // Each entry's end, followed by nothing, by each entry's start, or by offsets for packing.
+        [length] if [batch, 2 * batch, 3 * batch + 2].contains(&length) => {
+            let end = attention.per_entry(cx, &mask.narrow(0, 0, batch)?)?;
+            let mut visible = attention.key().lt(end);
+            if length == 2 * batch {
+                let start = attention.per_entry(cx, &mask.narrow(0, batch, batch)?)?;
+                visible = visible & attention.key().ge(start);
+            }
+            return Ok(visible);
+        }
+        [_, _] => mask.unsqueeze(&[1, 2])?,
+        [_, _, _] => mask.unsqueeze(&[1])?,
+        // A square for the longest sequence.
+        [_, 1, _, _] => {
+            mask.narrow(2, keys.saturating_sub(queries), queries)?.narrow(3, 0, keys)?
+        }
+        _ => bail!("the mask {mask:?} does not fit scores of {:?}", attention.sizes()),
+    };
+    Ok(attention.align(cx, &flags)?.expr().gt(0))
+}

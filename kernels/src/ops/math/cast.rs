@@ -1,0 +1,81 @@
+//! Conversions between element types.
+
+use opweave_macros::Named;
+
+use crate::host::{Scalar, HostData};
+use crate::host::minifloat::Format;
+use crate::record::prelude::*;
+
+/// How a number becomes a `float8e8m0`, which holds only powers of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
+pub(crate) enum RoundMode {
+    /// Away from zero.
+    Up = 0,
+    /// Towards zero.
+    Down = 1,
+    /// To the nearer power, ties away from zero.
+    Nearest = 2,
+}
+
+#[kernel(domain = "ai.onnx", since = 6)]
+pub(crate) fn cast(
+    cx: &mut Context,
+    input: Tensor,
+    #[attr] to: DataType,
+    #[attr(default = true)] saturate: bool,
+    #[attr(default = RoundMode::Up)] round_mode: RoundMode,
+) -> Result<Tensor> {
+    if to == input.dtype() {
+        return Ok(input);
+    }
+    let x = input.expr();
+    let prepared = match Format::of(to) {
+        Some(format) if saturate && to.bits() == Some(8) => {
+            x.real().clamp(-format.max(), format.max())
+        }
+        _ if to == DataType::Float8E8M0 => power_of_two(&x.real().abs(), round_mode, saturate),
+        _ if x.dtype().is_float() && to.is_integer() && to.bits() < Some(8) => zero_outside(&x, to),
+        _ => x.clone(),
+    };
+    cx.map(prepared.cast(to))
+}
+
+#[kernel(domain = "ai.onnx", since = 15)]
+fn cast_like(
+    cx: &mut Context,
+    input: Tensor,
+    target_type: Tensor,
+    #[attr(default = true)] saturate: bool,
+    #[attr(default = RoundMode::Up)] round_mode: RoundMode,
+) -> Result<Tensor> {
+    cast(cx, input, target_type.dtype(), saturate, round_mode)
+}
+
+#[kernel(domain = "ai.onnx", since = 26, note = "a NaN narrower than f32 may lose its payload")]
+fn bit_cast(cx: &mut Context, input: Tensor, #[attr] to: DataType) -> Result<Tensor> {
+    let fits = to.bits().is_some() && to.bits() == input.dtype().bits();
+    ensure!(fits, "cannot read the bits of {} as {to}", input.dtype());
+    if cx.belongs_on_host(&input) || !to.fits_gpu_buffer() {
+        let data = cx.read(&input)?.dense_data()?;
+        let data = HostData::from_bytes(to, data.elements(), data.bytes().clone())?;
+        return Tensor::on_host(input.shape().clone(), data);
+    }
+    cx.map(input.expr().bit_cast(to))
+}
+
+/// ONNX leaves a float that an integer type cannot hold undefined. Its reference gives 0 for the
+/// types of less than a byte.
+fn zero_outside(x: &Expr, dtype: DataType) -> Expr {
+    let [lowest, highest] = [Scalar::lowest, Scalar::highest].map(|limit| limit(dtype).to_f64());
+    (x.gt(lowest - 1.0) & x.lt(highest + 1.0)).select(x, 0)
+}
+
+fn power_of_two(x: &Expr, mode: RoundMode, saturate: bool) -> Expr {
+    let below = x.cast(DataType::Float8E8M0).cast(x.dtype());
+    let rounded = match mode {
+        RoundMode::Up => x.gt(&below).select(&below * 2, x),
+        RoundMode::Down => x.clone(),
+        RoundMode::Nearest => x.ge(&below * 1.5).select(&below * 2, x),
+    };
+    if saturate { rounded.min(2_f64.powi(127)) } else { rounded }
+}

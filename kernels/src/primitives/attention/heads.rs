@@ -1,0 +1,203 @@
+//! What the attention operators share. Their operands are `[batch, heads, length, size]`.
+
+use ::super;
+use crate::primitives::{Reduction, concat, matmul, reduce, softmax};
+use crate::record::prelude::*;
+
+/// Marks the keys among scores of `[batch, groups, heads in a group, queries, keys]`.
+const KEYS: [bool; 5] = [false, false, false, false, true];
+
+/// Sees `[batch, length, heads · size]` as `[batch, heads, length, size]`.
+pub(crate) fn split_heads(cx: &mut Context, x: &Tensor, heads: usize) -> Result<Tensor> {
+    match x.shape()[..] {
+        [batch, length, width] if heads > 0 && width % heads == 0 => {
+            cx.reshape(x, [batch, length, heads, width / heads])?.move_axis(2, 1)
+        }
+        _ => bail!("cannot split {x:?} into {heads} heads"),
+    }
+}
+
+/// Undoes [`split_heads`].
+pub(crate) fn merge_heads(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
+    let [batch, heads, length, size] = head_sizes(x)?;
+    cx.reshape(&x.move_axis(1, 2)?, [batch, length, heads * size])
+}
+
+/// The sizes of a tensor of `[batch, heads, length, size]`.
+pub(crate) fn head_sizes(x: &Tensor) -> Result<[usize; 4]> {
+    let sizes = x.shape()[..].try_into();
+    sizes.map_err(|_| crate::types::error!("expected [batch, heads, length, size], found {x:?}"))
+}
+
+/// The keys or the values of the past, followed by the new ones.
+pub(crate) fn extend_past(cx: &mut Context, past: Option<Tensor>, new: Tensor) -> Result<Tensor> {
+    match past {
+        Some(past) => concat(cx, &[past, new], 2),
+        None => Ok(new),
+    }
+}
+
+/// A point on the way from products to weights.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Scaled,
+    Capped,
+    Biased,
+    Weights,
+}
+
+/// Attention in which a group of query heads shares each head of the keys and the values.
+///
+/// Its masks are expressions over `[batch, groups, heads in a group, queries, keys]`, which
+/// broadcast from [`query`](Self::query), [`key`](Self::key) and the tensors that it aligns.
+pub(crate) struct Attention {
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    scores: Shape,
+    scale: f32,
+    bias: Option<Expr>,
+    /// If positive, scores are squashed to this magnitude before the bias is added.
+    pub softcap: f32,
+    /// For each head, the score of a further key that has no value.
+    pub sink: Option<Tensor>,
+    /// Whether a query may be left without any key. Its result is zero then.
+    pub may_mask_all: bool,
+}
+
+impl Attention {
+    /// A `scale` that is absent or zero is one over the root of the head size.
+    pub fn new(cx: &mut Context, [q, k, v]: [&Tensor; 3], scale: Option<f32>) -> Result<Self> {
+        let [batch, heads, queries, size] = head_sizes(q)?;
+        let [_, groups, keys, _] = head_sizes(k)?;
+        let fits = groups > 0
+            && heads % groups == 0
+            && head_sizes(k)? == [batch, groups, keys, size]
+            && head_sizes(v)?[..3] == [batch, groups, keys]
+            && q.dtype() == k.dtype();
+        ensure!(fits, "cannot attend with {q:?} to {k:?} and {v:?}");
+        // Heads that share nothing make one group, so that the result has them side by side.
+        let is_grouped = heads != groups;
+        let [groups, members] = if is_grouped { [groups, heads / groups] } else { [1, heads] };
+        let shared = [if is_grouped { 2 } else { 1 }];
+        Ok(Self {
+            q: cx.reshape(q, [batch, groups, members, queries, size])?,
+            k: k.unsqueeze(&shared)?,
+            v: cx.map(v.expr().cast(q.dtype()))?.unsqueeze(&shared)?,
+            scores: Shape::from([batch, groups, members, queries, keys]).checked()?,
+            scale: scale.filter(|&scale| scale != 0.0).unwrap_or((size as f32).sqrt().recip()),
+            bias: None,
+            softcap: 0.0,
+            sink: None,
+            may_mask_all: false,
+        })
+    }
+
+    /// The shape of the scores, as operators have it: `[batch, heads, queries, keys]`.
+    pub fn sizes(&self) -> [usize; 4] {
+        let scores = &self.scores;
+        [scores[0], scores[1] * scores[2], scores[3], scores[4]]
+    }
+
+    /// Each score's place among the queries.
+    pub fn query(&self) -> Expr {
+        Expr::coordinate(&self.scores, 3)
+    }
+
+    /// Each score's place among the keys.
+    pub fn key(&self) -> Expr {
+        Expr::coordinate(&self.scores, 4)
+    }
+
+    /// Aligns a tensor that broadcasts to [`sizes`](Self::sizes) with the scores.
+    pub fn align(&self, cx: &mut Context, x: &Tensor) -> Result<Tensor> {
+        x.broadcast_to(&self.sizes())?;
+        let x = x.padded_rank(4 - x.rank(), 0);
+        let heads = if x.shape()[1] == 1 { &[1, 1] } else { &self.scores[1..3] };
+        cx.reshape(&x, Shape::join([&x.shape()[..1], heads, &x.shape()[2..]]))
+    }
+
+    /// Aligns one integer for each batch entry with the scores, as `int32`.
+    pub fn per_entry(&self, cx: &mut Context, x: &Tensor) -> Result<Expr> {
+        Ok(cx.reshape(x, [self.scores[0], 1, 1, 1, 1])?.expr().cast(DataType::Int32))
+    }
+
+    /// Adds to the scores.
+    pub fn add_bias(&mut self, bias: impl Into<Expr>) {
+        let bias = bias.into().cast(self.q.dtype().widened());
+        self.bias = Some(self.bias.take().map_or(bias.clone(), |earlier| earlier + bias));
+    }
+
+    /// Gives no weight to the keys for which `visible` is false.
+    pub fn keep(&mut self, visible: Expr) {
+        let zero = || Expr::literal(0, self.q.dtype().widened());
+        self.bias = Some(visible.select(self.bias.clone().unwrap_or_else(zero), f32::NEG_INFINITY));
+    }
+
+    /// The weighted values, and the scores at the `stage` that is asked for.
+    pub fn run(self, cx: &mut Context, stage: Option<Stage>) -> Result<(Tensor, Option<Tensor>)> {
+        if stage.is_none() && self.softcap <= 0.0 && self.sink.is_none() {
+            let y = attention(cx, [&self.q, &self.k, &self.v], self.scale, self.bias.clone())?;
+            let y = self.clear_masked_rows(cx, y)?;
+            return Ok((self.ungroup(cx, &y)?, None));
+        }
+        let scaled = self.scaled_products(cx)?;
+        let mut capped = scaled.clone();
+        if self.softcap > 0.0 {
+            capped = cx.map((scaled.expr() / self.softcap).tanh() * self.softcap)?;
+        }
+        let biased = cx.map(self.bias.as_ref().map_or(capped.expr(), |bias| bias + &capped))?;
+        let weights = self.weights(cx, &biased)?;
+        let shown = stage.map(|stage| {
+            let scores = match stage {
+                Stage::Scaled => &scaled,
+                Stage::Capped => &capped,
+                Stage::Biased => &biased,
+                Stage::Weights => &weights,
+            };
+            let scores = cx.map(scores.expr().cast(self.q.dtype()))?;
+            self.ungroup(cx, &scores)
+        });
+        Ok((self.weigh_values(cx, &weights)?, shown.transpose()?))
+    }
+
+    /// `scale · q × kᵀ`, in at least `float32`: unscaled products can overflow `float16`.
+    fn scaled_products(&self, cx: &mut Context) -> Result<Tensor> {
+        let [q, k] = [cx.map(self.q.expr().widened())?, cx.map(self.k.expr().widened())?];
+        let products = matmul(cx, &q, &k.move_axis(-1, -2)?)?;
+        cx.map(products.expr() * self.scale)
+    }
+
+    /// `weights × v`, as `[batch, heads, queries, size]`.
+    fn weigh_values(&self, cx: &mut Context, weights: &Tensor) -> Result<Tensor> {
+        let v = cx.map(self.v.expr().widened())?;
+        let y = matmul(cx, weights, &v)?;
+        let y = cx.map(y.expr().cast(self.q.dtype()))?;
+        self.ungroup(cx, &y)
+    }
+
+    fn weights(&self, cx: &mut Context, scores: &Tensor) -> Result<Tensor> {
+        let mut all = scores.clone();
+        if let Some(sink) = &self.sink {
+            let sink = self.align(cx, &sink.padded_rank(0, 2))?;
+            let sink = cx.map(sink.expr().cast(scores.dtype()))?;
+            all = concat(cx, &[all, sink.broadcast_to(&self.scores.with(4, 1))?], 4)?;
+        }
+        let weights = softmax(cx, &all, &KEYS)?.narrow(4, 0, self.scores[4])?;
+        self.clear_masked_rows(cx, weights)
+    }
+
+    /// A softmax over nothing but `-inf` is NaN.
+    fn clear_masked_rows(&self, cx: &mut Context, x: Tensor) -> Result<Tensor> {
+        let Some(bias) = self.bias.as_ref().filter(|_| self.may_mask_all) else { return Ok(x) };
+        let highest = reduce(cx, bias.broadcast(&[1; 5]), &KEYS, Reduction::Max)?;
+        let cleared = highest.expr().eq(f32::NEG_INFINITY).select(0, &x);
+        cx.map_in_order(&cleared, &x.layout.memory_order())
+    }
+
+    fn ungroup(&self, cx: &mut Context, x: &Tensor) -> Result<Tensor> {
+        let [batch, heads, queries, _] = self.sizes();
+        let size = x.shape()[4];
+        cx.reshape(&x.move_axis(3, 1)?, [batch, queries, heads, size])?.move_axis(1, 2)
+    }
+}

@@ -1,0 +1,107 @@
+//! The tiled matrix product behind MatMul and Conv.
+
+use crate::host::Op;
+use crate::ir::{Action, Leaf, Program, builtin, Source, Template};
+use crate::record::Dispatch;
+use crate::record::prelude::*;
+use crate::types::Access;
+use super::tile::{self, Problem};
+
+static GEMM: Template = builtin!("matmul", "gemm");
+static GEMM_MATRIX: Template = builtin!("matmul", "gemm_matrix");
+
+/// With slabs of 16 and at most 65,535 iterations of a loop on Mesa 22, one part holds this much.
+pub(super) const MAX_DEPTH: usize = 1 << 19;
+
+/// A batch of products of float matrices, `[rows, depth] × [depth, columns]`.
+pub(super) struct Gemm {
+    pub problem: Problem,
+    /// The problem with each size that may vary at the top of its bucket. It decides the tile.
+    pub capacity: Problem,
+    /// Of shape `[batch, depth, columns]`, in row-major order.
+    pub b: Tensor,
+    /// The shape of the result, whose elements are `[batch, rows, columns]`.
+    pub shape: Shape,
+    /// Whether they are `[rows, batch, columns]` instead.
+    pub interleaved: bool,
+    pub dtype: DataType,
+}
+
+impl Gemm {
+    /// Runs the product. `left` declares the input `a`, whose rows are made of runs of `run` elements.
+    pub fn run(
+        self,
+        cx: &mut Context,
+        run: usize,
+        left: impl for<'cx> FnOnce(Dispatch<'cx>) -> Dispatch<'cx>,
+    ) -> Result<Tensor> {
+        let Problem { batch, rows, columns, depth } = self.problem;
+        let matrices = cx.capabilities.matrices_for(self.dtype);
+        let (tile, parts) = tile::choose(self.capacity, &cx.capabilities, matrices);
+        let (row_tiles, column_tiles) =
+            (rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns()));
+        let (batch_stride, row_stride) =
+            if self.interleaved { (columns, batch * columns) } else { (rows * columns, columns) };
+        let dispatch = match matrices {
+            None => cx.dispatch(&GEMM).constant("teams", tile.teams),
+            Some(matrices) => (cx.dispatch(&GEMM_MATRIX))
+                .constant("fragment", matrices.size)
+                .constant("subgroup", matrices.subgroup)
+                .constant("staged", tile.staged)
+                .uniform("is_true", 1_u32),
+        };
+        let part_type = if parts == 1 { self.dtype } else { DataType::Float32 };
+        let [y] = left(dispatch)
+            .quads(run.is_multiple_of(4))
+            .octets(run.is_multiple_of(8) && matrices.is_some())
+            .input("b", self.b)
+            .quads(columns % 4 == 0)
+            .octets(columns % 8 == 0 && matrices.is_some())
+            .output("y", Shape::join([&[parts], &self.shape]), part_type)
+            .quads(columns % 4 == 0)
+            .constant("grid_x", tile.grid[0])
+            .constant("grid_y", tile.grid[1])
+            .constant("share_columns", tile.share[0])
+            .constant("share_rows", tile.share[1])
+            .constant("slab", tile.slab)
+            .constant("is_ragged", depth % tile.slab != 0 || depth != self.capacity.depth)
+            .uniform("rows", rows)
+            .uniform("columns", columns)
+            .uniform("depth", depth)
+            .uniform("row_tiles", row_tiles)
+            .uniform("column_tiles", column_tiles)
+            .uniform("parts", parts)
+            .uniform("part_depth", depth.div_ceil(parts).next_multiple_of(tile.slab))
+            .uniform("y_part_stride", self.shape.elements())
+            .uniform("y_batch_stride", batch_stride)
+            .uniform("y_row_stride", row_stride)
+            .products(&[batch, rows, columns, depth])
+            .workgroups(batch * parts * row_tiles * column_tiles)
+            .run()?;
+
+        if parts == 1 { y.pick(0, 0) } else { add_parts(cx, &y, self.dtype) }
+    }
+}
+
+/// The sum of dense partial results along their first axis, as a map that fuses like any other.
+///
+/// It is written as a program, since building it as an expression would cost more than all else
+/// that a product needs to be planned.
+fn add_parts(cx: &mut Context, parts: &Tensor, dtype: DataType) -> Result<Tensor> {
+    let first = parts.pick(0, 0)?;
+    let (access, wide) = (first.layout.access(), parts.dtype());
+    let mut program = Program::default();
+    for part in 0..parts.shape()[0] {
+        let access =
+            Access { offset: (part * first.shape().elements()) as isize, ..access.clone() };
+        let term =
+            program.push_leaf(Leaf { source: parts.source.clone(), dtype: wide, access }, None);
+        let sum = Action::Apply(Op::Add, [program.result, term, program.result]);
+        program.result = if part == 0 { term } else { program.push(wide, sum) };
+    }
+    if dtype != wide {
+        program.result = program.push(dtype, Action::Apply(Op::Narrow, [program.result; 3]));
+    }
+    let buffer = cx.record_map(program, first.shape())?;
+    Tensor::dense(first.shape().clone(), dtype, Source::Device(buffer))
+}

@@ -1,0 +1,58 @@
+//! Products of a few rows with a matrix, whose speed is that of reading the matrix.
+
+use crate::ir::{builtin, Template};
+use crate::record::Dispatch;
+use crate::record::prelude::*;
+use crate::types::bucket;
+use super::tile::Problem;
+
+static MATVEC: Template = builtin!("matmul", "matvec");
+
+const THREADS: usize = 256;
+const MAX_ROWS: usize = 4;
+
+/// Whether [`matvec`] takes a problem of this `capacity` and exactly this `depth`.
+pub(super) fn suits(capacity: Problem, depth: usize) -> bool {
+    capacity.batch == 1 && capacity.rows <= MAX_ROWS && depth.is_multiple_of(4)
+}
+
+/// `a × b` as a tensor of `shape`. The rows of `b` must lie in order.
+pub(super) fn matvec(
+    cx: &mut Context,
+    [a, b]: [Tensor; 2],
+    [problem, capacity]: [Problem; 2],
+    shape: Shape,
+) -> Result<Tensor> {
+    let Problem { rows, columns, depth, .. } = problem;
+    // As wide as leaves every compute unit a workgroup, and every thread some of the depth.
+    let to_fill = capacity.columns / 4 / cx.capabilities.compute_units;
+    let to_occupy = THREADS / bucket(capacity.depth.div_ceil(4)).min(THREADS);
+    let across = (bucket(to_fill + 1) / 2).clamp(2, 32).max(to_occupy);
+    let (dtype, quads) = (a.dtype(), columns % 4 == 0);
+    let dispatch = (cx.dispatch(&MATVEC))
+        .constant("across", across)
+        .constant("held_rows", bucket(capacity.rows))
+        .uniform("rows", rows)
+        .uniform("columns", columns)
+        .uniform("depth", depth);
+    let [y] = with_rows(dispatch, a, capacity)
+        .input("b", b)
+        .quads(quads)
+        .output("y", shape, dtype)
+        .quads(quads)
+        .products(&[rows, columns, depth])
+        .workgroups(columns.div_ceil(4 * across))
+        .run()?;
+    Ok(y)
+}
+
+/// Declares the input `a`, which is read again for every four columns.
+pub(super) fn with_rows(dispatch: Dispatch, a: Tensor, capacity: Problem) -> Dispatch {
+    /// Up to this many products, computing `a` each time is quicker than a dispatch of its own.
+    const MAX_STREAMED: usize = 1 << 22;
+
+    let Problem { rows, columns, depth, .. } = capacity;
+    let dispatch = dispatch.subgroups().input("a", a).quads(true);
+    let is_small = Shape::from([rows, columns, depth]).elements() <= MAX_STREAMED;
+    if is_small { dispatch.streamed().accept_prologue(rows == 1) } else { dispatch }
+}

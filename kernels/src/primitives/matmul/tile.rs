@@ -1,0 +1,163 @@
+//! Chooses how a matrix product is cut up among workgroups.
+
+use crate::types::{Capabilities, Matrices};
+
+/// The sizes of a batch of matrix products.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Problem {
+    pub batch: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+}
+
+/// The part of a product that one workgroup computes. Pairs are across, then down.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tile {
+    /// Its threads, or with cooperative matrices its subgroups.
+    pub grid: [usize; 2],
+    /// The elements that each of those computes.
+    pub share: [usize; 2],
+    /// How much of the depth is in workgroup memory at a time.
+    pub slab: usize,
+    /// How many times the grid of threads is there, to share the depth of a slab.
+    /// A lone team's grid is made of blocks of 8 × 4 threads, whose shares have whole quads of rows.
+    pub teams: usize,
+    /// The fragments that a subgroup passes through workgroup memory at a time.
+    pub staged: usize,
+    cost: Cost,
+}
+
+/// Nanoseconds on an H200, fitted to the products of six models and to one of 4096³.
+#[derive(Clone, Copy, Debug)]
+struct Cost {
+    /// For a slab, when a compute unit has enough workgroups to hide their waits.
+    busy: f64,
+    /// For a slab, at the least.
+    alone: f64,
+    /// For starting and storing a tile.
+    tile: f64,
+    dispatch: f64,
+}
+
+impl Tile {
+    const fn new(grid: [usize; 2], share: [usize; 2], slab: usize, cost: [u32; 4]) -> Self {
+        let [busy, alone, tile, dispatch] = cost;
+        let cost = Cost {
+            busy: busy as f64,
+            alone: alone as f64,
+            tile: tile as f64,
+            dispatch: dispatch as f64,
+        };
+        Self { grid, share, slab, teams: 1, staged: 2, cost }
+    }
+
+    const fn teams(self, teams: usize) -> Self {
+        Self { teams, ..self }
+    }
+
+    const fn staged(self, staged: usize) -> Self {
+        Self { staged, ..self }
+    }
+
+    pub fn columns(self) -> usize {
+        self.grid[0] * self.share[0]
+    }
+
+    pub fn rows(self) -> usize {
+        self.grid[1] * self.share[1]
+    }
+
+    /// The tile with as many fragments of another size.
+    fn with_fragments(self, size: usize) -> Self {
+        Self { share: self.share.map(|elements| elements / 16 * size), ..self }
+    }
+
+    /// Whether it fits the device, and has something to fetch and to store for every thread.
+    fn suits(self, device: &Capabilities, matrices: Option<Matrices>) -> bool {
+        let keeps_busy = |Matrices { size, subgroup }| {
+            let octets = self.rows().min(self.columns()) * self.slab / 8;
+            octets >= self.grid[0] * self.grid[1] * subgroup
+                && self.staged * size * size >= 4 * subgroup
+        };
+        self.memory(matrices) <= device.workgroup_memory && matrices.is_none_or(keeps_busy)
+    }
+
+    /// The bytes of workgroup memory that the templates declare.
+    fn memory(self, matrices: Option<Matrices>) -> usize {
+        let Some(Matrices { size, .. }) = matrices else {
+            let sums = (self.teams - 1) * self.rows() * self.columns();
+            let padding = if self.teams == 1 { 8 } else { 0 };
+            return 4 * sums.max(self.slab * (self.rows() + padding + self.columns()));
+        };
+        let slabs = self.rows() * (self.slab + 8) + self.slab * (self.columns() + 8);
+        2 * slabs + 4 * self.grid[0] * self.grid[1] * size * (self.staged * size + 4)
+    }
+}
+
+/// The last of each family fits on any device.
+const TILES: [Tile; 8] = [
+    Tile::new([16, 16], [8, 8], 16, [1495, 1582, 3886, 7432]),
+    Tile::new([8, 16], [8, 8], 16, [779, 948, 1917, 8561]),
+    Tile::new([16, 8], [8, 8], 16, [769, 932, 1660, 8675]),
+    Tile::new([16, 16], [4, 4], 16, [462, 601, 545, 6148]),
+    Tile::new([8, 16], [4, 4], 16, [247, 565, 247, 6067]),
+    Tile::new([16, 8], [4, 4], 32, [562, 727, 317, 6360]).teams(2),
+    Tile::new([4, 4], [4, 1], 256, [679, 715, 304, 6192]).teams(16),
+    Tile::new([8, 4], [4, 4], 64, [384, 650, 451, 6017]).teams(8),
+];
+
+/// For fragments of 16 × 16.
+const MATRIX_TILES: [Tile; 7] = [
+    Tile::new([4, 4], [64, 32], 32, [1008, 1008, 8203, 4500]).staged(1),
+    Tile::new([2, 2], [64, 64], 32, [393, 723, 7668, 4500]).staged(1),
+    Tile::new([2, 4], [64, 32], 64, [1125, 1125, 5174, 6011]).staged(1),
+    Tile::new([2, 2], [32, 32], 32, [216, 563, 1148, 5459]).staged(1),
+    Tile::new([2, 2], [32, 32], 64, [417, 726, 1490, 5804]).staged(1),
+    Tile::new([2, 2], [32, 16], 128, [734, 851, 1468, 5292]),
+    Tile::new([2, 2], [32, 16], 64, [321, 665, 827, 5543]),
+];
+
+/// A map adds the parts up, with one operand for each.
+const MAX_PARTS: usize = 8;
+
+/// The tile, and the number of parts that the depth is split into, that should take least time.
+pub(super) fn choose(
+    problem: Problem,
+    device: &Capabilities,
+    matrices: Option<Matrices>,
+) -> (Tile, usize) {
+    let family = if matrices.is_some() { &MATRIX_TILES[..] } else { &TILES };
+    let fit = |tile: &Tile| matrices.map_or(*tile, |matrices| tile.with_fragments(matrices.size));
+    let mut best = (f64::INFINITY, fit(&family[family.len() - 1]), 1);
+    for tile in family.iter().map(fit).filter(|tile| tile.suits(device, matrices)) {
+        let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
+        for parts in splits.take_while(|&parts| parts == 1 || problem.depth >= 32 * parts) {
+            let time = estimate(problem, tile, parts, device.compute_units);
+            if time < best.0 {
+                best = (time, tile, parts);
+            }
+        }
+    }
+    (best.1, best.2)
+}
+
+/// Nanoseconds, were the device's compute units those of an H100.
+fn estimate(problem: Problem, tile: Tile, parts: usize, units: usize) -> f64 {
+    const SUMMING_DISPATCH: f64 = 3500.0;
+    const SUMMED_PER_NANOSECOND: f64 = 5.0;
+
+    let Problem { batch, rows, columns, depth } = problem;
+    let count = |sizes: [usize; 4]| sizes.iter().map(|&size| size as f64).product::<f64>();
+    let workgroups =
+        count([batch, parts, rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns())]);
+    let rounds = (workgroups as u64).div_ceil(units as u64) as f64;
+    let slabs = depth.div_ceil(parts * tile.slab) as f64;
+    let Cost { busy, alone, tile, dispatch } = tile.cost;
+    let product = dispatch + slabs * alone.max(rounds * busy) + rounds * tile;
+    if parts == 1 {
+        return product;
+    }
+    let summing = count([batch, parts, rows, columns]) / (SUMMED_PER_NANOSECOND * units as f64);
+    product + SUMMING_DISPATCH + summing
+}

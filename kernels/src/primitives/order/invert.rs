@@ -1,0 +1,52 @@
+//! Turns writing at indices into reading at indices, which a map can do for any type.
+
+use crate::ir::{Template, builtin};
+use crate::primitives::scan;
+use crate::record::prelude::*;
+
+static CLAIM: Template = builtin!("order", "invert");
+
+/// For each of `slots` slots, the row-major position of the last of the `int32` `targets` that
+/// names it, or -1. A target that is out of range names none.
+///
+/// Given a permutation, this is its inverse.
+pub(crate) fn claim(cx: &mut Context, targets: impl Into<Expr>, slots: usize) -> Result<Tensor> {
+    let targets = cx.map(targets)?;
+    let unclaimed = Tensor::full(&[slots], DataType::Int32, -1)?;
+    let count = targets.shape().elements();
+    if count == 0 || slots == 0 {
+        return Ok(unclaimed);
+    }
+    if cx.belongs_on_host(&targets) && slots <= cx.host_limit {
+        let mut claims = vec![-1; slots];
+        for (target, position) in targets.scalars()?.zip(0_i32..) {
+            let slot = usize::try_from(target.to_i64()).ok();
+            if let Some(claim) = slot.and_then(|slot| claims.get_mut(slot)) {
+                *claim = position;
+            }
+        }
+        return Tensor::from_slice([slots], &claims);
+    }
+    let [claims] = cx
+        .dispatch(&CLAIM)
+        .uniform("slots", slots)
+        .input("targets", targets)
+        .streamed()
+        .update("claims", unclaimed)
+        .atomic()
+        .threads(count)
+        .run()?;
+    Ok(claims)
+}
+
+/// The `int32` positions at which the vector `mask` holds. Their number is read back from the GPU.
+pub(crate) fn positions_where(cx: &mut Context, mask: &Tensor) -> Result<Tensor> {
+    let Some(last) = mask.shape().elements().checked_sub(1) else {
+        return Tensor::empty([0].into(), DataType::Int32);
+    };
+    let counts = scan(cx, mask.expr().cast(DataType::Int32), 0, |a, b| a + b)?;
+    // A readback takes a whole buffer, so the total gets its own.
+    let total = cx.copy(&counts.pick(0, last)?)?;
+    let total: i64 = cx.value(&total)?;
+    claim(cx, mask.expr().select(counts.expr() - 1, -1), total as usize)
+}

@@ -1,0 +1,155 @@
+//! Joins the elements of an expression along some of its axes.
+
+use crate::host::{Op, self, HostWriter, Scalar};
+use crate::ir::{Evaluator, Program, builtin, Template};
+use crate::record::prelude::*;
+use crate::types::{Layout, PerAxis, bucket, capacity};
+
+static REDUCE: Template = builtin!("reduce", "reduce");
+
+const THREADS: usize = 256;
+/// Longer runs are cut into parts: Mesa 22 ends a thread's loops after 65,535 iterations.
+const MAX_STEPS: usize = 512;
+
+/// An associative way to join elements. `Min` and `Max` keep NaN, and are `all` and `any` on bools.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    Sum,
+    Product,
+    Min,
+    Max,
+}
+
+impl Reduction {
+    pub fn op(self) -> Op {
+        match self {
+            Self::Sum => Op::Add,
+            Self::Product => Op::Mul,
+            Self::Min => Op::Min,
+            Self::Max => Op::Max,
+        }
+    }
+
+    /// The result for no elements.
+    pub fn identity(self, dtype: DataType) -> Scalar {
+        match self {
+            Self::Sum => 0.into(),
+            Self::Product => 1.into(),
+            Self::Min => Scalar::highest(dtype),
+            Self::Max => Scalar::lowest(dtype),
+        }
+    }
+}
+
+/// Reduces the axes that are `marked` to size 1. Narrow floats give `float32`.
+///
+/// The expression is never stored, so this also serves for products of broadcast or gathered
+/// operands, in any type.
+pub(crate) fn reduce(
+    cx: &mut Context,
+    x: impl Into<Expr>,
+    marked: &[bool],
+    reduction: Reduction,
+) -> Result<Tensor> {
+    let x = x.into().widened();
+    x.binary(reduction.op(), &x).check()?;
+    let size_of = |axes: &[usize]| axes.iter().map(|&axis| x.shape()[axis]).collect::<Shape>();
+    let shape: Shape =
+        x.shape().iter().zip(marked).map(|(&size, &gone)| if gone { 1 } else { size }).collect();
+    if x.shape().elements() == 0 {
+        return Tensor::full(&shape, x.dtype(), reduction.identity(x.dtype()));
+    }
+
+    // The kept axes that are innermost in memory stay so, for neighbouring threads to read together.
+    let order = x.memory_order();
+    let is_reduced = |axis: &usize| marked[*axis] && x.shape()[*axis] > 1;
+    let Some(last) = order.iter().rposition(is_reduced) else { return cx.map(x) };
+    let (front, inner) = order.split_at(last + 1);
+    let (reduced, outer): (PerAxis<usize>, PerAxis<usize>) =
+        front.iter().copied().partition(is_reduced);
+    let order = Shape::join([&outer, &reduced, inner]);
+
+    let program = cx.flatten(&x, &order)?;
+    let sizes = [size_of(&outer), size_of(&reduced), size_of(inner)];
+    let joined = join_middle(cx, program, &sizes, reduction)?;
+    Ok(joined.with_layout(Layout::ordered(shape, order.iter().copied())))
+}
+
+/// The mean over the axes that are `marked`, which keep size 1.
+///
+/// Narrow floats give `float32`, and integers their type of 64 bits. The mean of nothing is 0, as in
+/// ONNX Runtime, on which PyTorch's EmbeddingBag counts.
+pub(crate) fn mean(cx: &mut Context, x: impl Into<Expr>, marked: &[bool]) -> Result<Tensor> {
+    let x = x.into();
+    let x = if x.dtype().is_integer() { x.cast(x.dtype().widest_integer()) } else { x };
+    let sizes = x.shape().iter().zip(marked).filter(|&(_, &gone)| gone);
+    let count: usize = sizes.map(|(size, _)| size).product();
+    let sum = reduce(cx, x, marked, Reduction::Sum)?;
+    cx.map(sum.expr() / count.max(1))
+}
+
+/// Reduces a program over `[outer, reduced, inner]` to dense storage of `[outer, inner]`.
+fn join_middle(
+    cx: &mut Context,
+    mut program: Program,
+    [outer, reduced, inner]: &[Shape; 3],
+    reduction: Reduction,
+) -> Result<Tensor> {
+    let domain = Shape::from([outer.elements(), reduced.elements(), inner.elements()]);
+    if cx.move_to_host(&mut program, domain.elements())? {
+        return join_on_host(cx, &program, &domain, reduction);
+    }
+    let (dtype, length) = (program.dtype(), domain[1]);
+    let along_rows = domain[2] == 1;
+    let lanes = (capacity(reduced) / 4).clamp(1, THREADS);
+    let lanes = if along_rows {
+        lanes
+    } else {
+        let to_fill_device = bucket(cx.capabilities.compute_units) * 4 * THREADS;
+        let wanted = to_fill_device / capacity(outer).saturating_mul(capacity(inner));
+        lanes.min(THREADS / capacity(inner).min(32)).min(wanted.max(1))
+    };
+    let part_length = lanes * MAX_STEPS;
+    let parts = length.div_ceil(part_length);
+    let shape = domain.with(1, parts);
+    let [joined] = cx
+        .dispatch(&REDUCE)
+        .constant("lanes", lanes)
+        .constant("along_rows", along_rows)
+        .uniform("results", shape.elements())
+        .uniform("length", length)
+        .uniform("inner", domain[2])
+        .uniform("parts", parts)
+        .uniform("part_length", part_length)
+        .function("identity", [], |[]| Expr::literal(reduction.identity(dtype), dtype))
+        .function("join", [dtype; 2], |[a, b]| a.binary(reduction.op(), b))
+        .program("x", program, &domain)
+        .streamed()
+        .output("y", &shape, dtype)
+        .workgroups(shape.elements().div_ceil(THREADS / lanes))
+        .run()?;
+    if parts == 1 { Ok(joined) } else { reduce(cx, joined, &[false, true, false], reduction) }
+}
+
+fn join_on_host(
+    cx: &Context,
+    program: &Program,
+    domain: &Shape,
+    reduction: Reduction,
+) -> Result<Tensor> {
+    let (dtype, length, inner) = (program.dtype(), domain[1], domain[2]);
+    let shape = domain.with(1, 1);
+    host::spend(domain.elements())?;
+    let mut writer = HostWriter::new(dtype, shape.elements())?;
+    let mut evaluator = Evaluator::new(program, &cx.checks);
+    for result in 0..shape.elements() {
+        let first = result / inner * length * inner + result % inner;
+        let mut joined = evaluator.at(first)?.clone();
+        for step in 1..length {
+            let value = evaluator.at(first + step * inner)?;
+            joined = host::apply(reduction.op(), dtype, [&joined, value, value])?;
+        }
+        writer.push(&joined)?;
+    }
+    Tensor::on_host(shape, writer.finish())
+}

@@ -1,0 +1,123 @@
+//! What `#[kernel]` declares, and how a node finds its kernel.
+
+mod attribute;
+mod input;
+mod output;
+
+use rustc_hash::FxHashMap;
+
+pub use self::attribute::{Attribute, FromAttribute, Subgraph, attribute, attribute_or};
+pub use self::input::{FromHost, FromInput, Host, input, variadic};
+pub use self::output::{Flow, IntoOutputs, Outcome, SubgraphCall};
+use crate::types::{DataType, Result};
+use super::{Context, Value};
+
+/// A function marked `#[kernel]`. For a function `f` it is `f::KERNEL`.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernel(&'static Declaration);
+
+/// Makes the kernel that the macro has described.
+pub const fn declare(declaration: &'static Declaration) -> Kernel {
+    Kernel(declaration)
+}
+
+/// What the macro read from a kernel.
+pub const fn declaration(kernel: Kernel) -> &'static Declaration {
+    kernel.0
+}
+
+/// A node's attributes in the order that its kernel declares them.
+pub type Attributes = [Option<Attribute>];
+
+/// A kernel's attribute and signature.
+#[derive(Debug)]
+pub struct Declaration {
+    /// The operator's domain.
+    pub domain: &'static str,
+    /// The operator's name.
+    pub op: &'static str,
+    /// The first opset version.
+    pub since: u32,
+    /// The last opset version, if it is stated.
+    pub until: Option<u32>,
+    /// The comment in the operator table.
+    pub note: &'static str,
+    /// The function's name.
+    pub function: &'static str,
+    /// The types that the first input on the device may have; empty for any.
+    pub types: &'static [DataType],
+    /// The inputs, in order.
+    pub inputs: &'static [Parameter],
+    /// The names of the attributes.
+    pub attributes: &'static [&'static str],
+    /// Fails if an attribute is missing or has the wrong type.
+    pub check_attributes: fn(&Attributes) -> Result<()>,
+    /// Calls the function.
+    pub call: fn(&mut Context, &[&Value], &Attributes) -> Result<Outcome>,
+}
+
+/// An input of a kernel.
+#[derive(Debug)]
+pub struct Parameter {
+    /// Its name in the signature.
+    pub name: &'static str,
+    /// How many values it takes.
+    pub arity: Arity,
+    /// Whether its value is needed while planning.
+    pub host: bool,
+}
+
+/// How many values a parameter takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arity {
+    /// One.
+    Required,
+    /// One or none.
+    Optional,
+    /// All that remain.
+    Variadic,
+}
+
+impl Declaration {
+    /// The type of the input that `types` constrains, if the kernel does not take it.
+    pub fn refused_type(&self, inputs: &[&Value]) -> Option<DataType> {
+        let position = self.inputs.iter().position(|parameter| !parameter.host)?;
+        let dtype = inputs.get(position)?.tensors().first()?.dtype();
+        (!self.types.is_empty() && !self.types.contains(&dtype)).then_some(dtype)
+    }
+}
+
+/// The kernels that a session can use.
+#[derive(Clone, Debug)]
+pub struct Registry {
+    /// By operator name. An author's kernels come first, and so win over built-in ones.
+    added: FxHashMap<&'static str, Vec<&'static Declaration>>,
+    builtin: FxHashMap<&'static str, Vec<&'static Declaration>>,
+}
+
+impl Registry {
+    /// The built-in kernels, and `added` in preference to them.
+    pub fn new(added: &[Kernel]) -> Self {
+        let by_name = |kernels: &[Kernel]| {
+            let mut table = FxHashMap::<_, Vec<_>>::default();
+            kernels.iter().for_each(|kernel| table.entry(kernel.0.op).or_default().push(kernel.0));
+            table
+        };
+        Self { added: by_name(added), builtin: by_name(crate::generated::registry::KERNELS) }
+    }
+
+    /// The kernels for an operator at an opset version. Several differ in the types they take.
+    pub fn resolve(&self, domain: &str, op: &str, opset: u32) -> Vec<&'static Declaration> {
+        let mut found = Vec::new();
+        for versions in [&self.added, &self.builtin].into_iter().filter_map(|table| table.get(op)) {
+            let begun =
+                versions.iter().filter(|kernel| kernel.domain == domain && kernel.since <= opset);
+            let latest = begun.clone().map(|kernel| kernel.since).max();
+            found.extend(begun.filter(|kernel| match kernel.until {
+                Some(until) => opset <= until,
+                None => Some(kernel.since) == latest,
+            }));
+        }
+        found
+    }
+}

@@ -1,0 +1,249 @@
+//! How a kernel runs a shader template.
+
+use smallvec::SmallVec;
+
+use crate::ir::{Program, Constant, Field, Uniform, BufferId, Source, Invocation, Port, Prologue, Role, Work, Template};
+use crate::types::{DataType, Error, Result, Shape, ensure};
+use super::{row_major, Context, Expr, Tensor};
+
+/// One run of a [`Template`], being put together. [`Context::dispatch`] starts it.
+///
+/// The template reaches tensors through generated functions of a row-major index, which hide
+/// strides, element packing and fused maps: `read_x(index)` for an input named `x`, and
+/// `write_y(index, value)` for an output named `y`. Values are `f32` for every float type, `i32` or
+/// `u32` for integers up to 32 bits, `vec2u` for those of 64 (low word first), and `bool`.
+#[must_use = "nothing is recorded until `run` is called"]
+pub struct Dispatch<'cx> {
+    cx: &'cx mut Context,
+    invocation: Invocation,
+    outputs: SmallVec<[Tensor; 1]>,
+    error: Option<Error>,
+}
+
+impl<'cx> Dispatch<'cx> {
+    /// The workgroup size of the `each_element` component.
+    const THREADS: usize = 256;
+
+    pub(crate) fn new(cx: &'cx mut Context, template: &'static Template) -> Self {
+        // Enough for a matrix product, since growing a vector costs as much as filling it.
+        let invocation = Invocation {
+            constants: Vec::with_capacity(10),
+            uniforms: Vec::with_capacity(12),
+            ..Invocation::new(template)
+        };
+        Self { cx, invocation, outputs: SmallVec::new(), error: None }
+    }
+
+    /// Sets a variable of the template. Each new value compiles a new shader, so this is for
+    /// structure, such as a tile size, and never for a tensor's size.
+    pub fn constant(mut self, name: &'static str, value: impl Into<Constant>) -> Self {
+        self.invocation.constants.push((name, value.into()));
+        self
+    }
+
+    /// Passes a number, which the shader reads as `uniforms.name`.
+    pub fn uniform(mut self, name: &'static str, value: impl Into<Uniform>) -> Self {
+        self.invocation.uniforms.push((Field(name, None), value.into()));
+        self
+    }
+
+    /// Passes a list of sizes as `uniforms.name0`, `uniforms.name1` and so on, and sets the
+    /// template's variable `name` to their number. The `indexing` component works on such a list.
+    pub fn shape(mut self, name: &'static str, sizes: &[usize]) -> Self {
+        let field = |(&size, axis): (&usize, u16)| (Field(name, Some(axis)), size.into());
+        self.invocation.uniforms.extend(sizes.iter().zip(0..=u16::MAX).map(field));
+        self.constant(name, sizes.len())
+    }
+
+    /// Declares `read_name(index)`, which gives the elements of a tensor or an expression.
+    pub fn input(self, name: &'static str, value: impl Into<Expr>) -> Self {
+        self.attempt(|this| {
+            let expr = value.into();
+            let program = this.cx.flatten(&expr, &row_major(expr.shape().rank()))?;
+            this.add_port(name, Role::Input { streamed: false }, program, expr.shape())
+        })
+    }
+
+    /// Like [`input`](Self::input), for a program whose index need not run in row-major order.
+    pub(crate) fn program(self, name: &'static str, program: Program, shape: &Shape) -> Self {
+        self.attempt(|this| this.add_port(name, Role::Input { streamed: false }, program, shape))
+    }
+
+    /// Declares `write_name(index, value)` for a new tensor. The shader writes each element once.
+    pub fn output(self, name: &'static str, shape: impl Into<Shape>, dtype: DataType) -> Self {
+        self.attempt(|this| this.add_output(name, shape.into(), dtype, None))
+    }
+
+    /// Declares `read_name` and `write_name` for a new tensor that starts as `initial`.
+    /// The shader may read and write any of its elements.
+    pub fn update(self, name: &'static str, initial: impl Into<Expr>) -> Self {
+        self.attempt(|this| {
+            let initial = initial.into();
+            let program = this.cx.flatten(&initial, &row_major(initial.shape().rank()))?;
+            ensure!(program.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
+            this.add_output(name, initial.shape().clone(), initial.dtype(), Some(program))
+        })
+    }
+
+    /// Declares `write_name` for a buffer that exists. The shader may write any part of it.
+    pub(crate) fn overwrite(self, name: &'static str, buffer: BufferId) -> Self {
+        self.attempt(|this| {
+            let contents = this.cx.buffers[buffer.index()];
+            let (role, store) =
+                (Role::Output { buffer, in_place: true }, Program::identity(contents.dtype));
+            this.add_port(name, role, store, &[contents.elements].into())
+        })
+    }
+
+    /// Declares the function `name` of scalars with these types, from an expression of them.
+    pub(crate) fn function<const N: usize>(
+        self,
+        name: &'static str,
+        parameters: [DataType; N],
+        body: impl FnOnce([Expr; N]) -> Expr,
+    ) -> Self {
+        self.attempt(|this| {
+            let body = body(std::array::from_fn(|at| Expr::argument(at as u8, parameters[at])));
+            let program = this.cx.flatten(&body, &[])?;
+            let role = Role::Function { parameters: parameters.into_iter().collect() };
+            this.add_port(name, role, program, &Shape::default())
+        })
+    }
+
+    /// If `wanted`, the input or output declared last moves four elements at once:
+    /// `read_x4(index)` and `write_y4(index, values)` take an index that is a multiple of 4.
+    pub fn quads(mut self, wanted: bool) -> Self {
+        if let Some(port) = self.invocation.ports.last_mut() {
+            port.quads = wanted;
+        }
+        self
+    }
+
+    /// The 32-bit integers updated last are `atomic`, for the component `with_element`.
+    pub(crate) fn atomic(mut self) -> Self {
+        if let Some(port) = self.invocation.ports.last_mut() {
+            port.atomic = true;
+        }
+        self
+    }
+
+    /// If `wanted`, and the input declared last is aligned `float16` with nothing fused into it,
+    /// `read_x8(index)` gives the bits of eight elements, and the template sees `x.octets`.
+    pub(crate) fn octets(mut self, wanted: bool) -> Self {
+        if let Some(port) = self.invocation.ports.last_mut() {
+            port.octets = wanted;
+        }
+        self
+    }
+
+    /// If `wanted`, the dispatch may be merged into the next one, whose prologue it becomes.
+    pub(crate) fn offer_as_prologue(mut self, wanted: bool) -> Self {
+        self.invocation.prologue = if wanted { Prologue::Offered } else { Prologue::None };
+        self
+    }
+
+    /// If `wanted`, the dispatch that computes the input declared last may be merged into this one.
+    pub(crate) fn accept_prologue(mut self, wanted: bool) -> Self {
+        let last = self.invocation.ports.len().checked_sub(1).filter(|_| wanted);
+        self.invocation.prologue = last.map_or(Prologue::None, Prologue::Accepted);
+        self
+    }
+
+    /// Sets the template's variable `subgroup` to the size of subgroups if that is known, else 0.
+    pub(crate) fn subgroups(self) -> Self {
+        let size = self.cx.capabilities.matrices.map_or(0, |matrices| matrices.subgroup);
+        self.constant("subgroup", size)
+    }
+
+    /// Counts the multiplications and additions of products of these sizes, for profiles.
+    pub(crate) fn products(mut self, sizes: &[usize]) -> Self {
+        self.invocation.operations = 2 * Shape::from(sizes).elements() as u64;
+        self
+    }
+
+    /// The input declared last is read only a few times for each element, so the map that
+    /// computes it may be fused into this shader.
+    pub fn streamed(mut self) -> Self {
+        if let Some(Port { role: Role::Input { streamed }, .. }) = self.invocation.ports.last_mut()
+        {
+            *streamed = true;
+        }
+        self
+    }
+
+    /// Runs `count` workgroups, for a template built on the `each_workgroup` component.
+    pub fn workgroups(mut self, count: usize) -> Self {
+        self.invocation.workgroups = count;
+        self
+    }
+
+    /// Runs `count` threads, for a template built on the `each_element` component.
+    pub fn threads(self, count: usize) -> Self {
+        self.uniform("threads", count).workgroups(count.div_ceil(Self::THREADS))
+    }
+
+    /// Records the dispatch, and returns its outputs in the order that they were declared.
+    pub fn run<const N: usize>(self) -> Result<[Tensor; N]> {
+        if let Some(error) = self.error {
+            return Err(error);
+        }
+        let name = self.invocation.template.name();
+        let fits = i32::try_from(self.invocation.workgroups).is_ok();
+        ensure!(fits, OutOfMemory, "the work of {name} is too large for one dispatch");
+        self.cx.record(Work::Invoke(self.invocation));
+        let count = self.outputs.len();
+        ensure!(count == N, "{name} has {count} outputs, not {N}");
+        Ok(std::array::from_fn(|position| self.outputs[position].clone()))
+    }
+
+    fn add_output(
+        &mut self,
+        name: &'static str,
+        shape: Shape,
+        dtype: DataType,
+        initial: Option<Program>,
+    ) -> Result<()> {
+        let is_empty = shape.elements() == 0;
+        let (buffer, in_place) = match initial.filter(|_| !is_empty) {
+            Some(program) => (self.cx.record_map(program, &shape)?, true),
+            None => (self.cx.allocate(&shape, dtype)?, false),
+        };
+        self.add_port(name, Role::Output { buffer, in_place }, Program::identity(dtype), &shape)?;
+        self.outputs.push(if is_empty {
+            Tensor::empty(shape, dtype)?
+        } else {
+            Tensor::dense(shape, dtype, Source::Device(buffer))?
+        });
+        Ok(())
+    }
+
+    fn add_port(
+        &mut self,
+        name: &'static str,
+        role: Role,
+        program: Program,
+        shape: &Shape,
+    ) -> Result<()> {
+        ensure!(program.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
+        let elements = shape.elements();
+        let fits = u32::try_from(elements).is_ok();
+        ensure!(fits, OutOfMemory, "a tensor of shape {shape} is too large for a GPU");
+        self.invocation.ports.push(Port {
+            name,
+            role,
+            program,
+            elements,
+            quads: false,
+            atomic: false,
+            octets: false,
+        });
+        Ok(())
+    }
+
+    fn attempt(mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Self {
+        if self.error.is_none() {
+            self.error = step(&mut self).err();
+        }
+        self
+    }
+}

@@ -1,0 +1,42 @@
+//! Brings a result of a run into a form in which a caller can take it.
+
+use std::sync::Arc;
+
+use crate::host::HostData;
+use crate::ir::{Buffer, Headroom, BufferId, Source};
+use crate::record::{Context, Tensor};
+use crate::types::{DataType, Result};
+
+/// Where the elements of a settled tensor are, in row-major order.
+#[derive(Clone, Debug)]
+pub enum Stored {
+    /// On the host.
+    Host(Arc<HostData>),
+    /// In this buffer, which holds nothing else.
+    Device(BufferId, DataType, Option<Headroom>),
+}
+
+impl Stored {
+    /// Of a tensor that [`settle`] has returned.
+    pub fn of(tensor: &Tensor, buffers: &[Buffer]) -> Result<Self> {
+        match tensor.source {
+            Source::Device(id) => Ok(Self::Device(id, tensor.dtype, buffers[id.index()].headroom)),
+            _ => tensor.dense_data().map(Self::Host),
+        }
+    }
+}
+
+/// Gives `tensor` storage of its own. Only one that `stays_on_device` may keep its headroom.
+pub fn settle(cx: &mut Context, tensor: &Tensor, stays_on_device: bool) -> Result<Tensor> {
+    if tensor.is_known() || !tensor.dtype().fits_gpu_buffer() {
+        return Tensor::on_host(tensor.shape().clone(), cx.read(tensor)?.dense_data()?);
+    }
+    let fills = |Buffer { elements, headroom, .. }| match headroom {
+        Some(headroom) => stays_on_device && headroom.describes(&tensor.layout, elements),
+        None => tensor.layout.access().is_identity(elements),
+    };
+    match tensor.source {
+        Source::Device(buffer) if fills(cx.buffers[buffer.index()]) => Ok(tensor.clone()),
+        _ => cx.copy(tensor),
+    }
+}

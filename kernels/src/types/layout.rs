@@ -1,0 +1,170 @@
+//! Where a tensor's elements lie in its storage.
+
+use smallvec::SmallVec;
+
+use super::{PerAxis, Shape};
+
+/// A strided view. Strides and the offset count elements.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    pub(crate) shape: Shape,
+    pub(crate) strides: PerAxis<isize>,
+    pub(crate) offset: isize,
+}
+
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        let strides = PerAxis::from_slice(&self.strides);
+        Self { shape: self.shape.clone(), strides, offset: self.offset }
+    }
+}
+
+impl Layout {
+    /// Row-major, without gaps.
+    pub(crate) fn dense(shape: Shape) -> Self {
+        let order = 0..shape.rank();
+        Self::ordered(shape, order)
+    }
+
+    /// Without gaps, the axes lying in memory in `order`, outermost first.
+    pub(crate) fn ordered(shape: Shape, order: impl DoubleEndedIterator<Item = usize>) -> Self {
+        let mut strides = PerAxis::from_elem(0, shape.rank());
+        let mut stride = 1;
+        for axis in order.rev() {
+            strides[axis] = stride;
+            stride *= shape[axis] as isize;
+        }
+        Self { shape, strides, offset: 0 }
+    }
+
+    /// Whether the elements follow each other in row-major order.
+    pub(crate) fn is_contiguous(&self) -> bool {
+        matches!(self.access().axes[..], [] | [Run { stride: 1, .. }])
+    }
+
+    /// The stride that this view has along `axis` of a shape of `rank` that it is broadcast to.
+    pub(crate) fn broadcast_stride(&self, axis: usize, rank: usize) -> isize {
+        match (axis + self.shape.rank()).checked_sub(rank) {
+            Some(own) if self.shape[own] != 1 => self.strides[own],
+            _ => 0,
+        }
+    }
+
+    /// The axes from the outermost in memory to the innermost. Those without extent stay in place.
+    pub(crate) fn memory_order(&self) -> PerAxis<usize> {
+        let mut order: PerAxis<usize> = (0..self.shape.rank()).collect();
+        let extends = |&axis: &usize| self.shape[axis] > 1 && self.strides[axis] != 0;
+        let mut sorted: PerAxis<usize> = order.iter().copied().filter(extends).collect();
+        sorted.sort_by_key(|&axis| -self.strides[axis].abs());
+        for (place, axis) in order.iter_mut().filter(|axis| extends(axis)).zip(sorted) {
+            *place = axis;
+        }
+        order
+    }
+
+    /// The same elements in the same order under another shape, if strides can express that.
+    pub(crate) fn reshaped(&self, shape: &Shape) -> Option<Self> {
+        let mut runs = self.access().axes;
+        let mut strides = PerAxis::from_elem(0, shape.rank());
+        for (stride, &size) in strides.iter_mut().zip(shape.iter()).rev() {
+            if size <= 1 {
+                continue;
+            }
+            let run = runs.last_mut().filter(|run| run.size % size == 0)?;
+            *stride = run.stride;
+            *run = Run { size: run.size / size, stride: run.stride * size as isize };
+            if run.size == 1 {
+                runs.pop();
+            }
+        }
+        Some(Self { shape: shape.clone(), strides, offset: self.offset })
+    }
+
+    /// Walks this view in row-major order.
+    pub(crate) fn access(&self) -> Access {
+        let axes = self.shape.iter().zip(&self.strides);
+        Access::new(self.offset, axes.map(|(&size, &stride)| Run { size, stride }))
+    }
+
+    /// Walks this view as broadcast to `domain`, taking the axes of that in `order`.
+    pub(crate) fn access_over(&self, domain: &Shape, order: &[usize]) -> Access {
+        let run = |&axis: &usize| Run {
+            size: domain[axis],
+            stride: self.broadcast_stride(axis, domain.rank()),
+        };
+        Access::new(self.offset, order.iter().map(run))
+    }
+}
+
+/// Evenly spaced elements: one axis, or several that merge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Run {
+    pub size: usize,
+    pub stride: isize,
+}
+
+/// A function from a linear index to a place in storage, with as few axes as express it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Access {
+    pub offset: isize,
+    /// Outermost first. None has size 1.
+    pub axes: SmallVec<[Run; 3]>,
+}
+
+impl Access {
+    fn new(offset: isize, runs: impl Iterator<Item = Run>) -> Self {
+        let mut axes = SmallVec::<[Run; 3]>::new();
+        for run in runs.filter(|run| run.size != 1) {
+            match axes.last_mut() {
+                Some(outer) if outer.stride == run.stride * run.size as isize => {
+                    *outer = Run { size: outer.size * run.size, stride: run.stride };
+                }
+                _ => axes.push(run),
+            }
+        }
+        Self { offset, axes }
+    }
+
+    /// The place of the element at `index`.
+    pub fn locate(&self, mut index: usize) -> isize {
+        let mut place = self.offset;
+        for run in self.axes.iter().rev() {
+            place += (index % run.size) as isize * run.stride;
+            index /= run.size;
+        }
+        place
+    }
+
+    /// Whether this visits each of `len` stored elements once, in order.
+    pub fn is_identity(&self, len: usize) -> bool {
+        match self.axes[..] {
+            [] => len == 1 && self.offset == 0,
+            [run] => run == Run { size: len, stride: 1 } && self.offset == 0,
+            _ => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn channels_last() -> Layout {
+        Layout::ordered([2, 3, 4, 5].into(), [0, 2, 3, 1].into_iter())
+    }
+
+    #[test]
+    fn reshape_keeps_a_view_where_axes_merge() {
+        let merged = channels_last().reshaped(&[2, 3, 20].into()).unwrap();
+        assert_eq!(merged.strides[..], [60, 1, 3]);
+        assert_eq!(channels_last().reshaped(&[2, 60].into()), None);
+    }
+
+    #[test]
+    fn memory_order_undoes_a_permutation() {
+        let layout = channels_last();
+        let order = layout.memory_order();
+        assert_eq!(order[..], [0, 2, 3, 1]);
+        assert!(layout.access_over(&layout.shape, &order).is_identity(120));
+    }
+}
