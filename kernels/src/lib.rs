@@ -6,64 +6,51 @@
 
 extern crate self as opweave;
 
-mod capabilities;
-mod context;
-mod dispatch;
-mod dtype;
-mod error;
-mod expr;
-mod generated;
-mod headroom;
-mod host;
-mod layout;
-mod ledger;
-mod location;
-mod log_level;
-mod names;
-mod ops;
-mod pages;
-mod primitives;
-pub mod registry;
-mod shader;
-mod shape;
-mod source;
-mod tensor;
-pub mod trace;
-mod value;
+// The layers. Each uses only those above it, which `tests/layers` holds.
+mod types;
 
-pub use capabilities::{Capabilities, Matrices, Tier};
-pub use context::Context;
-pub use dispatch::Dispatch;
-pub use dtype::DataType;
-pub use error::{Error, ErrorKind, Result};
-pub use expr::Expr;
-pub use generated::registry::KERNELS;
-pub use headroom::{Appending, Headroom};
-pub use host::{Allowance, Element, HostData, Scalar};
-pub use layout::Layout;
-pub use location::DataLocation;
-pub use log_level::LogLevel;
-pub use names::UnknownName;
-pub use pages::padded_size;
-pub use registry::{Host, Kernel};
-pub use shader::{Constant, Shader, Template, Uniform};
-pub use shape::{Shape, bucket};
-pub use source::{BufferId, Packed, Source};
-pub use tensor::Tensor;
-pub use value::{Sequence, Value};
+mod host;
+
+mod ir;
+
+mod compile;
+
+mod record;
+
+mod primitives;
+
+mod tracing;
+
+mod revise;
+
+mod ops;
+
+mod generated;
+
+pub mod registry;
+
+pub use self::compile::{Shader, padded_size};
+pub use self::generated::registry::KERNELS;
+pub use self::host::{Allowance, Element, HostData, Scalar};
+pub use self::ir::{Appending, BufferId, Constant, Headroom, Packed, Source, Template, Uniform};
+pub use self::record::{Context, Dispatch, Expr, Host, Kernel, Sequence, Tensor, Value};
+pub use self::types::{
+    Capabilities, DataLocation, DataType, Error, ErrorKind, Layout, LogLevel, Matrices, Result,
+    Shape, Tier, UnknownName, bucket,
+};
+
+/// The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
+pub mod trace {
+    pub use crate::compile::{Binding, Launch};
+    pub use crate::ir::{Buffer, Check};
+    pub use crate::revise::{Draft, Journal, Kernels, Note, Patch, Revision};
+    pub use crate::tracing::*;
+}
 
 /// What the expansion of `#[kernel]` and the generated tables name.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::DataType;
-    pub use crate::names::{Named, UnknownName};
-    pub use crate::registry::{Arity, Declaration, IntoOutputs, Kernel, Parameter};
-    pub use crate::registry::{attribute, attribute_or, declare, input, variadic};
-}
-
-/// What nearly every file of kernels uses.
-mod prelude {
-    pub(crate) use opweave_macros::kernel;
-
-    pub(crate) use crate::{Context, DataType, Expr, Host, Result, Shape, Tensor, bail, ensure};
+    pub use crate::record::{Arity, Declaration, IntoOutputs, Kernel, Parameter};
+    pub use crate::record::{attribute, attribute_or, declare, input, variadic};
+    pub use crate::types::{DataType, Named, UnknownName};
 }

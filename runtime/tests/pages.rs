@@ -118,7 +118,7 @@ fn templates_read_and_write_pages() {
     let nodes = [node("Conv", &["x", "w"], "z"), node("Softmax", &["z"], "y")];
     Case { nodes: &nodes, inputs: &inputs, weights: &weights }.check();
 
-    // It claims its places with atomic functions.
+    // It finds the last writer of each place with atomic functions.
     let inputs = [("x", numbers(&[FLOATS + 50], Float32))];
     let places = Tensor::from_vec([3], vec![FLOATS as i64 + 7, 2, FLOATS as i64]).unwrap();
     let weights = [("places", places), ("new", Tensor::from_vec([3], vec![9.0_f32; 3]).unwrap())];

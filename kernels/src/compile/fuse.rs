@@ -8,19 +8,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Buffer, Invocation, Port, Role, Step, Work, Action, Program, Register, Appending, BufferId, Source};
-use crate::record::Context;
 use super::Pages;
+use super::Target;
+use super::fused::{Fused, map_invocation};
+use crate::ir::{
+    Action, Appending, Buffer, BufferId, Formula, Invocation, Port, Register, Role, Source, Step,
+    Work,
+};
 
 /// Bounds a fused function, and with it the time to compile its shader.
 const MAX_INSTRUCTIONS: usize = 128;
-
-/// A dispatch, and the steps and the nodes whose work it does, in order.
-pub(super) struct Fused {
-    pub invocation: Invocation,
-    pub steps: SmallVec<[usize; 8]>,
-    pub nodes: SmallVec<[u32; 8]>,
-}
 
 /// Who reads a buffer.
 #[derive(Clone, Copy, PartialEq)]
@@ -78,12 +75,12 @@ struct Cost {
 }
 
 impl Cost {
-    fn add_program(&mut self, program: &Program, pages: Pages) {
-        for leaf in &program.leaves {
+    fn add_formula(&mut self, formula: &Formula, pages: Pages) {
+        for leaf in &formula.leaves {
             self.add_source((Storage::of(&leaf.source), pages.of(&leaf.source)));
         }
-        self.has_checks |= program.has_checks();
-        self.instructions += program.instructions.len();
+        self.has_checks |= formula.has_checks();
+        self.instructions += formula.instructions.len();
     }
 
     fn add_source(&mut self, source: (Storage, usize)) {
@@ -109,7 +106,7 @@ impl Cost {
 }
 
 /// Fuses the steps of one stretch of a trace.
-pub(super) struct Fuser<'a> {
+pub(crate) struct Fuser<'a> {
     steps: Vec<Step>,
     buffers: &'a [Buffer],
     pages: Pages<'a>,
@@ -124,16 +121,16 @@ pub(super) struct Fuser<'a> {
 }
 
 impl<'a> Fuser<'a> {
-    pub fn new(steps: Vec<Step>, cx: &'a Context, first_buffer: usize, bindings: usize) -> Self {
-        let count = cx.buffers.len() - first_buffer;
+    pub fn new(steps: Vec<Step>, target: Target<'a>, first_buffer: usize, bindings: usize) -> Self {
+        let count = target.buffers.len() - first_buffer;
         Self {
             readers: vec![Readers::Nobody; count],
             writers: vec![None; count],
             fates: vec![Fate::Unused; steps.len()],
             costs: vec![Cost::default(); steps.len()],
             steps,
-            buffers: &cx.buffers,
-            pages: cx.pages(),
+            buffers: target.buffers,
+            pages: target.pages(),
             first_buffer,
             bindings,
         }
@@ -174,21 +171,21 @@ impl<'a> Fuser<'a> {
         let mut fate = Fate::Dispatched;
         let mut owner = step;
         match &self.steps[step].work {
-            Work::Map { program, output } => {
+            Work::Map { formula, output } => {
                 let slot = self.slot(*output);
                 if self.readers[slot] == Readers::Nobody {
                     return;
                 }
                 self.writers[slot].get_or_insert(step);
                 (cost.outputs, cost.output_pages) = (1, self.pages.of_buffer(*output));
-                cost.add_program(program, self.pages);
+                cost.add_formula(formula, self.pages);
                 if let Readers::Sole { step: reader, .. } = self.readers[slot]
                     && let Work::Map { .. } = self.steps[reader].work
                     && let Some(sum) = self.costs[reader].joined(&cost, *output, self.bindings)
                 {
                     (fate, owner, cost) = (Fate::Inlined, reader, sum);
                 }
-                reads.extend(self.reads(program, Readers::Sole { step: owner, port: 0 }));
+                reads.extend(self.reads(formula, Readers::Sole { step: owner, port: 0 }));
             }
             Work::Invoke(invocation) => {
                 let is_unread = |(output, _)| self.readers[self.slot(output)] == Readers::Nobody;
@@ -203,12 +200,12 @@ impl<'a> Fuser<'a> {
                     reads.extend(in_place.then_some((slot, Readers::Others)));
                 }
                 for (position, port) in invocation.ports.iter().enumerate() {
-                    cost.add_program(&port.program, self.pages);
+                    cost.add_formula(&port.formula, self.pages);
                     let reader = match port.role {
                         Role::Input { streamed: true } => Readers::Sole { step, port: position },
                         _ => Readers::Others,
                     };
-                    reads.extend(self.reads(&port.program, reader));
+                    reads.extend(self.reads(&port.formula, reader));
                 }
             }
         }
@@ -225,18 +222,18 @@ impl<'a> Fuser<'a> {
     fn vouches_for_next(&self, step: usize) -> bool {
         let [own, next, ..] = &self.steps[step..] else { return false };
         own.outputs().any(|output| self.buffers[output.index()].headroom.is_some())
-            && own.programs().any(Program::has_checks)
+            && own.formulas().any(Formula::has_checks)
             && next.node == own.node
             && self.fates[step + 1] != Fate::Unused
     }
 
-    /// The pending buffers that `program` reads: as `reader` if whole and in order.
-    fn reads(&self, program: &Program, reader: Readers) -> impl Iterator<Item = (usize, Readers)> {
-        program.instructions.iter().filter_map(move |instruction| {
+    /// The pending buffers that `formula` reads: as `reader` if whole and in order.
+    fn reads(&self, formula: &Formula, reader: Readers) -> impl Iterator<Item = (usize, Readers)> {
+        formula.instructions.iter().filter_map(move |instruction| {
             let (Action::Load { leaf } | Action::Gather { leaf, .. }) = instruction.action else {
                 return None;
             };
-            let leaf = &program.leaves[usize::from(leaf)];
+            let leaf = &formula.leaves[usize::from(leaf)];
             let slot = self.pending(&leaf.source)?;
             let in_order = matches!(instruction.action, Action::Load { .. })
                 && leaf.access.is_identity(self.buffers[self.first_buffer + slot].elements);
@@ -307,9 +304,9 @@ impl<'a> Fuser<'a> {
             Work::Invoke(invocation) => {
                 std::mem::replace(invocation, Invocation::new(invocation.template))
             }
-            Work::Map { program, output } => {
+            Work::Map { formula, output } => {
                 let elements = self.buffers[output.index()].elements;
-                crate::tracing::map_invocation(std::mem::take(program), *output, elements)
+                map_invocation(std::mem::take(formula), *output, elements)
             }
         };
         for port in &mut invocation.ports {
@@ -323,38 +320,38 @@ impl<'a> Fuser<'a> {
         Some(Fused { invocation, steps, nodes })
     }
 
-    /// Puts the maps that were merged into a port into its program.
+    /// Puts the maps that were merged into a port into its formula.
     fn complete(&self, port: &mut Port, epilogue: Option<usize>, steps: &mut SmallVec<[usize; 8]>) {
         let mut splicer = Splicer { fuser: self, values: SmallVec::new(), steps };
-        let mut whole = Program::default();
+        let mut whole = Formula::default();
         let result = match (&mut port.role, epilogue.map(|map| &self.steps[map].work)) {
-            (Role::Output { buffer, .. }, Some(Work::Map { program, output })) => {
-                let argument = splicer.append(&mut whole, &port.program);
+            (Role::Output { buffer, .. }, Some(Work::Map { formula, output })) => {
+                let argument = splicer.append(&mut whole, &port.formula);
                 splicer.values.push((self.slot(*buffer), argument));
                 *buffer = *output;
-                splicer.append(&mut whole, program)
+                splicer.append(&mut whole, formula)
             }
-            _ if port.program.leaves.iter().any(|leaf| self.inlined(&leaf.source).is_some()) => {
-                splicer.append(&mut whole, &port.program)
+            _ if port.formula.leaves.iter().any(|leaf| self.inlined(&leaf.source).is_some()) => {
+                splicer.append(&mut whole, &port.formula)
             }
             _ => return,
         };
-        port.program = Program { result, ..whole };
+        port.formula = Formula { result, ..whole };
     }
 
-    /// The step and program of the inlined map that computes `source`.
-    fn inlined(&self, source: &Source) -> Option<(usize, &Program)> {
+    /// The step and formula of the inlined map that computes `source`.
+    fn inlined(&self, source: &Source) -> Option<(usize, &Formula)> {
         let writer = self.writers[self.pending(source)?]?;
         match &self.steps[writer].work {
-            Work::Map { program, .. } if self.fates[writer] == Fate::Inlined => {
-                Some((writer, program))
+            Work::Map { formula, .. } if self.fates[writer] == Fate::Inlined => {
+                Some((writer, formula))
             }
             _ => None,
         }
     }
 }
 
-/// Joins programs, replacing each read of an inlined map by that map's own instructions.
+/// Joins formulas, replacing each read of an inlined map by that map's own instructions.
 struct Splicer<'a> {
     fuser: &'a Fuser<'a>,
     /// The table slots of the buffers whose values are in registers.
@@ -363,20 +360,20 @@ struct Splicer<'a> {
 }
 
 impl Splicer<'_> {
-    fn append(&mut self, whole: &mut Program, part: &Program) -> Register {
+    fn append(&mut self, whole: &mut Formula, part: &Formula) -> Register {
         whole.append(part, |whole, leaf, shift| {
             let value = if shift.is_none() { self.value_of(whole, &leaf.source) } else { None };
             value.unwrap_or_else(|| whole.push_leaf(leaf.clone(), shift))
         })
     }
 
-    fn value_of(&mut self, whole: &mut Program, source: &Source) -> Option<Register> {
+    fn value_of(&mut self, whole: &mut Formula, source: &Source) -> Option<Register> {
         let slot = self.fuser.pending(source)?;
         if let Some(&(_, register)) = self.values.iter().find(|&&(known, _)| known == slot) {
             return Some(register);
         }
-        let (step, program) = self.fuser.inlined(source)?;
-        let register = self.append(whole, program);
+        let (step, formula) = self.fuser.inlined(source)?;
+        let register = self.append(whole, formula);
         self.steps.push(step);
         self.values.push((slot, register));
         Some(register)

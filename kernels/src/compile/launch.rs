@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::host::HostData;
-use crate::ir::{Port, Role, Action, Leaf, Program, BufferId, Source};
-use crate::record::Context;
-use crate::types::{Run, DataType, Result, ensure};
 use super::Shader;
-use super::fuse::Fused;
+use super::Target;
+use super::fused::Fused;
 use super::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind};
+use crate::host::{HostData, Scalar};
+use crate::ir::{Action, BufferId, Formula, Leaf, Port, Role, Source};
+use crate::types::{DataType, Result, Run, ensure};
 
 /// What a storage binding of a launch refers to.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,12 +53,12 @@ pub struct Launch {
     /// The nodes whose work it does.
     pub nodes: SmallVec<[u32; 8]>,
     /// The positions of those nodes' steps.
-    pub(super) steps: SmallVec<[usize; 8]>,
+    pub(crate) steps: SmallVec<[usize; 8]>,
 }
 
 impl Launch {
-    pub(super) fn new(Fused { invocation, steps, nodes }: Fused, cx: &Context) -> Result<Self> {
-        let device = &cx.capabilities;
+    pub(crate) fn new(Fused { invocation, steps, nodes }: Fused, target: Target) -> Result<Self> {
+        let device = target.device;
         let mut uniforms = Vec::with_capacity(64);
         uniforms.push(invocation.workgroups as u32);
         uniforms.extend(invocation.uniforms.iter().map(|(_, value)| value.bits()));
@@ -72,7 +72,7 @@ impl Launch {
                 .collect(),
             buffers: SmallVec::new(),
             ports: Vec::with_capacity(invocation.ports.len()),
-            has_checks: invocation.ports.iter().any(|port| port.program.has_checks()),
+            has_checks: invocation.ports.iter().any(|port| port.formula.has_checks()),
             has_f16: device.matrices.is_some(),
         };
         let (bindings, operations) = (SmallVec::new(), invocation.operations);
@@ -87,19 +87,19 @@ impl Launch {
             Unsupported,
             "the shader {name} binds {count} buffers, and the device allows {binding_limit}"
         );
-        launch.count_pages(cx)?;
+        launch.count_pages(target)?;
         Ok(launch)
     }
 
-    fn count_pages(&mut self, cx: &Context) -> Result<()> {
+    fn count_pages(&mut self, target: Target) -> Result<()> {
         for (form, binding) in self.shader.buffers.iter_mut().zip(&self.bindings) {
             form.pages = match binding {
-                Binding::Read(source) => cx.pages().of(source) as u32,
-                Binding::Write(buffer) => cx.pages().of_buffer(*buffer) as u32,
+                Binding::Read(source) => target.pages().of(source) as u32,
+                Binding::Write(buffer) => target.pages().of_buffer(*buffer) as u32,
                 Binding::Status => 1,
             };
         }
-        let (count, device) = (self.shader.pages().sum::<usize>(), &cx.capabilities);
+        let (count, device) = (self.shader.pages().sum::<usize>(), target.device);
         ensure!(
             count <= device.storage_buffers,
             OutOfMemory,
@@ -112,30 +112,30 @@ impl Launch {
     }
 
     /// The order of the numbers pushed here is that of `Uniforms` in `interface.wgsl.tera`.
-    fn add_port(&mut self, Port { name, role, program, elements, quads, octets, atomic }: Port) {
+    fn add_port(&mut self, Port { name, role, formula, elements, quads, octets, atomic }: Port) {
         self.uniforms.push(elements.saturating_sub(1) as u32);
         // The lanes past the end of a tensor hold anything, which must not fail a check.
-        let exact = elements % 4 != 0 && program.has_checks();
-        let mut leaves = SmallVec::with_capacity(program.leaves.len());
-        for instruction in &program.instructions {
+        let exact = elements % 4 != 0 && formula.has_checks();
+        let mut leaves = SmallVec::with_capacity(formula.leaves.len());
+        for instruction in &formula.instructions {
             let (Action::Load { leaf } | Action::Gather { leaf, .. }) = instruction.action else {
                 continue;
             };
-            let leaf = &program.leaves[usize::from(leaf)];
+            let leaf = &formula.leaves[usize::from(leaf)];
             let lanes = if quads && !exact { lanes(leaf, 4) } else { Lanes::Scattered };
             let gathered = matches!(instruction.action, Action::Gather { .. });
             leaves.push(self.add_leaf(leaf, lanes, gathered));
         }
-        for instruction in &program.instructions {
+        for instruction in &formula.instructions {
             if let Action::Literal(position) = instruction.action {
-                let value = &program.literals[usize::from(position)];
+                let value = &formula.literals[usize::from(position)];
                 let bits = value.to_bits(instruction.dtype.in_shader());
                 self.uniforms.push(bits as u32);
                 self.uniforms
                     .extend((instruction.dtype.bits() == Some(64)).then_some((bits >> 32) as u32));
             }
         }
-        let octets = octets && is_aligned_f16(&program);
+        let octets = octets && is_aligned_f16(&formula);
         if let Some(LeafForm { buffer: Some(buffer), .. }) = leaves.first().filter(|_| octets) {
             self.shader.buffers[usize::from(*buffer)].octets = true;
         }
@@ -144,12 +144,12 @@ impl Launch {
             Role::Epilogue => PortKind::Epilogue,
             Role::Function { parameters } => PortKind::Function { parameters },
             Role::Output { buffer, in_place } => {
-                let buffer = self.bind(Binding::Write(buffer), program.dtype(), quads);
+                let buffer = self.bind(Binding::Write(buffer), formula.dtype(), quads);
                 self.shader.buffers[usize::from(buffer)].atomic = atomic;
                 PortKind::Output { buffer, in_place }
             }
         };
-        let (instructions, result) = (program.instructions, program.result);
+        let (instructions, result) = (formula.instructions, formula.result);
         self.shader.ports.push(PortForm {
             name,
             kind,
@@ -211,8 +211,8 @@ fn lanes(leaf: &Leaf, width: usize) -> Lanes {
     }
 }
 
-fn is_aligned_f16(program: &Program) -> bool {
-    let ([_], [leaf]) = (&program.instructions[..], &program.leaves[..]) else { return false };
+fn is_aligned_f16(formula: &Formula) -> bool {
+    let ([_], [leaf]) = (&formula.instructions[..], &formula.leaves[..]) else { return false };
     leaf.dtype == DataType::Float16 && lanes(leaf, 8) == Lanes::Adjacent
 }
 
@@ -222,7 +222,7 @@ impl fmt::Display for Launch {
         write!(f, "{}", self.shader.name())?;
         let mut numbers = self.uniforms.iter().copied().skip(1);
         for (&(name, dtype), bits) in self.shader.uniforms.iter().zip(&mut numbers) {
-            write!(f, " {name}={}", crate::Scalar::from_bits(bits.into(), dtype))?;
+            write!(f, " {name}={}", Scalar::from_bits(bits.into(), dtype))?;
         }
         for port in &self.shader.ports {
             let elements = numbers.next().unwrap_or(0) + 1;

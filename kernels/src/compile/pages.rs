@@ -4,8 +4,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Program, BufferId, Source, Buffer};
-use crate::record::Context;
+use crate::ir::{Buffer, BufferId, Formula, Source};
 use crate::types::DataType;
 
 /// The bytes that a tensor's buffer needs: shaders move whole quads, and no binding may be empty.
@@ -21,13 +20,12 @@ pub(crate) struct Pages<'a> {
     size: u64,
 }
 
-impl Context {
-    pub(crate) fn pages(&self) -> Pages<'_> {
-        Pages { buffers: &self.buffers, size: self.capabilities.binding_size }
+impl<'a> Pages<'a> {
+    /// For pages of `size` bytes.
+    pub fn new(buffers: &'a [Buffer], size: u64) -> Self {
+        Self { buffers, size }
     }
-}
 
-impl Pages<'_> {
     pub fn of_buffer(self, buffer: BufferId) -> usize {
         self.buffers.get(buffer.index()).map_or(1, |it| self.of_elements(it.dtype, it.elements))
     }
@@ -41,10 +39,10 @@ impl Pages<'_> {
         }
     }
 
-    /// Of all that `program` reads.
-    pub fn of_operands(self, program: &Program) -> usize {
+    /// Of all that `formula` reads.
+    pub fn of_operands(self, formula: &Formula) -> usize {
         let mut sources = SmallVec::<[&Source; 8]>::new();
-        for leaf in &program.leaves {
+        for leaf in &formula.leaves {
             if !sources.contains(&&leaf.source) {
                 sources.push(&leaf.source);
             }

@@ -3,9 +3,9 @@
 //! Every workgroup of the product then normalizes the row for itself, which takes less time than
 //! waiting for a dispatch. A language model has two such rows in each layer, for every token.
 
-use crate::ir::{Invocation, Port, Prologue, Role, BufferId, Source};
 use super::Pages;
-use super::fuse::Fused;
+use super::fused::Fused;
+use crate::ir::{BufferId, Invocation, Port, Prologue, Role, Source};
 
 /// `is_read_once` tells the buffers that one streamed input alone reads, whole and in order.
 /// `bindings` is the most that a shader may have.
@@ -19,7 +19,7 @@ pub(super) fn merge(
         let fits = || {
             let ports = earlier.invocation.ports.iter().chain(&product.invocation.ports);
             // The row between the two needs no binding, which leaves one for the status.
-            let read: usize = ports.map(|port| pages.of_operands(&port.program)).sum();
+            let read: usize = ports.map(|port| pages.of_operands(&port.formula)).sum();
             let written = product.invocation.outputs().map(|(buffer, _)| pages.of_buffer(buffer));
             read + written.sum::<usize>() <= bindings
         };
@@ -45,8 +45,8 @@ fn reading_port(
         return None;
     };
     let (row, _) = normalization.outputs().next()?;
-    let program = &product.ports[position].program;
-    let ([_], [leaf]) = (&program.instructions[..], &program.leaves[..]) else { return None };
+    let formula = &product.ports[position].formula;
+    let ([_], [leaf]) = (&formula.instructions[..], &formula.leaves[..]) else { return None };
     (leaf.source == Source::Device(row) && is_read_once(row)).then_some(position)
 }
 

@@ -1,16 +1,9 @@
-//! From the structure of a dispatch to WGSL.
-
-mod library;
-mod print;
-mod render;
-mod template;
+//! The structure of a dispatch, which keys its pipeline.
 
 use serde::Serialize;
 use smallvec::SmallVec;
 
-pub use self::template::{Constant, Template, Uniform};
-pub(crate) use self::template::{Field, builtin, embed};
-use crate::ir::{Action, Instruction, Register};
+use crate::ir::{Action, Constant, Field, Instruction, Register, Template};
 use crate::types::DataType;
 
 /// Everything that a shader's text depends on, and no size, stride or literal.
@@ -32,7 +25,7 @@ impl Shader {
         self.template.name()
     }
 
-    /// How many bindings in a row each of its launch's [`bindings`](crate::trace::Launch::bindings) takes.
+    /// How many bindings in a row each of its launch's [`bindings`](super::Launch::bindings) takes.
     pub fn pages(&self) -> impl Iterator<Item = usize> {
         let buffers = self.buffers.iter().map(|buffer| buffer.pages as usize);
         buffers.chain(self.has_checks.then_some(1))
@@ -98,7 +91,7 @@ pub(crate) struct LeafForm {
     pub rank: u8,
     pub unit_stride: bool,
     pub lanes: Lanes,
-    /// Whether the program adds to the place before it loads.
+    /// Whether the formula adds to the place before it loads.
     pub gathered: bool,
 }
 

@@ -6,7 +6,1451 @@ use std::str::FromStr;
 use ::opweave::__private::{Named, UnknownName};
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::capabilities::Tier {
+impl crate::ops::image::resampling::CoordinateMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::HalfPixel,
+        Self::HalfPixelSymmetric,
+        Self::PytorchHalfPixel,
+        Self::AlignCorners,
+        Self::Asymmetric,
+        Self::TfHalfPixelForNn,
+        Self::TfCropAndResize,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::HalfPixel => "half_pixel",
+            Self::HalfPixelSymmetric => "half_pixel_symmetric",
+            Self::PytorchHalfPixel => "pytorch_half_pixel",
+            Self::AlignCorners => "align_corners",
+            Self::Asymmetric => "asymmetric",
+            Self::TfHalfPixelForNn => "tf_half_pixel_for_nn",
+            Self::TfCropAndResize => "tf_crop_and_resize",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::image::resampling::CoordinateMode {
+    const KIND: &'static str = "coordinate mode";
+}
+
+impl fmt::Display for crate::ops::image::resampling::CoordinateMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::image::resampling::CoordinateMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "half_pixel" | "CoordinateMode::HalfPixel" => Ok(Self::HalfPixel),
+            "half_pixel_symmetric" | "CoordinateMode::HalfPixelSymmetric" => Ok(Self::HalfPixelSymmetric),
+            "pytorch_half_pixel" | "CoordinateMode::PytorchHalfPixel" => Ok(Self::PytorchHalfPixel),
+            "align_corners" | "CoordinateMode::AlignCorners" => Ok(Self::AlignCorners),
+            "asymmetric" | "CoordinateMode::Asymmetric" => Ok(Self::Asymmetric),
+            "tf_half_pixel_for_nn" | "CoordinateMode::TfHalfPixelForNn" => Ok(Self::TfHalfPixelForNn),
+            "tf_crop_and_resize" | "CoordinateMode::TfCropAndResize" => Ok(Self::TfCropAndResize),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::image::resampling::CoordinateMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::image::resampling::CoordinateMode::HalfPixel),
+            1 => Ok(crate::ops::image::resampling::CoordinateMode::HalfPixelSymmetric),
+            2 => Ok(crate::ops::image::resampling::CoordinateMode::PytorchHalfPixel),
+            3 => Ok(crate::ops::image::resampling::CoordinateMode::AlignCorners),
+            4 => Ok(crate::ops::image::resampling::CoordinateMode::Asymmetric),
+            5 => Ok(crate::ops::image::resampling::CoordinateMode::TfHalfPixelForNn),
+            6 => Ok(crate::ops::image::resampling::CoordinateMode::TfCropAndResize),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::image::resampling::NearestMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::RoundPreferFloor,
+        Self::RoundPreferCeil,
+        Self::Floor,
+        Self::Ceil,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::RoundPreferFloor => "round_prefer_floor",
+            Self::RoundPreferCeil => "round_prefer_ceil",
+            Self::Floor => "floor",
+            Self::Ceil => "ceil",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::image::resampling::NearestMode {
+    const KIND: &'static str = "nearest mode";
+}
+
+impl fmt::Display for crate::ops::image::resampling::NearestMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::image::resampling::NearestMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "round_prefer_floor" | "NearestMode::RoundPreferFloor" => Ok(Self::RoundPreferFloor),
+            "round_prefer_ceil" | "NearestMode::RoundPreferCeil" => Ok(Self::RoundPreferCeil),
+            "floor" | "NearestMode::Floor" => Ok(Self::Floor),
+            "ceil" | "NearestMode::Ceil" => Ok(Self::Ceil),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::image::resampling::NearestMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::image::resampling::NearestMode::RoundPreferFloor),
+            1 => Ok(crate::ops::image::resampling::NearestMode::RoundPreferCeil),
+            2 => Ok(crate::ops::image::resampling::NearestMode::Floor),
+            3 => Ok(crate::ops::image::resampling::NearestMode::Ceil),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::image::resize::AspectRatioPolicy {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Stretch,
+        Self::NotLarger,
+        Self::NotSmaller,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Stretch => "stretch",
+            Self::NotLarger => "not_larger",
+            Self::NotSmaller => "not_smaller",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::image::resize::AspectRatioPolicy {
+    const KIND: &'static str = "aspect ratio policy";
+}
+
+impl fmt::Display for crate::ops::image::resize::AspectRatioPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::image::resize::AspectRatioPolicy {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "stretch" | "AspectRatioPolicy::Stretch" => Ok(Self::Stretch),
+            "not_larger" | "AspectRatioPolicy::NotLarger" => Ok(Self::NotLarger),
+            "not_smaller" | "AspectRatioPolicy::NotSmaller" => Ok(Self::NotSmaller),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::image::resize::AspectRatioPolicy {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::image::resize::AspectRatioPolicy::Stretch),
+            1 => Ok(crate::ops::image::resize::AspectRatioPolicy::NotLarger),
+            2 => Ok(crate::ops::image::resize::AspectRatioPolicy::NotSmaller),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::image::roi::RoiPooling {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Avg,
+        Self::Max,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Avg => "avg",
+            Self::Max => "max",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::image::roi::RoiPooling {
+    const KIND: &'static str = "roi pooling";
+}
+
+impl fmt::Display for crate::ops::image::roi::RoiPooling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::image::roi::RoiPooling {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "avg" | "RoiPooling::Avg" => Ok(Self::Avg),
+            "max" | "RoiPooling::Max" => Ok(Self::Max),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::image::roi::RoiPooling {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::image::roi::RoiPooling::Avg),
+            1 => Ok(crate::ops::image::roi::RoiPooling::Max),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::image::roi::RoiCoordinates {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::HalfPixel,
+        Self::OutputHalfPixel,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::HalfPixel => "half_pixel",
+            Self::OutputHalfPixel => "output_half_pixel",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::image::roi::RoiCoordinates {
+    const KIND: &'static str = "roi coordinates";
+}
+
+impl fmt::Display for crate::ops::image::roi::RoiCoordinates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::image::roi::RoiCoordinates {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "half_pixel" | "RoiCoordinates::HalfPixel" => Ok(Self::HalfPixel),
+            "output_half_pixel" | "RoiCoordinates::OutputHalfPixel" => Ok(Self::OutputHalfPixel),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::image::roi::RoiCoordinates {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::image::roi::RoiCoordinates::HalfPixel),
+            1 => Ok(crate::ops::image::roi::RoiCoordinates::OutputHalfPixel),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::image::sample::GridPadding {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Zeros,
+        Self::Border,
+        Self::Reflection,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Zeros => "zeros",
+            Self::Border => "border",
+            Self::Reflection => "reflection",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::image::sample::GridPadding {
+    const KIND: &'static str = "grid padding";
+}
+
+impl fmt::Display for crate::ops::image::sample::GridPadding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::image::sample::GridPadding {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "zeros" | "GridPadding::Zeros" => Ok(Self::Zeros),
+            "border" | "GridPadding::Border" => Ok(Self::Border),
+            "reflection" | "GridPadding::Reflection" => Ok(Self::Reflection),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::image::sample::GridPadding {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::image::sample::GridPadding::Zeros),
+            1 => Ok(crate::ops::image::sample::GridPadding::Border),
+            2 => Ok(crate::ops::image::sample::GridPadding::Reflection),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::language::linear_attention::UpdateRule {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Linear,
+        Self::Gated,
+        Self::Delta,
+        Self::GatedDelta,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Linear => "linear",
+            Self::Gated => "gated",
+            Self::Delta => "delta",
+            Self::GatedDelta => "gated_delta",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::language::linear_attention::UpdateRule {
+    const KIND: &'static str = "update rule";
+}
+
+impl fmt::Display for crate::ops::language::linear_attention::UpdateRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::language::linear_attention::UpdateRule {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "linear" | "UpdateRule::Linear" => Ok(Self::Linear),
+            "gated" | "UpdateRule::Gated" => Ok(Self::Gated),
+            "delta" | "UpdateRule::Delta" => Ok(Self::Delta),
+            "gated_delta" | "UpdateRule::GatedDelta" => Ok(Self::GatedDelta),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::language::linear_attention::UpdateRule {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::language::linear_attention::UpdateRule::Linear),
+            1 => Ok(crate::ops::language::linear_attention::UpdateRule::Gated),
+            2 => Ok(crate::ops::language::linear_attention::UpdateRule::Delta),
+            3 => Ok(crate::ops::language::linear_attention::UpdateRule::GatedDelta),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::math::cast::RoundMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Up,
+        Self::Down,
+        Self::Nearest,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Up => "up",
+            Self::Down => "down",
+            Self::Nearest => "nearest",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::math::cast::RoundMode {
+    const KIND: &'static str = "round mode";
+}
+
+impl fmt::Display for crate::ops::math::cast::RoundMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::math::cast::RoundMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "up" | "RoundMode::Up" => Ok(Self::Up),
+            "down" | "RoundMode::Down" => Ok(Self::Down),
+            "nearest" | "RoundMode::Nearest" => Ok(Self::Nearest),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::math::cast::RoundMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::math::cast::RoundMode::Up),
+            1 => Ok(crate::ops::math::cast::RoundMode::Down),
+            2 => Ok(crate::ops::math::cast::RoundMode::Nearest),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::math::gelu::Approximation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Tanh,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Tanh => "tanh",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::math::gelu::Approximation {
+    const KIND: &'static str = "approximation";
+}
+
+impl fmt::Display for crate::ops::math::gelu::Approximation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::math::gelu::Approximation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "Approximation::None" => Ok(Self::None),
+            "tanh" | "Approximation::Tanh" => Ok(Self::Tanh),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::math::gelu::Approximation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::math::gelu::Approximation::None),
+            1 => Ok(crate::ops::math::gelu::Approximation::Tanh),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::math::logic::ShiftDirection {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Left,
+        Self::Right,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Left => "LEFT",
+            Self::Right => "RIGHT",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::math::logic::ShiftDirection {
+    const KIND: &'static str = "shift direction";
+}
+
+impl fmt::Display for crate::ops::math::logic::ShiftDirection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::math::logic::ShiftDirection {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "LEFT" | "ShiftDirection::Left" => Ok(Self::Left),
+            "RIGHT" | "ShiftDirection::Right" => Ok(Self::Right),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::math::logic::ShiftDirection {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::math::logic::ShiftDirection::Left),
+            1 => Ok(crate::ops::math::logic::ShiftDirection::Right),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::ngram::ScoringMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Tf,
+        Self::Idf,
+        Self::Tfidf,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Tf => "TF",
+            Self::Idf => "IDF",
+            Self::Tfidf => "TFIDF",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::ngram::ScoringMode {
+    const KIND: &'static str = "scoring mode";
+}
+
+impl fmt::Display for crate::ops::ml::ngram::ScoringMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::ngram::ScoringMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "TF" | "ScoringMode::Tf" => Ok(Self::Tf),
+            "IDF" | "ScoringMode::Idf" => Ok(Self::Idf),
+            "TFIDF" | "ScoringMode::Tfidf" => Ok(Self::Tfidf),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::ngram::ScoringMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::ngram::ScoringMode::Tf),
+            1 => Ok(crate::ops::ml::ngram::ScoringMode::Idf),
+            2 => Ok(crate::ops::ml::ngram::ScoringMode::Tfidf),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::text::CaseChange {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Lower,
+        Self::Upper,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "NONE",
+            Self::Lower => "LOWER",
+            Self::Upper => "UPPER",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::text::CaseChange {
+    const KIND: &'static str = "case change";
+}
+
+impl fmt::Display for crate::ops::ml::text::CaseChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::text::CaseChange {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "NONE" | "CaseChange::None" => Ok(Self::None),
+            "LOWER" | "CaseChange::Lower" => Ok(Self::Lower),
+            "UPPER" | "CaseChange::Upper" => Ok(Self::Upper),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::text::CaseChange {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::text::CaseChange::None),
+            1 => Ok(crate::ops::ml::text::CaseChange::Lower),
+            2 => Ok(crate::ops::ml::text::CaseChange::Upper),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::nn::conv::CausalActivation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Silu,
+        Self::Swish,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Silu => "silu",
+            Self::Swish => "swish",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::nn::conv::CausalActivation {
+    const KIND: &'static str = "causal activation";
+}
+
+impl fmt::Display for crate::ops::nn::conv::CausalActivation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::nn::conv::CausalActivation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "CausalActivation::None" => Ok(Self::None),
+            "silu" | "CausalActivation::Silu" => Ok(Self::Silu),
+            "swish" | "CausalActivation::Swish" => Ok(Self::Swish),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::nn::conv::CausalActivation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::nn::conv::CausalActivation::None),
+            1 => Ok(crate::ops::nn::conv::CausalActivation::Silu),
+            2 => Ok(crate::ops::nn::conv::CausalActivation::Swish),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::nn::fused_activation::Activation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Relu,
+        Self::Sigmoid,
+        Self::Tanh,
+        Self::Erf,
+        Self::Softplus,
+        Self::HardSwish,
+        Self::LeakyRelu,
+        Self::ThresholdedRelu,
+        Self::Elu,
+        Self::HardSigmoid,
+        Self::Clip,
+        Self::Gelu,
+        Self::FastGelu,
+        Self::QuickGelu,
+        Self::Swish,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Relu => "Relu",
+            Self::Sigmoid => "Sigmoid",
+            Self::Tanh => "Tanh",
+            Self::Erf => "Erf",
+            Self::Softplus => "Softplus",
+            Self::HardSwish => "HardSwish",
+            Self::LeakyRelu => "LeakyRelu",
+            Self::ThresholdedRelu => "ThresholdedRelu",
+            Self::Elu => "Elu",
+            Self::HardSigmoid => "HardSigmoid",
+            Self::Clip => "Clip",
+            Self::Gelu => "Gelu",
+            Self::FastGelu => "FastGelu",
+            Self::QuickGelu => "QuickGelu",
+            Self::Swish => "Swish",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::nn::fused_activation::Activation {
+    const KIND: &'static str = "activation";
+}
+
+impl fmt::Display for crate::ops::nn::fused_activation::Activation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::nn::fused_activation::Activation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "Relu" | "Activation::Relu" => Ok(Self::Relu),
+            "Sigmoid" | "Activation::Sigmoid" => Ok(Self::Sigmoid),
+            "Tanh" | "Activation::Tanh" => Ok(Self::Tanh),
+            "Erf" | "Activation::Erf" => Ok(Self::Erf),
+            "Softplus" | "Activation::Softplus" => Ok(Self::Softplus),
+            "HardSwish" | "Activation::HardSwish" => Ok(Self::HardSwish),
+            "LeakyRelu" | "Activation::LeakyRelu" => Ok(Self::LeakyRelu),
+            "ThresholdedRelu" | "Activation::ThresholdedRelu" => Ok(Self::ThresholdedRelu),
+            "Elu" | "Activation::Elu" => Ok(Self::Elu),
+            "HardSigmoid" | "Activation::HardSigmoid" => Ok(Self::HardSigmoid),
+            "Clip" | "Activation::Clip" => Ok(Self::Clip),
+            "Gelu" | "Activation::Gelu" => Ok(Self::Gelu),
+            "FastGelu" | "Activation::FastGelu" => Ok(Self::FastGelu),
+            "QuickGelu" | "Activation::QuickGelu" => Ok(Self::QuickGelu),
+            "Swish" | "Activation::Swish" => Ok(Self::Swish),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::nn::fused_activation::Activation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::nn::fused_activation::Activation::Relu),
+            1 => Ok(crate::ops::nn::fused_activation::Activation::Sigmoid),
+            2 => Ok(crate::ops::nn::fused_activation::Activation::Tanh),
+            3 => Ok(crate::ops::nn::fused_activation::Activation::Erf),
+            4 => Ok(crate::ops::nn::fused_activation::Activation::Softplus),
+            5 => Ok(crate::ops::nn::fused_activation::Activation::HardSwish),
+            6 => Ok(crate::ops::nn::fused_activation::Activation::LeakyRelu),
+            7 => Ok(crate::ops::nn::fused_activation::Activation::ThresholdedRelu),
+            8 => Ok(crate::ops::nn::fused_activation::Activation::Elu),
+            9 => Ok(crate::ops::nn::fused_activation::Activation::HardSigmoid),
+            10 => Ok(crate::ops::nn::fused_activation::Activation::Clip),
+            11 => Ok(crate::ops::nn::fused_activation::Activation::Gelu),
+            12 => Ok(crate::ops::nn::fused_activation::Activation::FastGelu),
+            13 => Ok(crate::ops::nn::fused_activation::Activation::QuickGelu),
+            14 => Ok(crate::ops::nn::fused_activation::Activation::Swish),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::nn::loss::LossReduction {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Sum,
+        Self::Mean,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Sum => "sum",
+            Self::Mean => "mean",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::nn::loss::LossReduction {
+    const KIND: &'static str = "loss reduction";
+}
+
+impl fmt::Display for crate::ops::nn::loss::LossReduction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::nn::loss::LossReduction {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "LossReduction::None" => Ok(Self::None),
+            "sum" | "LossReduction::Sum" => Ok(Self::Sum),
+            "mean" | "LossReduction::Mean" => Ok(Self::Mean),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::nn::loss::LossReduction {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::nn::loss::LossReduction::None),
+            1 => Ok(crate::ops::nn::loss::LossReduction::Sum),
+            2 => Ok(crate::ops::nn::loss::LossReduction::Mean),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::nn::optimizer::MomentumMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Standard,
+        Self::Nesterov,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Standard => "standard",
+            Self::Nesterov => "nesterov",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::nn::optimizer::MomentumMode {
+    const KIND: &'static str = "momentum mode";
+}
+
+impl fmt::Display for crate::ops::nn::optimizer::MomentumMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::nn::optimizer::MomentumMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "standard" | "MomentumMode::Standard" => Ok(Self::Standard),
+            "nesterov" | "MomentumMode::Nesterov" => Ok(Self::Nesterov),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::nn::optimizer::MomentumMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::nn::optimizer::MomentumMode::Standard),
+            1 => Ok(crate::ops::nn::optimizer::MomentumMode::Nesterov),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::nn::recurrent::Direction {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Forward,
+        Self::Reverse,
+        Self::Bidirectional,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Forward => "forward",
+            Self::Reverse => "reverse",
+            Self::Bidirectional => "bidirectional",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::nn::recurrent::Direction {
+    const KIND: &'static str = "direction";
+}
+
+impl fmt::Display for crate::ops::nn::recurrent::Direction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::nn::recurrent::Direction {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "forward" | "Direction::Forward" => Ok(Self::Forward),
+            "reverse" | "Direction::Reverse" => Ok(Self::Reverse),
+            "bidirectional" | "Direction::Bidirectional" => Ok(Self::Bidirectional),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::nn::recurrent::Direction {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::nn::recurrent::Direction::Forward),
+            1 => Ok(crate::ops::nn::recurrent::Direction::Reverse),
+            2 => Ok(crate::ops::nn::recurrent::Direction::Bidirectional),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::tensor::blocks::BlockOrder {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Dcr,
+        Self::Crd,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Dcr => "DCR",
+            Self::Crd => "CRD",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::tensor::blocks::BlockOrder {
+    const KIND: &'static str = "block order";
+}
+
+impl fmt::Display for crate::ops::tensor::blocks::BlockOrder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::tensor::blocks::BlockOrder {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "DCR" | "BlockOrder::Dcr" => Ok(Self::Dcr),
+            "CRD" | "BlockOrder::Crd" => Ok(Self::Crd),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::tensor::blocks::BlockOrder {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::tensor::blocks::BlockOrder::Dcr),
+            1 => Ok(crate::ops::tensor::blocks::BlockOrder::Crd),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::tensor::pad::PadMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Constant,
+        Self::Reflect,
+        Self::Edge,
+        Self::Wrap,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Constant => "constant",
+            Self::Reflect => "reflect",
+            Self::Edge => "edge",
+            Self::Wrap => "wrap",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::tensor::pad::PadMode {
+    const KIND: &'static str = "pad mode";
+}
+
+impl fmt::Display for crate::ops::tensor::pad::PadMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::tensor::pad::PadMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "constant" | "PadMode::Constant" => Ok(Self::Constant),
+            "reflect" | "PadMode::Reflect" => Ok(Self::Reflect),
+            "edge" | "PadMode::Edge" => Ok(Self::Edge),
+            "wrap" | "PadMode::Wrap" => Ok(Self::Wrap),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::tensor::pad::PadMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::tensor::pad::PadMode::Constant),
+            1 => Ok(crate::ops::tensor::pad::PadMode::Reflect),
+            2 => Ok(crate::ops::tensor::pad::PadMode::Edge),
+            3 => Ok(crate::ops::tensor::pad::PadMode::Wrap),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::tensor::scatter::ScatterReduction {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Add,
+        Self::Mul,
+        Self::Max,
+        Self::Min,
+        Self::Mean,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Add => "add",
+            Self::Mul => "mul",
+            Self::Max => "max",
+            Self::Min => "min",
+            Self::Mean => "mean",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::tensor::scatter::ScatterReduction {
+    const KIND: &'static str = "scatter reduction";
+}
+
+impl fmt::Display for crate::ops::tensor::scatter::ScatterReduction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::tensor::scatter::ScatterReduction {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "ScatterReduction::None" => Ok(Self::None),
+            "add" | "ScatterReduction::Add" => Ok(Self::Add),
+            "mul" | "ScatterReduction::Mul" => Ok(Self::Mul),
+            "max" | "ScatterReduction::Max" => Ok(Self::Max),
+            "min" | "ScatterReduction::Min" => Ok(Self::Min),
+            "mean" | "ScatterReduction::Mean" => Ok(Self::Mean),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::tensor::scatter::ScatterReduction {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::tensor::scatter::ScatterReduction::None),
+            1 => Ok(crate::ops::tensor::scatter::ScatterReduction::Add),
+            2 => Ok(crate::ops::tensor::scatter::ScatterReduction::Mul),
+            3 => Ok(crate::ops::tensor::scatter::ScatterReduction::Max),
+            4 => Ok(crate::ops::tensor::scatter::ScatterReduction::Min),
+            5 => Ok(crate::ops::tensor::scatter::ScatterReduction::Mean),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::tensor::scatter::CacheMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Linear,
+        Self::Circular,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Linear => "linear",
+            Self::Circular => "circular",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::tensor::scatter::CacheMode {
+    const KIND: &'static str = "cache mode";
+}
+
+impl fmt::Display for crate::ops::tensor::scatter::CacheMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::tensor::scatter::CacheMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "linear" | "CacheMode::Linear" => Ok(Self::Linear),
+            "circular" | "CacheMode::Circular" => Ok(Self::Circular),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::tensor::scatter::CacheMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::tensor::scatter::CacheMode::Linear),
+            1 => Ok(crate::ops::tensor::scatter::CacheMode::Circular),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::primitives::conv::window::AutoPad {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Notset,
+        Self::SameUpper,
+        Self::SameLower,
+        Self::Valid,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Notset => "NOTSET",
+            Self::SameUpper => "SAME_UPPER",
+            Self::SameLower => "SAME_LOWER",
+            Self::Valid => "VALID",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::primitives::conv::window::AutoPad {
+    const KIND: &'static str = "auto pad";
+}
+
+impl fmt::Display for crate::primitives::conv::window::AutoPad {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::primitives::conv::window::AutoPad {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "NOTSET" | "AutoPad::Notset" => Ok(Self::Notset),
+            "SAME_UPPER" | "AutoPad::SameUpper" => Ok(Self::SameUpper),
+            "SAME_LOWER" | "AutoPad::SameLower" => Ok(Self::SameLower),
+            "VALID" | "AutoPad::Valid" => Ok(Self::Valid),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::primitives::conv::window::AutoPad {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::primitives::conv::window::AutoPad::Notset),
+            1 => Ok(crate::primitives::conv::window::AutoPad::SameUpper),
+            2 => Ok(crate::primitives::conv::window::AutoPad::SameLower),
+            3 => Ok(crate::primitives::conv::window::AutoPad::Valid),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::primitives::tensor::interpolate::Interpolation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Nearest,
+        Self::Linear,
+        Self::Cubic,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Nearest => "nearest",
+            Self::Linear => "linear",
+            Self::Cubic => "cubic",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::primitives::tensor::interpolate::Interpolation {
+    const KIND: &'static str = "interpolation";
+}
+
+impl fmt::Display for crate::primitives::tensor::interpolate::Interpolation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::primitives::tensor::interpolate::Interpolation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "nearest" | "Interpolation::Nearest" => Ok(Self::Nearest),
+            "linear" | "Interpolation::Linear" => Ok(Self::Linear),
+            "cubic" | "Interpolation::Cubic" => Ok(Self::Cubic),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::primitives::tensor::interpolate::Interpolation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::primitives::tensor::interpolate::Interpolation::Nearest),
+            1 => Ok(crate::primitives::tensor::interpolate::Interpolation::Linear),
+            2 => Ok(crate::primitives::tensor::interpolate::Interpolation::Cubic),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::types::capabilities::Tier {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
         Self::Baseline,
@@ -29,17 +1473,17 @@ impl crate::capabilities::Tier {
     }
 }
 
-impl Named for crate::capabilities::Tier {
+impl Named for crate::types::capabilities::Tier {
     const KIND: &'static str = "tier";
 }
 
-impl fmt::Display for crate::capabilities::Tier {
+impl fmt::Display for crate::types::capabilities::Tier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
 }
 
-impl FromStr for crate::capabilities::Tier {
+impl FromStr for crate::types::capabilities::Tier {
     type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
@@ -52,21 +1496,21 @@ impl FromStr for crate::capabilities::Tier {
     }
 }
 
-impl TryFrom<i64> for crate::capabilities::Tier {
+impl TryFrom<i64> for crate::types::capabilities::Tier {
     type Error = UnknownName;
 
     fn try_from(number: i64) -> Result<Self, UnknownName> {
         match number {
-            0 => Ok(crate::capabilities::Tier::Baseline),
-            1 => Ok(crate::capabilities::Tier::Native),
-            2 => Ok(crate::capabilities::Tier::Matrix),
+            0 => Ok(crate::types::capabilities::Tier::Baseline),
+            1 => Ok(crate::types::capabilities::Tier::Native),
+            2 => Ok(crate::types::capabilities::Tier::Matrix),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::dtype::DataType {
+impl crate::types::dtype::DataType {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
         Self::Float32,
@@ -140,17 +1584,17 @@ impl crate::dtype::DataType {
     }
 }
 
-impl Named for crate::dtype::DataType {
+impl Named for crate::types::dtype::DataType {
     const KIND: &'static str = "data type";
 }
 
-impl fmt::Display for crate::dtype::DataType {
+impl fmt::Display for crate::types::dtype::DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
 }
 
-impl FromStr for crate::dtype::DataType {
+impl FromStr for crate::types::dtype::DataType {
     type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
@@ -188,47 +1632,47 @@ impl FromStr for crate::dtype::DataType {
     }
 }
 
-impl TryFrom<i64> for crate::dtype::DataType {
+impl TryFrom<i64> for crate::types::dtype::DataType {
     type Error = UnknownName;
 
     fn try_from(number: i64) -> Result<Self, UnknownName> {
         match number {
-            0 => Ok(crate::dtype::DataType::Undefined),
-            1 => Ok(crate::dtype::DataType::Float32),
-            2 => Ok(crate::dtype::DataType::Uint8),
-            3 => Ok(crate::dtype::DataType::Int8),
-            4 => Ok(crate::dtype::DataType::Uint16),
-            5 => Ok(crate::dtype::DataType::Int16),
-            6 => Ok(crate::dtype::DataType::Int32),
-            7 => Ok(crate::dtype::DataType::Int64),
-            8 => Ok(crate::dtype::DataType::String),
-            9 => Ok(crate::dtype::DataType::Bool),
-            10 => Ok(crate::dtype::DataType::Float16),
-            11 => Ok(crate::dtype::DataType::Float64),
-            12 => Ok(crate::dtype::DataType::Uint32),
-            13 => Ok(crate::dtype::DataType::Uint64),
-            14 => Ok(crate::dtype::DataType::Complex64),
-            15 => Ok(crate::dtype::DataType::Complex128),
-            16 => Ok(crate::dtype::DataType::Bfloat16),
-            17 => Ok(crate::dtype::DataType::Float8E4M3Fn),
-            18 => Ok(crate::dtype::DataType::Float8E4M3Fnuz),
-            19 => Ok(crate::dtype::DataType::Float8E5M2),
-            20 => Ok(crate::dtype::DataType::Float8E5M2Fnuz),
-            21 => Ok(crate::dtype::DataType::Uint4),
-            22 => Ok(crate::dtype::DataType::Int4),
-            23 => Ok(crate::dtype::DataType::Float4E2M1),
-            24 => Ok(crate::dtype::DataType::Float8E8M0),
-            25 => Ok(crate::dtype::DataType::Uint2),
-            26 => Ok(crate::dtype::DataType::Int2),
-            27 => Ok(crate::dtype::DataType::Float6E2M3),
-            28 => Ok(crate::dtype::DataType::Float6E3M2),
+            0 => Ok(crate::types::dtype::DataType::Undefined),
+            1 => Ok(crate::types::dtype::DataType::Float32),
+            2 => Ok(crate::types::dtype::DataType::Uint8),
+            3 => Ok(crate::types::dtype::DataType::Int8),
+            4 => Ok(crate::types::dtype::DataType::Uint16),
+            5 => Ok(crate::types::dtype::DataType::Int16),
+            6 => Ok(crate::types::dtype::DataType::Int32),
+            7 => Ok(crate::types::dtype::DataType::Int64),
+            8 => Ok(crate::types::dtype::DataType::String),
+            9 => Ok(crate::types::dtype::DataType::Bool),
+            10 => Ok(crate::types::dtype::DataType::Float16),
+            11 => Ok(crate::types::dtype::DataType::Float64),
+            12 => Ok(crate::types::dtype::DataType::Uint32),
+            13 => Ok(crate::types::dtype::DataType::Uint64),
+            14 => Ok(crate::types::dtype::DataType::Complex64),
+            15 => Ok(crate::types::dtype::DataType::Complex128),
+            16 => Ok(crate::types::dtype::DataType::Bfloat16),
+            17 => Ok(crate::types::dtype::DataType::Float8E4M3Fn),
+            18 => Ok(crate::types::dtype::DataType::Float8E4M3Fnuz),
+            19 => Ok(crate::types::dtype::DataType::Float8E5M2),
+            20 => Ok(crate::types::dtype::DataType::Float8E5M2Fnuz),
+            21 => Ok(crate::types::dtype::DataType::Uint4),
+            22 => Ok(crate::types::dtype::DataType::Int4),
+            23 => Ok(crate::types::dtype::DataType::Float4E2M1),
+            24 => Ok(crate::types::dtype::DataType::Float8E8M0),
+            25 => Ok(crate::types::dtype::DataType::Uint2),
+            26 => Ok(crate::types::dtype::DataType::Int2),
+            27 => Ok(crate::types::dtype::DataType::Float6E2M3),
+            28 => Ok(crate::types::dtype::DataType::Float6E3M2),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::location::DataLocation {
+impl crate::types::location::DataLocation {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
         Self::None,
@@ -257,17 +1701,17 @@ impl crate::location::DataLocation {
     }
 }
 
-impl Named for crate::location::DataLocation {
+impl Named for crate::types::location::DataLocation {
     const KIND: &'static str = "data location";
 }
 
-impl fmt::Display for crate::location::DataLocation {
+impl fmt::Display for crate::types::location::DataLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
 }
 
-impl FromStr for crate::location::DataLocation {
+impl FromStr for crate::types::location::DataLocation {
     type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
@@ -283,24 +1727,24 @@ impl FromStr for crate::location::DataLocation {
     }
 }
 
-impl TryFrom<i64> for crate::location::DataLocation {
+impl TryFrom<i64> for crate::types::location::DataLocation {
     type Error = UnknownName;
 
     fn try_from(number: i64) -> Result<Self, UnknownName> {
         match number {
-            0 => Ok(crate::location::DataLocation::None),
-            1 => Ok(crate::location::DataLocation::Cpu),
-            2 => Ok(crate::location::DataLocation::CpuPinned),
-            3 => Ok(crate::location::DataLocation::Texture),
-            4 => Ok(crate::location::DataLocation::GpuBuffer),
-            5 => Ok(crate::location::DataLocation::MlTensor),
+            0 => Ok(crate::types::location::DataLocation::None),
+            1 => Ok(crate::types::location::DataLocation::Cpu),
+            2 => Ok(crate::types::location::DataLocation::CpuPinned),
+            3 => Ok(crate::types::location::DataLocation::Texture),
+            4 => Ok(crate::types::location::DataLocation::GpuBuffer),
+            5 => Ok(crate::types::location::DataLocation::MlTensor),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::log_level::LogLevel {
+impl crate::types::log_level::LogLevel {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
         Self::Verbose,
@@ -327,17 +1771,17 @@ impl crate::log_level::LogLevel {
     }
 }
 
-impl Named for crate::log_level::LogLevel {
+impl Named for crate::types::log_level::LogLevel {
     const KIND: &'static str = "log level";
 }
 
-impl fmt::Display for crate::log_level::LogLevel {
+impl fmt::Display for crate::types::log_level::LogLevel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
 }
 
-impl FromStr for crate::log_level::LogLevel {
+impl FromStr for crate::types::log_level::LogLevel {
     type Err = UnknownName;
 
     fn from_str(name: &str) -> Result<Self, UnknownName> {
@@ -352,1460 +1796,16 @@ impl FromStr for crate::log_level::LogLevel {
     }
 }
 
-impl TryFrom<i64> for crate::log_level::LogLevel {
+impl TryFrom<i64> for crate::types::log_level::LogLevel {
     type Error = UnknownName;
 
     fn try_from(number: i64) -> Result<Self, UnknownName> {
         match number {
-            0 => Ok(crate::log_level::LogLevel::Verbose),
-            1 => Ok(crate::log_level::LogLevel::Info),
-            2 => Ok(crate::log_level::LogLevel::Warning),
-            3 => Ok(crate::log_level::LogLevel::Error),
-            4 => Ok(crate::log_level::LogLevel::Fatal),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::blocks::BlockOrder {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Dcr,
-        Self::Crd,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Dcr => "DCR",
-            Self::Crd => "CRD",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::blocks::BlockOrder {
-    const KIND: &'static str = "block order";
-}
-
-impl fmt::Display for crate::ops::blocks::BlockOrder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::blocks::BlockOrder {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "DCR" | "BlockOrder::Dcr" => Ok(Self::Dcr),
-            "CRD" | "BlockOrder::Crd" => Ok(Self::Crd),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::blocks::BlockOrder {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::blocks::BlockOrder::Dcr),
-            1 => Ok(crate::ops::blocks::BlockOrder::Crd),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::cast::RoundMode {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Up,
-        Self::Down,
-        Self::Nearest,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Up => "up",
-            Self::Down => "down",
-            Self::Nearest => "nearest",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::cast::RoundMode {
-    const KIND: &'static str = "round mode";
-}
-
-impl fmt::Display for crate::ops::cast::RoundMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::cast::RoundMode {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "up" | "RoundMode::Up" => Ok(Self::Up),
-            "down" | "RoundMode::Down" => Ok(Self::Down),
-            "nearest" | "RoundMode::Nearest" => Ok(Self::Nearest),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::cast::RoundMode {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::cast::RoundMode::Up),
-            1 => Ok(crate::ops::cast::RoundMode::Down),
-            2 => Ok(crate::ops::cast::RoundMode::Nearest),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::conv::CausalActivation {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::None,
-        Self::Silu,
-        Self::Swish,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Silu => "silu",
-            Self::Swish => "swish",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::conv::CausalActivation {
-    const KIND: &'static str = "causal activation";
-}
-
-impl fmt::Display for crate::ops::conv::CausalActivation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::conv::CausalActivation {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "none" | "CausalActivation::None" => Ok(Self::None),
-            "silu" | "CausalActivation::Silu" => Ok(Self::Silu),
-            "swish" | "CausalActivation::Swish" => Ok(Self::Swish),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::conv::CausalActivation {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::conv::CausalActivation::None),
-            1 => Ok(crate::ops::conv::CausalActivation::Silu),
-            2 => Ok(crate::ops::conv::CausalActivation::Swish),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::fused_activation::Activation {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Relu,
-        Self::Sigmoid,
-        Self::Tanh,
-        Self::Erf,
-        Self::Softplus,
-        Self::HardSwish,
-        Self::LeakyRelu,
-        Self::ThresholdedRelu,
-        Self::Elu,
-        Self::HardSigmoid,
-        Self::Clip,
-        Self::Gelu,
-        Self::FastGelu,
-        Self::QuickGelu,
-        Self::Swish,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Relu => "Relu",
-            Self::Sigmoid => "Sigmoid",
-            Self::Tanh => "Tanh",
-            Self::Erf => "Erf",
-            Self::Softplus => "Softplus",
-            Self::HardSwish => "HardSwish",
-            Self::LeakyRelu => "LeakyRelu",
-            Self::ThresholdedRelu => "ThresholdedRelu",
-            Self::Elu => "Elu",
-            Self::HardSigmoid => "HardSigmoid",
-            Self::Clip => "Clip",
-            Self::Gelu => "Gelu",
-            Self::FastGelu => "FastGelu",
-            Self::QuickGelu => "QuickGelu",
-            Self::Swish => "Swish",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::fused_activation::Activation {
-    const KIND: &'static str = "activation";
-}
-
-impl fmt::Display for crate::ops::fused_activation::Activation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::fused_activation::Activation {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "Relu" | "Activation::Relu" => Ok(Self::Relu),
-            "Sigmoid" | "Activation::Sigmoid" => Ok(Self::Sigmoid),
-            "Tanh" | "Activation::Tanh" => Ok(Self::Tanh),
-            "Erf" | "Activation::Erf" => Ok(Self::Erf),
-            "Softplus" | "Activation::Softplus" => Ok(Self::Softplus),
-            "HardSwish" | "Activation::HardSwish" => Ok(Self::HardSwish),
-            "LeakyRelu" | "Activation::LeakyRelu" => Ok(Self::LeakyRelu),
-            "ThresholdedRelu" | "Activation::ThresholdedRelu" => Ok(Self::ThresholdedRelu),
-            "Elu" | "Activation::Elu" => Ok(Self::Elu),
-            "HardSigmoid" | "Activation::HardSigmoid" => Ok(Self::HardSigmoid),
-            "Clip" | "Activation::Clip" => Ok(Self::Clip),
-            "Gelu" | "Activation::Gelu" => Ok(Self::Gelu),
-            "FastGelu" | "Activation::FastGelu" => Ok(Self::FastGelu),
-            "QuickGelu" | "Activation::QuickGelu" => Ok(Self::QuickGelu),
-            "Swish" | "Activation::Swish" => Ok(Self::Swish),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::fused_activation::Activation {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::fused_activation::Activation::Relu),
-            1 => Ok(crate::ops::fused_activation::Activation::Sigmoid),
-            2 => Ok(crate::ops::fused_activation::Activation::Tanh),
-            3 => Ok(crate::ops::fused_activation::Activation::Erf),
-            4 => Ok(crate::ops::fused_activation::Activation::Softplus),
-            5 => Ok(crate::ops::fused_activation::Activation::HardSwish),
-            6 => Ok(crate::ops::fused_activation::Activation::LeakyRelu),
-            7 => Ok(crate::ops::fused_activation::Activation::ThresholdedRelu),
-            8 => Ok(crate::ops::fused_activation::Activation::Elu),
-            9 => Ok(crate::ops::fused_activation::Activation::HardSigmoid),
-            10 => Ok(crate::ops::fused_activation::Activation::Clip),
-            11 => Ok(crate::ops::fused_activation::Activation::Gelu),
-            12 => Ok(crate::ops::fused_activation::Activation::FastGelu),
-            13 => Ok(crate::ops::fused_activation::Activation::QuickGelu),
-            14 => Ok(crate::ops::fused_activation::Activation::Swish),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::gelu::Approximation {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::None,
-        Self::Tanh,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Tanh => "tanh",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::gelu::Approximation {
-    const KIND: &'static str = "approximation";
-}
-
-impl fmt::Display for crate::ops::gelu::Approximation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::gelu::Approximation {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "none" | "Approximation::None" => Ok(Self::None),
-            "tanh" | "Approximation::Tanh" => Ok(Self::Tanh),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::gelu::Approximation {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::gelu::Approximation::None),
-            1 => Ok(crate::ops::gelu::Approximation::Tanh),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::linear_attention::UpdateRule {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Linear,
-        Self::Gated,
-        Self::Delta,
-        Self::GatedDelta,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Linear => "linear",
-            Self::Gated => "gated",
-            Self::Delta => "delta",
-            Self::GatedDelta => "gated_delta",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::linear_attention::UpdateRule {
-    const KIND: &'static str = "update rule";
-}
-
-impl fmt::Display for crate::ops::linear_attention::UpdateRule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::linear_attention::UpdateRule {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "linear" | "UpdateRule::Linear" => Ok(Self::Linear),
-            "gated" | "UpdateRule::Gated" => Ok(Self::Gated),
-            "delta" | "UpdateRule::Delta" => Ok(Self::Delta),
-            "gated_delta" | "UpdateRule::GatedDelta" => Ok(Self::GatedDelta),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::linear_attention::UpdateRule {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::linear_attention::UpdateRule::Linear),
-            1 => Ok(crate::ops::linear_attention::UpdateRule::Gated),
-            2 => Ok(crate::ops::linear_attention::UpdateRule::Delta),
-            3 => Ok(crate::ops::linear_attention::UpdateRule::GatedDelta),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::logic::ShiftDirection {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Left,
-        Self::Right,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Left => "LEFT",
-            Self::Right => "RIGHT",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::logic::ShiftDirection {
-    const KIND: &'static str = "shift direction";
-}
-
-impl fmt::Display for crate::ops::logic::ShiftDirection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::logic::ShiftDirection {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "LEFT" | "ShiftDirection::Left" => Ok(Self::Left),
-            "RIGHT" | "ShiftDirection::Right" => Ok(Self::Right),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::logic::ShiftDirection {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::logic::ShiftDirection::Left),
-            1 => Ok(crate::ops::logic::ShiftDirection::Right),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::loss::LossReduction {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::None,
-        Self::Sum,
-        Self::Mean,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Sum => "sum",
-            Self::Mean => "mean",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::loss::LossReduction {
-    const KIND: &'static str = "loss reduction";
-}
-
-impl fmt::Display for crate::ops::loss::LossReduction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::loss::LossReduction {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "none" | "LossReduction::None" => Ok(Self::None),
-            "sum" | "LossReduction::Sum" => Ok(Self::Sum),
-            "mean" | "LossReduction::Mean" => Ok(Self::Mean),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::loss::LossReduction {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::loss::LossReduction::None),
-            1 => Ok(crate::ops::loss::LossReduction::Sum),
-            2 => Ok(crate::ops::loss::LossReduction::Mean),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::ngram::ScoringMode {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Tf,
-        Self::Idf,
-        Self::Tfidf,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Tf => "TF",
-            Self::Idf => "IDF",
-            Self::Tfidf => "TFIDF",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::ngram::ScoringMode {
-    const KIND: &'static str = "scoring mode";
-}
-
-impl fmt::Display for crate::ops::ngram::ScoringMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::ngram::ScoringMode {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "TF" | "ScoringMode::Tf" => Ok(Self::Tf),
-            "IDF" | "ScoringMode::Idf" => Ok(Self::Idf),
-            "TFIDF" | "ScoringMode::Tfidf" => Ok(Self::Tfidf),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::ngram::ScoringMode {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::ngram::ScoringMode::Tf),
-            1 => Ok(crate::ops::ngram::ScoringMode::Idf),
-            2 => Ok(crate::ops::ngram::ScoringMode::Tfidf),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::optimizer::MomentumMode {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Standard,
-        Self::Nesterov,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Standard => "standard",
-            Self::Nesterov => "nesterov",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::optimizer::MomentumMode {
-    const KIND: &'static str = "momentum mode";
-}
-
-impl fmt::Display for crate::ops::optimizer::MomentumMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::optimizer::MomentumMode {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "standard" | "MomentumMode::Standard" => Ok(Self::Standard),
-            "nesterov" | "MomentumMode::Nesterov" => Ok(Self::Nesterov),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::optimizer::MomentumMode {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::optimizer::MomentumMode::Standard),
-            1 => Ok(crate::ops::optimizer::MomentumMode::Nesterov),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::pad::PadMode {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Constant,
-        Self::Reflect,
-        Self::Edge,
-        Self::Wrap,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Constant => "constant",
-            Self::Reflect => "reflect",
-            Self::Edge => "edge",
-            Self::Wrap => "wrap",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::pad::PadMode {
-    const KIND: &'static str = "pad mode";
-}
-
-impl fmt::Display for crate::ops::pad::PadMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::pad::PadMode {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "constant" | "PadMode::Constant" => Ok(Self::Constant),
-            "reflect" | "PadMode::Reflect" => Ok(Self::Reflect),
-            "edge" | "PadMode::Edge" => Ok(Self::Edge),
-            "wrap" | "PadMode::Wrap" => Ok(Self::Wrap),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::pad::PadMode {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::pad::PadMode::Constant),
-            1 => Ok(crate::ops::pad::PadMode::Reflect),
-            2 => Ok(crate::ops::pad::PadMode::Edge),
-            3 => Ok(crate::ops::pad::PadMode::Wrap),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::recurrent::Direction {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Forward,
-        Self::Reverse,
-        Self::Bidirectional,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Forward => "forward",
-            Self::Reverse => "reverse",
-            Self::Bidirectional => "bidirectional",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::recurrent::Direction {
-    const KIND: &'static str = "direction";
-}
-
-impl fmt::Display for crate::ops::recurrent::Direction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::recurrent::Direction {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "forward" | "Direction::Forward" => Ok(Self::Forward),
-            "reverse" | "Direction::Reverse" => Ok(Self::Reverse),
-            "bidirectional" | "Direction::Bidirectional" => Ok(Self::Bidirectional),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::recurrent::Direction {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::recurrent::Direction::Forward),
-            1 => Ok(crate::ops::recurrent::Direction::Reverse),
-            2 => Ok(crate::ops::recurrent::Direction::Bidirectional),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::resampling::CoordinateMode {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::HalfPixel,
-        Self::HalfPixelSymmetric,
-        Self::PytorchHalfPixel,
-        Self::AlignCorners,
-        Self::Asymmetric,
-        Self::TfHalfPixelForNn,
-        Self::TfCropAndResize,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::HalfPixel => "half_pixel",
-            Self::HalfPixelSymmetric => "half_pixel_symmetric",
-            Self::PytorchHalfPixel => "pytorch_half_pixel",
-            Self::AlignCorners => "align_corners",
-            Self::Asymmetric => "asymmetric",
-            Self::TfHalfPixelForNn => "tf_half_pixel_for_nn",
-            Self::TfCropAndResize => "tf_crop_and_resize",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::resampling::CoordinateMode {
-    const KIND: &'static str = "coordinate mode";
-}
-
-impl fmt::Display for crate::ops::resampling::CoordinateMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::resampling::CoordinateMode {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "half_pixel" | "CoordinateMode::HalfPixel" => Ok(Self::HalfPixel),
-            "half_pixel_symmetric" | "CoordinateMode::HalfPixelSymmetric" => Ok(Self::HalfPixelSymmetric),
-            "pytorch_half_pixel" | "CoordinateMode::PytorchHalfPixel" => Ok(Self::PytorchHalfPixel),
-            "align_corners" | "CoordinateMode::AlignCorners" => Ok(Self::AlignCorners),
-            "asymmetric" | "CoordinateMode::Asymmetric" => Ok(Self::Asymmetric),
-            "tf_half_pixel_for_nn" | "CoordinateMode::TfHalfPixelForNn" => Ok(Self::TfHalfPixelForNn),
-            "tf_crop_and_resize" | "CoordinateMode::TfCropAndResize" => Ok(Self::TfCropAndResize),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::resampling::CoordinateMode {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::resampling::CoordinateMode::HalfPixel),
-            1 => Ok(crate::ops::resampling::CoordinateMode::HalfPixelSymmetric),
-            2 => Ok(crate::ops::resampling::CoordinateMode::PytorchHalfPixel),
-            3 => Ok(crate::ops::resampling::CoordinateMode::AlignCorners),
-            4 => Ok(crate::ops::resampling::CoordinateMode::Asymmetric),
-            5 => Ok(crate::ops::resampling::CoordinateMode::TfHalfPixelForNn),
-            6 => Ok(crate::ops::resampling::CoordinateMode::TfCropAndResize),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::resampling::NearestMode {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::RoundPreferFloor,
-        Self::RoundPreferCeil,
-        Self::Floor,
-        Self::Ceil,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::RoundPreferFloor => "round_prefer_floor",
-            Self::RoundPreferCeil => "round_prefer_ceil",
-            Self::Floor => "floor",
-            Self::Ceil => "ceil",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::resampling::NearestMode {
-    const KIND: &'static str = "nearest mode";
-}
-
-impl fmt::Display for crate::ops::resampling::NearestMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::resampling::NearestMode {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "round_prefer_floor" | "NearestMode::RoundPreferFloor" => Ok(Self::RoundPreferFloor),
-            "round_prefer_ceil" | "NearestMode::RoundPreferCeil" => Ok(Self::RoundPreferCeil),
-            "floor" | "NearestMode::Floor" => Ok(Self::Floor),
-            "ceil" | "NearestMode::Ceil" => Ok(Self::Ceil),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::resampling::NearestMode {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::resampling::NearestMode::RoundPreferFloor),
-            1 => Ok(crate::ops::resampling::NearestMode::RoundPreferCeil),
-            2 => Ok(crate::ops::resampling::NearestMode::Floor),
-            3 => Ok(crate::ops::resampling::NearestMode::Ceil),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::resize::AspectRatioPolicy {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Stretch,
-        Self::NotLarger,
-        Self::NotSmaller,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Stretch => "stretch",
-            Self::NotLarger => "not_larger",
-            Self::NotSmaller => "not_smaller",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::resize::AspectRatioPolicy {
-    const KIND: &'static str = "aspect ratio policy";
-}
-
-impl fmt::Display for crate::ops::resize::AspectRatioPolicy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::resize::AspectRatioPolicy {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "stretch" | "AspectRatioPolicy::Stretch" => Ok(Self::Stretch),
-            "not_larger" | "AspectRatioPolicy::NotLarger" => Ok(Self::NotLarger),
-            "not_smaller" | "AspectRatioPolicy::NotSmaller" => Ok(Self::NotSmaller),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::resize::AspectRatioPolicy {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::resize::AspectRatioPolicy::Stretch),
-            1 => Ok(crate::ops::resize::AspectRatioPolicy::NotLarger),
-            2 => Ok(crate::ops::resize::AspectRatioPolicy::NotSmaller),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::roi::RoiPooling {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Avg,
-        Self::Max,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Avg => "avg",
-            Self::Max => "max",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::roi::RoiPooling {
-    const KIND: &'static str = "roi pooling";
-}
-
-impl fmt::Display for crate::ops::roi::RoiPooling {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::roi::RoiPooling {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "avg" | "RoiPooling::Avg" => Ok(Self::Avg),
-            "max" | "RoiPooling::Max" => Ok(Self::Max),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::roi::RoiPooling {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::roi::RoiPooling::Avg),
-            1 => Ok(crate::ops::roi::RoiPooling::Max),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::roi::RoiCoordinates {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::HalfPixel,
-        Self::OutputHalfPixel,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::HalfPixel => "half_pixel",
-            Self::OutputHalfPixel => "output_half_pixel",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::roi::RoiCoordinates {
-    const KIND: &'static str = "roi coordinates";
-}
-
-impl fmt::Display for crate::ops::roi::RoiCoordinates {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::roi::RoiCoordinates {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "half_pixel" | "RoiCoordinates::HalfPixel" => Ok(Self::HalfPixel),
-            "output_half_pixel" | "RoiCoordinates::OutputHalfPixel" => Ok(Self::OutputHalfPixel),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::roi::RoiCoordinates {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::roi::RoiCoordinates::HalfPixel),
-            1 => Ok(crate::ops::roi::RoiCoordinates::OutputHalfPixel),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::sample::GridPadding {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Zeros,
-        Self::Border,
-        Self::Reflection,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Zeros => "zeros",
-            Self::Border => "border",
-            Self::Reflection => "reflection",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::sample::GridPadding {
-    const KIND: &'static str = "grid padding";
-}
-
-impl fmt::Display for crate::ops::sample::GridPadding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::sample::GridPadding {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "zeros" | "GridPadding::Zeros" => Ok(Self::Zeros),
-            "border" | "GridPadding::Border" => Ok(Self::Border),
-            "reflection" | "GridPadding::Reflection" => Ok(Self::Reflection),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::sample::GridPadding {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::sample::GridPadding::Zeros),
-            1 => Ok(crate::ops::sample::GridPadding::Border),
-            2 => Ok(crate::ops::sample::GridPadding::Reflection),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::scatter::ScatterReduction {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::None,
-        Self::Add,
-        Self::Mul,
-        Self::Max,
-        Self::Min,
-        Self::Mean,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Add => "add",
-            Self::Mul => "mul",
-            Self::Max => "max",
-            Self::Min => "min",
-            Self::Mean => "mean",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::scatter::ScatterReduction {
-    const KIND: &'static str = "scatter reduction";
-}
-
-impl fmt::Display for crate::ops::scatter::ScatterReduction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::scatter::ScatterReduction {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "none" | "ScatterReduction::None" => Ok(Self::None),
-            "add" | "ScatterReduction::Add" => Ok(Self::Add),
-            "mul" | "ScatterReduction::Mul" => Ok(Self::Mul),
-            "max" | "ScatterReduction::Max" => Ok(Self::Max),
-            "min" | "ScatterReduction::Min" => Ok(Self::Min),
-            "mean" | "ScatterReduction::Mean" => Ok(Self::Mean),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::scatter::ScatterReduction {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::scatter::ScatterReduction::None),
-            1 => Ok(crate::ops::scatter::ScatterReduction::Add),
-            2 => Ok(crate::ops::scatter::ScatterReduction::Mul),
-            3 => Ok(crate::ops::scatter::ScatterReduction::Max),
-            4 => Ok(crate::ops::scatter::ScatterReduction::Min),
-            5 => Ok(crate::ops::scatter::ScatterReduction::Mean),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::scatter::CacheMode {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Linear,
-        Self::Circular,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Linear => "linear",
-            Self::Circular => "circular",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::scatter::CacheMode {
-    const KIND: &'static str = "cache mode";
-}
-
-impl fmt::Display for crate::ops::scatter::CacheMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::scatter::CacheMode {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "linear" | "CacheMode::Linear" => Ok(Self::Linear),
-            "circular" | "CacheMode::Circular" => Ok(Self::Circular),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::scatter::CacheMode {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::scatter::CacheMode::Linear),
-            1 => Ok(crate::ops::scatter::CacheMode::Circular),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::ops::text::CaseChange {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::None,
-        Self::Lower,
-        Self::Upper,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::None => "NONE",
-            Self::Lower => "LOWER",
-            Self::Upper => "UPPER",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::ops::text::CaseChange {
-    const KIND: &'static str = "case change";
-}
-
-impl fmt::Display for crate::ops::text::CaseChange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::ops::text::CaseChange {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "NONE" | "CaseChange::None" => Ok(Self::None),
-            "LOWER" | "CaseChange::Lower" => Ok(Self::Lower),
-            "UPPER" | "CaseChange::Upper" => Ok(Self::Upper),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::ops::text::CaseChange {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::ops::text::CaseChange::None),
-            1 => Ok(crate::ops::text::CaseChange::Lower),
-            2 => Ok(crate::ops::text::CaseChange::Upper),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::primitives::interpolate::Interpolation {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Nearest,
-        Self::Linear,
-        Self::Cubic,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Nearest => "nearest",
-            Self::Linear => "linear",
-            Self::Cubic => "cubic",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::primitives::interpolate::Interpolation {
-    const KIND: &'static str = "interpolation";
-}
-
-impl fmt::Display for crate::primitives::interpolate::Interpolation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::primitives::interpolate::Interpolation {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "nearest" | "Interpolation::Nearest" => Ok(Self::Nearest),
-            "linear" | "Interpolation::Linear" => Ok(Self::Linear),
-            "cubic" | "Interpolation::Cubic" => Ok(Self::Cubic),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::primitives::interpolate::Interpolation {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::primitives::interpolate::Interpolation::Nearest),
-            1 => Ok(crate::primitives::interpolate::Interpolation::Linear),
-            2 => Ok(crate::primitives::interpolate::Interpolation::Cubic),
-            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
-        }
-    }
-}
-
-#[allow(dead_code, reason = "a private enum need not use every method")]
-impl crate::primitives::window::AutoPad {
-    /// Every variant that can be parsed from its name.
-    pub const ALL: &'static [Self] = &[
-        Self::Notset,
-        Self::SameUpper,
-        Self::SameLower,
-        Self::Valid,
-    ];
-
-    /// The name that `Display` writes and `FromStr` reads.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Notset => "NOTSET",
-            Self::SameUpper => "SAME_UPPER",
-            Self::SameLower => "SAME_LOWER",
-            Self::Valid => "VALID",
-        }
-    }
-
-    /// The number that `TryFrom<i64>` reads.
-    pub const fn number(self) -> i32 {
-        self as i32
-    }
-}
-
-impl Named for crate::primitives::window::AutoPad {
-    const KIND: &'static str = "auto pad";
-}
-
-impl fmt::Display for crate::primitives::window::AutoPad {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-impl FromStr for crate::primitives::window::AutoPad {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "NOTSET" | "AutoPad::Notset" => Ok(Self::Notset),
-            "SAME_UPPER" | "AutoPad::SameUpper" => Ok(Self::SameUpper),
-            "SAME_LOWER" | "AutoPad::SameLower" => Ok(Self::SameLower),
-            "VALID" | "AutoPad::Valid" => Ok(Self::Valid),
-            _ => Err(Self::unknown_name(name, Self::ALL)),
-        }
-    }
-}
-
-impl TryFrom<i64> for crate::primitives::window::AutoPad {
-    type Error = UnknownName;
-
-    fn try_from(number: i64) -> Result<Self, UnknownName> {
-        match number {
-            0 => Ok(crate::primitives::window::AutoPad::Notset),
-            1 => Ok(crate::primitives::window::AutoPad::SameUpper),
-            2 => Ok(crate::primitives::window::AutoPad::SameLower),
-            3 => Ok(crate::primitives::window::AutoPad::Valid),
+            0 => Ok(crate::types::log_level::LogLevel::Verbose),
+            1 => Ok(crate::types::log_level::LogLevel::Info),
+            2 => Ok(crate::types::log_level::LogLevel::Warning),
+            3 => Ok(crate::types::log_level::LogLevel::Error),
+            4 => Ok(crate::types::log_level::LogLevel::Fatal),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }
@@ -1813,140 +1813,140 @@ impl TryFrom<i64> for crate::primitives::window::AutoPad {
 
 #[test]
 fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), UnknownName> {
-    for variant in crate::capabilities::Tier::ALL {
+    for variant in crate::ops::image::resampling::CoordinateMode::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::capabilities::Tier>()?.number(), number);
-        assert_eq!(crate::capabilities::Tier::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::image::resampling::CoordinateMode>()?.number(), number);
+        assert_eq!(crate::ops::image::resampling::CoordinateMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::dtype::DataType::ALL {
+    for variant in crate::ops::image::resampling::NearestMode::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::dtype::DataType>()?.number(), number);
-        assert_eq!(crate::dtype::DataType::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::image::resampling::NearestMode>()?.number(), number);
+        assert_eq!(crate::ops::image::resampling::NearestMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::location::DataLocation::ALL {
+    for variant in crate::ops::image::resize::AspectRatioPolicy::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::location::DataLocation>()?.number(), number);
-        assert_eq!(crate::location::DataLocation::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::image::resize::AspectRatioPolicy>()?.number(), number);
+        assert_eq!(crate::ops::image::resize::AspectRatioPolicy::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::log_level::LogLevel::ALL {
+    for variant in crate::ops::image::roi::RoiPooling::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::log_level::LogLevel>()?.number(), number);
-        assert_eq!(crate::log_level::LogLevel::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::image::roi::RoiPooling>()?.number(), number);
+        assert_eq!(crate::ops::image::roi::RoiPooling::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::blocks::BlockOrder::ALL {
+    for variant in crate::ops::image::roi::RoiCoordinates::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::blocks::BlockOrder>()?.number(), number);
-        assert_eq!(crate::ops::blocks::BlockOrder::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::image::roi::RoiCoordinates>()?.number(), number);
+        assert_eq!(crate::ops::image::roi::RoiCoordinates::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::cast::RoundMode::ALL {
+    for variant in crate::ops::image::sample::GridPadding::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::cast::RoundMode>()?.number(), number);
-        assert_eq!(crate::ops::cast::RoundMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::image::sample::GridPadding>()?.number(), number);
+        assert_eq!(crate::ops::image::sample::GridPadding::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::conv::CausalActivation::ALL {
+    for variant in crate::ops::language::linear_attention::UpdateRule::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::conv::CausalActivation>()?.number(), number);
-        assert_eq!(crate::ops::conv::CausalActivation::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::language::linear_attention::UpdateRule>()?.number(), number);
+        assert_eq!(crate::ops::language::linear_attention::UpdateRule::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::fused_activation::Activation::ALL {
+    for variant in crate::ops::math::cast::RoundMode::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::fused_activation::Activation>()?.number(), number);
-        assert_eq!(crate::ops::fused_activation::Activation::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::math::cast::RoundMode>()?.number(), number);
+        assert_eq!(crate::ops::math::cast::RoundMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::gelu::Approximation::ALL {
+    for variant in crate::ops::math::gelu::Approximation::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::gelu::Approximation>()?.number(), number);
-        assert_eq!(crate::ops::gelu::Approximation::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::math::gelu::Approximation>()?.number(), number);
+        assert_eq!(crate::ops::math::gelu::Approximation::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::linear_attention::UpdateRule::ALL {
+    for variant in crate::ops::math::logic::ShiftDirection::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::linear_attention::UpdateRule>()?.number(), number);
-        assert_eq!(crate::ops::linear_attention::UpdateRule::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::math::logic::ShiftDirection>()?.number(), number);
+        assert_eq!(crate::ops::math::logic::ShiftDirection::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::logic::ShiftDirection::ALL {
+    for variant in crate::ops::ml::ngram::ScoringMode::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::logic::ShiftDirection>()?.number(), number);
-        assert_eq!(crate::ops::logic::ShiftDirection::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::ngram::ScoringMode>()?.number(), number);
+        assert_eq!(crate::ops::ml::ngram::ScoringMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::loss::LossReduction::ALL {
+    for variant in crate::ops::ml::text::CaseChange::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::loss::LossReduction>()?.number(), number);
-        assert_eq!(crate::ops::loss::LossReduction::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::text::CaseChange>()?.number(), number);
+        assert_eq!(crate::ops::ml::text::CaseChange::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::ngram::ScoringMode::ALL {
+    for variant in crate::ops::nn::conv::CausalActivation::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::ngram::ScoringMode>()?.number(), number);
-        assert_eq!(crate::ops::ngram::ScoringMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::nn::conv::CausalActivation>()?.number(), number);
+        assert_eq!(crate::ops::nn::conv::CausalActivation::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::optimizer::MomentumMode::ALL {
+    for variant in crate::ops::nn::fused_activation::Activation::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::optimizer::MomentumMode>()?.number(), number);
-        assert_eq!(crate::ops::optimizer::MomentumMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::nn::fused_activation::Activation>()?.number(), number);
+        assert_eq!(crate::ops::nn::fused_activation::Activation::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::pad::PadMode::ALL {
+    for variant in crate::ops::nn::loss::LossReduction::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::pad::PadMode>()?.number(), number);
-        assert_eq!(crate::ops::pad::PadMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::nn::loss::LossReduction>()?.number(), number);
+        assert_eq!(crate::ops::nn::loss::LossReduction::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::recurrent::Direction::ALL {
+    for variant in crate::ops::nn::optimizer::MomentumMode::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::recurrent::Direction>()?.number(), number);
-        assert_eq!(crate::ops::recurrent::Direction::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::nn::optimizer::MomentumMode>()?.number(), number);
+        assert_eq!(crate::ops::nn::optimizer::MomentumMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::resampling::CoordinateMode::ALL {
+    for variant in crate::ops::nn::recurrent::Direction::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::resampling::CoordinateMode>()?.number(), number);
-        assert_eq!(crate::ops::resampling::CoordinateMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::nn::recurrent::Direction>()?.number(), number);
+        assert_eq!(crate::ops::nn::recurrent::Direction::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::resampling::NearestMode::ALL {
+    for variant in crate::ops::tensor::blocks::BlockOrder::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::resampling::NearestMode>()?.number(), number);
-        assert_eq!(crate::ops::resampling::NearestMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::tensor::blocks::BlockOrder>()?.number(), number);
+        assert_eq!(crate::ops::tensor::blocks::BlockOrder::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::resize::AspectRatioPolicy::ALL {
+    for variant in crate::ops::tensor::pad::PadMode::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::resize::AspectRatioPolicy>()?.number(), number);
-        assert_eq!(crate::ops::resize::AspectRatioPolicy::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::tensor::pad::PadMode>()?.number(), number);
+        assert_eq!(crate::ops::tensor::pad::PadMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::roi::RoiPooling::ALL {
+    for variant in crate::ops::tensor::scatter::ScatterReduction::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::roi::RoiPooling>()?.number(), number);
-        assert_eq!(crate::ops::roi::RoiPooling::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::tensor::scatter::ScatterReduction>()?.number(), number);
+        assert_eq!(crate::ops::tensor::scatter::ScatterReduction::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::roi::RoiCoordinates::ALL {
+    for variant in crate::ops::tensor::scatter::CacheMode::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::roi::RoiCoordinates>()?.number(), number);
-        assert_eq!(crate::ops::roi::RoiCoordinates::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::ops::tensor::scatter::CacheMode>()?.number(), number);
+        assert_eq!(crate::ops::tensor::scatter::CacheMode::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::sample::GridPadding::ALL {
+    for variant in crate::primitives::conv::window::AutoPad::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::sample::GridPadding>()?.number(), number);
-        assert_eq!(crate::ops::sample::GridPadding::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::primitives::conv::window::AutoPad>()?.number(), number);
+        assert_eq!(crate::primitives::conv::window::AutoPad::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::scatter::ScatterReduction::ALL {
+    for variant in crate::primitives::tensor::interpolate::Interpolation::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::scatter::ScatterReduction>()?.number(), number);
-        assert_eq!(crate::ops::scatter::ScatterReduction::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::primitives::tensor::interpolate::Interpolation>()?.number(), number);
+        assert_eq!(crate::primitives::tensor::interpolate::Interpolation::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::scatter::CacheMode::ALL {
+    for variant in crate::types::capabilities::Tier::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::scatter::CacheMode>()?.number(), number);
-        assert_eq!(crate::ops::scatter::CacheMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::types::capabilities::Tier>()?.number(), number);
+        assert_eq!(crate::types::capabilities::Tier::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::ops::text::CaseChange::ALL {
+    for variant in crate::types::dtype::DataType::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::ops::text::CaseChange>()?.number(), number);
-        assert_eq!(crate::ops::text::CaseChange::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::types::dtype::DataType>()?.number(), number);
+        assert_eq!(crate::types::dtype::DataType::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::primitives::interpolate::Interpolation::ALL {
+    for variant in crate::types::location::DataLocation::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::primitives::interpolate::Interpolation>()?.number(), number);
-        assert_eq!(crate::primitives::interpolate::Interpolation::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::types::location::DataLocation>()?.number(), number);
+        assert_eq!(crate::types::location::DataLocation::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
-    for variant in crate::primitives::window::AutoPad::ALL {
+    for variant in crate::types::log_level::LogLevel::ALL {
         let number = variant.number();
-        assert_eq!(variant.to_string().parse::<crate::primitives::window::AutoPad>()?.number(), number);
-        assert_eq!(crate::primitives::window::AutoPad::try_from(i64::from(number))?.as_str(), variant.as_str());
+        assert_eq!(variant.to_string().parse::<crate::types::log_level::LogLevel>()?.number(), number);
+        assert_eq!(crate::types::log_level::LogLevel::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
     Ok(())
 }

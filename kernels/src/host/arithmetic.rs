@@ -1,7 +1,7 @@
 //! What each [`Op`] means. The shaders follow the same rules.
 
+use super::{Op, Scalar};
 use crate::types::{DataType, Result, bail};
-use super::{Scalar, Op};
 
 /// Applies `op` to operands whose types it accepts, giving a value of `dtype`.
 pub(crate) fn apply(op: Op, dtype: DataType, [a, b, c]: [&Scalar; 3]) -> Result<Scalar> {

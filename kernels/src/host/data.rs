@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use crate::types::{Access, Run, DataType, Result, ensure, error};
 use super::Scalar;
 use super::allowance::{spend, spend_on_text};
 use super::watch::note_look;
+use crate::types::{Access, DataType, Error, Result, Run, ensure, error};
 
 /// Elements of one type: packed little-endian bytes, as ONNX stores them, or strings.
 #[derive(Clone, Debug)]
@@ -145,7 +145,7 @@ fn byte_size(dtype: DataType, len: usize) -> Result<usize> {
     dtype.size_in_bytes(len).ok_or_else(|| too_large(dtype, len))
 }
 
-fn too_large(dtype: DataType, len: usize) -> crate::types::Error {
+fn too_large(dtype: DataType, len: usize) -> Error {
     error!(OutOfMemory, "a tensor of {len} {dtype} elements is too large for host memory")
 }
 

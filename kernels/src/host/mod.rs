@@ -5,6 +5,7 @@ mod arithmetic;
 mod data;
 mod element;
 pub(crate) mod minifloat;
+mod op;
 mod scalar;
 mod watch;
 
@@ -14,5 +15,6 @@ pub(crate) use arithmetic::apply;
 pub use data::HostData;
 pub(crate) use data::HostWriter;
 pub use element::Element;
+pub(crate) use op::Op;
 pub use scalar::Scalar;
 pub(crate) use watch::{note_look, watch};

@@ -2,7 +2,7 @@
 
 use crate::types::{DataType, Kind};
 
-/// An element-wise operation. `host::apply` defines each, and `shader::print` spells it in WGSL.
+/// An element-wise operation. `host::apply` defines each, and `compile::wgsl::print` spells it in WGSL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
     Neg,

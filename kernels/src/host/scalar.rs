@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::types::{Kind, DataType, Result, error};
 use super::minifloat::{self, Format};
+use crate::types::{DataType, Kind, Result, error};
 
 /// One element, in the widest Rust type of its kind.
 #[derive(Clone, Debug, PartialEq, PartialOrd)]

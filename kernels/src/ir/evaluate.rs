@@ -1,32 +1,32 @@
-//! Runs a program on the host.
+//! Runs a formula on the host.
 
+use super::{Action, Check, Formula, Source};
 use crate::host;
 use crate::host::{Op, Scalar};
 use crate::types::{Result, bail};
-use super::{Action, Program, Source, Check};
 
-/// Evaluates a program whose leaves are all known, one element at a time.
+/// Evaluates a formula whose leaves are all known, one element at a time.
 pub(crate) struct Evaluator<'a> {
-    program: &'a Program,
+    formula: &'a Formula,
     checks: &'a [Check],
     registers: Vec<Scalar>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(program: &'a Program, checks: &'a [Check]) -> Self {
-        Self { program, checks, registers: Vec::with_capacity(program.instructions.len()) }
+    pub fn new(formula: &'a Formula, checks: &'a [Check]) -> Self {
+        Self { formula, checks, registers: Vec::with_capacity(formula.instructions.len()) }
     }
 
     pub fn at(&mut self, index: usize) -> Result<&Scalar> {
         self.registers.clear();
-        for instruction in &self.program.instructions {
+        for instruction in &self.formula.instructions {
             let register = |position: u16| &self.registers[usize::from(position)];
             let value = match instruction.action {
                 Action::Load { leaf } => self.read(leaf, index, 0)?,
                 Action::Gather { leaf, shift } => {
                     self.read(leaf, index, register(shift).to_i64())?
                 }
-                Action::Literal(position) => self.program.literals[usize::from(position)].clone(),
+                Action::Literal(position) => self.formula.literals[usize::from(position)].clone(),
                 Action::Argument(_) => bail!("only a shader's function has arguments"),
                 Action::Apply(Op::Require, [value, condition, number]) => {
                     if !register(condition).to_bool() {
@@ -35,7 +35,7 @@ impl<'a> Evaluator<'a> {
                     register(value).clone()
                 }
                 Action::Apply(Op::BitCast, [value, ..]) => {
-                    let from = self.program.instructions[usize::from(value)].dtype;
+                    let from = self.formula.instructions[usize::from(value)].dtype;
                     Scalar::from_bits(register(value).to_bits(from), instruction.dtype)
                 }
                 Action::Apply(op, operands) => {
@@ -44,11 +44,11 @@ impl<'a> Evaluator<'a> {
             };
             self.registers.push(value);
         }
-        Ok(&self.registers[usize::from(self.program.result)])
+        Ok(&self.registers[usize::from(self.formula.result)])
     }
 
     fn read(&self, leaf: u16, index: usize, shift: i64) -> Result<Scalar> {
-        let leaf = &self.program.leaves[usize::from(leaf)];
+        let leaf = &self.formula.leaves[usize::from(leaf)];
         let place = leaf.access.locate(index) as i64 + shift;
         Ok(match &leaf.source {
             Source::Host(data) => data.get(place as usize),

@@ -1,7 +1,6 @@
 //! Tensors that grow from run to run, as a language model's cache does.
 
 use crate::types::{Layout, Shape};
-use super::BufferId;
 
 /// Spare items behind a tensor's own along one axis, so that more can be appended in place.
 ///
@@ -36,26 +35,5 @@ impl Headroom {
         layout.shape.get(self.axis) == Some(&self.length)
             && self.whole(&layout.shape).elements() == elements
             && layout.access() == self.layout(&layout.shape).access()
-    }
-}
-
-/// What appending to the tensor in a buffer may do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Appending {
-    /// It makes an ordinary tensor.
-    #[default]
-    Plain,
-    /// It copies to a buffer with headroom, if the axis is one of these bits.
-    Moves(u32),
-    /// It fills the headroom, which this run alone may write.
-    Claimed,
-    /// It has happened: this is the memory of that input, with more items.
-    Extends(BufferId),
-}
-
-impl Appending {
-    /// Lets a tensor move to a buffer with headroom along any of these axes.
-    pub fn moves_along(axes: impl Iterator<Item = usize>) -> Self {
-        Self::Moves(axes.filter_map(|axis| 1_u32.checked_shl(axis as u32)).sum())
     }
 }

@@ -2,20 +2,9 @@
 
 use std::sync::Arc;
 
+use super::BufferId;
 use crate::host::{HostData, HostWriter};
-use crate::record::Tensor;
-use crate::types::{Layout, DataType, Result};
-
-/// Names the storage of an input or of a step's result within one trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct BufferId(pub(crate) u32);
-
-impl BufferId {
-    /// The buffers of a trace are numbered from 0, in the order that they were made.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use crate::types::{DataType, Layout, Result};
 
 /// The storage behind a tensor.
 #[derive(Clone, Debug)]
@@ -45,17 +34,22 @@ impl PartialEq for Source {
 /// Views of weights, to be stored side by side in row-major order.
 #[derive(Debug)]
 pub struct Packed {
+    /// Each view, with the id of its weight. Several are vectors, or matrices with equally many rows.
     key: Vec<(u64, Layout)>,
-    /// If there are several, vectors or matrices with equally many rows.
-    views: Vec<Tensor>,
+    weights: Vec<Arc<HostData>>,
 }
 
 impl Packed {
-    /// Takes each view with the id of its weight.
-    pub(crate) fn source<'a>(views: impl IntoIterator<Item = (u64, &'a Tensor)>) -> Source {
-        let entry = |(id, view): (u64, &Tensor)| ((id, view.layout.clone()), view.clone());
-        let (key, views) = views.into_iter().map(entry).unzip();
-        Source::Packed(Arc::new(Self { key, views }))
+    /// `None` unless all are views of weights.
+    pub(crate) fn source<'a>(
+        views: impl IntoIterator<Item = (&'a Source, &'a Layout)>,
+    ) -> Option<Source> {
+        let entry = |(source, layout): (&Source, &Layout)| {
+            let Source::Host(data) = source else { return None };
+            Some(((data.weight_id()?, layout.clone()), data.clone()))
+        };
+        let (key, weights) = views.into_iter().map(entry).collect::<Option<_>>()?;
+        Some(Source::Packed(Arc::new(Self { key, weights })))
     }
 
     /// Equal keys mean equal data.
@@ -65,12 +59,12 @@ impl Packed {
 
     /// The type of the weight.
     pub fn dtype(&self) -> DataType {
-        self.views[0].dtype()
+        self.weights[0].dtype()
     }
 
     /// The elements of the rearranged weight.
     pub fn elements(&self) -> usize {
-        self.views.iter().map(|view| view.shape().elements()).sum()
+        self.key.iter().map(|(_, layout)| layout.shape.elements()).sum()
     }
 
     /// The size of the rearranged weight.
@@ -80,14 +74,22 @@ impl Packed {
 
     /// Rearranges the weights.
     pub fn data(&self) -> Result<Arc<HostData>> {
-        if let [view] = &self.views[..] {
-            return view.dense_data();
+        let (first, layout) = (&self.weights[0], &self.key[0].1);
+        if self.weights.len() == 1 && layout.access().is_identity(first.elements()) {
+            return Ok(first.clone());
         }
-        let matrices: Vec<_> =
-            self.views.iter().map(|view| view.padded_rank(2 - view.rank(), 0)).collect();
-        let mut writer = HostWriter::new(matrices[0].dtype(), self.elements())?;
-        for row in 0..matrices[0].shape()[0] {
-            matrices.iter().try_for_each(|matrix| matrix.pick(0, row)?.append_to(&mut writer))?;
+        let views = self.weights.iter().zip(self.key.iter().map(|(_, layout)| layout));
+        let mut writer = HostWriter::new(self.dtype(), self.elements())?;
+        if self.weights.len() > 1 && layout.shape.rank() == 2 {
+            for row in 0..layout.shape[0] {
+                for (data, layout) in views.clone() {
+                    writer.extend(data, &layout.item(0, row).access())?;
+                }
+            }
+        } else {
+            for (data, layout) in views {
+                writer.extend(data, &layout.access())?;
+            }
         }
         Ok(Arc::new(writer.finish()))
     }

@@ -1,52 +1,9 @@
 //! The work that kernels record.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
-use crate::types::{DataType, Result, Shape, ensure};
-use super::{Program, Appending, Headroom, Constant, Field, Uniform, BufferId, Template};
-
-/// What a buffer holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Buffer {
-    /// The type of its elements.
-    pub dtype: DataType,
-    /// Their number.
-    pub elements: usize,
-    /// The part of them that its tensor leaves spare.
-    pub headroom: Option<Headroom>,
-    /// What appending to its tensor may do.
-    pub appending: Appending,
-}
-
-impl Buffer {
-    pub(crate) fn dense(dtype: DataType, elements: usize) -> Self {
-        Self { dtype, elements, headroom: None, appending: Appending::Plain }
-    }
-
-    /// For a dense tensor, if shaders can index it.
-    pub(crate) fn of(shape: &Shape, dtype: DataType) -> Result<Self> {
-        let elements = shape.elements();
-        let fits = i32::try_from(elements).is_ok();
-        ensure!(fits, OutOfMemory, "a {dtype} tensor of shape {shape} is too large for a GPU");
-        Ok(Self::dense(dtype, elements))
-    }
-}
-
-/// A condition on data that a shader tests.
-#[derive(Clone, Debug)]
-pub struct Check {
-    /// The node that asked for it.
-    pub node: u32,
-    /// What to report when it does not hold.
-    pub failure: Arc<str>,
-}
-
-impl Check {
-    /// The failure that is no fault of the model: the run succeeds if no input may be appended to.
-    pub const CANNOT_APPEND: &str = "the new items do not belong at the end of the cache";
-}
+use super::{BufferId, Constant, Field, Formula, Template, Uniform};
+use crate::types::DataType;
 
 #[derive(Clone)]
 pub(crate) struct Step {
@@ -65,18 +22,18 @@ impl Step {
         own.into_iter().chain(ported.map(|(buffer, _)| buffer))
     }
 
-    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
         let (own, ports) = match &self.work {
-            Work::Map { program, .. } => (Some(program), &[][..]),
+            Work::Map { formula, .. } => (Some(formula), &[][..]),
             Work::Invoke(invocation) => (None, &invocation.ports[..]),
         };
-        own.into_iter().chain(ports.iter().map(|port| &port.program))
+        own.into_iter().chain(ports.iter().map(|port| &port.formula))
     }
 }
 
 #[derive(Clone)]
 pub(crate) enum Work {
-    Map { program: Program, output: BufferId },
+    Map { formula: Formula, output: BufferId },
     Invoke(Invocation),
 }
 
@@ -92,7 +49,7 @@ pub(crate) struct Invocation {
     pub prologue: Prologue,
 }
 
-/// A dispatch's part in a [merger](super::prologue) with its neighbour.
+/// A dispatch's part in a merger with its neighbour: see `compile::prologue`.
 #[derive(Clone, Copy)]
 pub(crate) enum Prologue {
     None,
@@ -130,7 +87,7 @@ pub(crate) struct Port {
     pub name: &'static str,
     pub role: Role,
     /// An input's value, or what an output does to its argument before storing it.
-    pub program: Program,
+    pub formula: Formula,
     pub elements: usize,
     pub quads: bool,
     /// Whether the template applies atomic functions to this output's buffer.

@@ -55,10 +55,10 @@ macro_rules! embed {
     };
 }
 
-/// The [`Template`] in `templates/wgsl/NAME.wgsl.tera`.
+/// The [`Template`] in `templates/wgsl/FAMILY/NAME.wgsl.tera`.
 macro_rules! builtin {
-    ($name:literal) => {
-        $crate::Template::builtin($name, $crate::shader::embed!($name, ".wgsl.tera"))
+    ($family:literal, $name:literal) => {
+        $crate::ir::Template::builtin($name, $crate::ir::embed!($family, "/", $name, ".wgsl.tera"))
     };
 }
 
@@ -66,11 +66,11 @@ pub(crate) use {builtin, embed};
 
 /// The value of a template's variable: a `usize`, a `bool` or a `&'static str`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Constant(pub(super) Structure);
+pub struct Constant(pub(crate) Structure);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
-pub(super) enum Structure {
+pub(crate) enum Structure {
     Count(usize),
     Flag(bool),
     Text(&'static str),

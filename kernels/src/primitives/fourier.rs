@@ -5,9 +5,9 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use crate::record::row_major;
-use crate::record::prelude::*;
 use super::matmul;
+use crate::record::prelude::*;
+use crate::types::row_major;
 
 /// Up to this length, one product with the whole matrix beats several stages.
 const MAX_DIRECT: usize = 512;

@@ -1,47 +1,33 @@
 //! The few tuned computations that operators are built from.
 
-mod append;
 mod attention;
-mod attention_split;
-mod block_product;
-mod claim;
-mod concat;
-mod convolution;
+pub(crate) mod conv;
 mod fourier;
-mod gemm;
-mod heads;
-mod integer_product;
-pub(crate) mod interpolate;
 mod matmul;
-mod matvec;
-mod parts;
+mod order;
 mod public;
-mod quantization;
+mod quantized;
 mod reduce;
-mod rows;
-mod scan;
-mod sort;
-mod stack;
-mod tile;
-mod transposed;
-pub(crate) mod window;
+pub(crate) mod tensor;
 
-pub(crate) use append::append;
-pub(crate) use attention::attention;
-pub(crate) use block_product::{BlockMatrix, multiply_computed, unpack};
-pub(crate) use claim::{claim, positions_where};
-pub(crate) use concat::concat;
-pub(crate) use convolution::convolve;
-pub(crate) use fourier::fourier_transform;
-pub(crate) use heads::{Attention, Stage, extend_past, head_sizes, merge_heads, split_heads};
-pub(crate) use integer_product::{Codes, along_axis, integer_convolve, integer_matmul};
-pub(crate) use matmul::matmul;
-pub(crate) use parts::{gather_along, gather_item};
-pub(crate) use quantization::{Quantization, quantize_dynamically, single};
-pub(crate) use reduce::{Reduction, mean, reduce};
-pub(crate) use rows::{log_softmax, normalize, softmax};
-pub(crate) use scan::{scan, scan_segments};
-pub(crate) use sort::{SortOrder, argsort};
-pub(crate) use stack::Stack;
-pub(crate) use transposed::{convolve_transposed, overlap_add};
-pub(crate) use window::{AutoPad, Window, WindowAttributes, pool};
+pub(crate) use self::attention::{
+    Attention, Stage, attention, extend_past, head_sizes, merge_heads, split_heads,
+};
+pub(crate) use self::conv::{
+    AutoPad, Window, WindowAttributes, convolve, convolve_transposed, overlap_add, per_axis, pool,
+};
+pub(crate) use self::fourier::fourier_transform;
+pub(crate) use self::matmul::matmul;
+pub(crate) use self::order::{
+    SortOrder, argsort, invert_indices, positions_where, scan, scan_segments,
+};
+pub(crate) use self::public::PUBLIC;
+pub(crate) use self::quantized::{
+    BlockMatrix, Codes, Quantization, along_axis, integer_convolve, integer_matmul,
+    multiply_computed, quantize_dynamically, single, unpack,
+};
+pub(crate) use self::reduce::{Reduction, log_softmax, mean, normalize, reduce, softmax};
+pub(crate) use self::tensor::{
+    Interpolation, Stack, Tap, append, blending_type, combine, concat, gather_along, gather_item,
+    interpolate, restore,
+};

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::rewindable::Rewindable;
+use super::{Expr, Tensor};
+use crate::compile::{Pages, Recomputer, Target};
 use crate::host::{HostData, HostWriter};
-use crate::ir::{Evaluator, Program, BufferId, Packed, Source, Buffer, Check, Step, Work, Template};
-use crate::types::{Layout, PerAxis, bucket, Capabilities, DataType, Result, Shape, bail, ensure};
-use super::{Dispatch, Expr, Tensor};
-use super::rewindable::Ledger;
+use crate::ir::{Buffer, BufferId, Check, Evaluator, Formula, Packed, Source, Step, Work};
+use crate::types::{
+    Capabilities, DataType, Layout, Result, Shape, bail, bucket, ensure, row_major,
+};
 
 /// Records the work of a kernel. Nothing runs yet: steps are fused and dispatched later.
 ///
@@ -16,11 +19,12 @@ use super::rewindable::Ledger;
 /// shapes, and from the top after it has asked for a value that only the GPU knows.
 pub struct Context {
     pub(crate) capabilities: Capabilities,
+    primitives: &'static Primitives,
     /// The most elements that are computed on the host when all operands are known.
     pub(crate) host_limit: usize,
     pub(crate) steps: Vec<Step>,
-    pub(crate) buffers: Ledger<Buffer>,
-    pub(crate) checks: Ledger<Check>,
+    pub(crate) buffers: Rewindable<Buffer>,
+    pub(crate) checks: Rewindable<Check>,
     /// Host copies of the buffers that kernels have asked for.
     pub(crate) mirrors: FxHashMap<BufferId, Arc<HostData>>,
     /// The buffer without which the current kernel cannot go on.
@@ -35,15 +39,24 @@ pub struct Context {
     pub(crate) output_count: usize,
 }
 
+/// The primitives that a context offers as methods. They are themselves written with a context,
+/// so whoever makes one supplies them.
+pub(crate) struct Primitives {
+    pub sum: fn(&mut Context, &Expr, &[i64]) -> Result<Tensor>,
+    pub max: fn(&mut Context, &Expr, &[i64]) -> Result<Tensor>,
+    pub matmul: fn(&mut Context, &Tensor, &Tensor) -> Result<Tensor>,
+}
+
 impl Context {
     /// The number of the first input's buffer, which follows that of the run's entropy.
     pub(crate) const FIRST_INPUT: usize = 1;
     /// Shape arithmetic stays below this many elements.
     const PLANNING_LIMIT: usize = 64;
 
-    pub(crate) fn new(capabilities: Capabilities) -> Self {
+    pub(crate) fn new(capabilities: Capabilities, primitives: &'static Primitives) -> Self {
         Self {
             capabilities,
+            primitives,
             host_limit: Self::PLANNING_LIMIT,
             steps: Vec::new(),
             buffers: vec![Buffer::dense(DataType::Uint32, 2)].into(),
@@ -75,9 +88,21 @@ impl Context {
         }
     }
 
-    /// Starts a dispatch of a shader template.
-    pub fn dispatch(&mut self, template: &'static Template) -> Dispatch<'_> {
-        Dispatch::new(self, template)
+    /// The sums along `axes`, which stay with size 1. Negative axes count from the end.
+    ///
+    /// The expression is never stored. Narrow floats are added in `float32`, and rounded once.
+    pub fn sum(&mut self, expr: impl Into<Expr>, axes: &[i64]) -> Result<Tensor> {
+        (self.primitives.sum)(self, &expr.into(), axes)
+    }
+
+    /// Like [`sum`](Self::sum), for the largest values. A NaN among them gives NaN.
+    pub fn max(&mut self, expr: impl Into<Expr>, axes: &[i64]) -> Result<Tensor> {
+        (self.primitives.max)(self, &expr.into(), axes)
+    }
+
+    /// The matrix product, by the rules of NumPy's `matmul`.
+    pub fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Result<Tensor> {
+        (self.primitives.matmul)(self, a, b)
     }
 
     /// The same elements in the same order under another shape: a view where strides allow it.
@@ -103,11 +128,9 @@ impl Context {
     ///
     /// The result is only fit to be the input of a dispatch.
     pub(crate) fn packed(&mut self, tensor: &Tensor) -> Result<Tensor> {
-        if let Source::Host(data) = &tensor.source
-            && let Some(weight_id) = data.weight_id()
-            && !tensor.layout.is_contiguous()
+        if !tensor.layout.is_contiguous()
+            && let Some(source) = tensor.packed_source()
         {
-            let source = Packed::source([(weight_id, tensor)]);
             return Tensor::dense(tensor.shape().clone(), tensor.dtype(), source);
         }
         self.contiguous(tensor)
@@ -120,18 +143,17 @@ impl Context {
         let first = tensors.first().filter(|first| (1..=2).contains(&first.rank()))?;
         let last = first.rank() - 1;
         let mut shape = first.shape().with(last, 0);
-        let mut views = Vec::new();
         for &tensor in tensors {
-            let Source::Host(data) = &tensor.source else { return None };
             let fits = tensor.dtype() == first.dtype()
                 && tensor.rank() == first.rank()
                 && tensor.shape()[..last] == shape[..last];
-            views.push((data.weight_id().filter(|_| fits)?, tensor));
+            fits.then_some(())?;
             shape[last] += tensor.shape()[last];
         }
+        let source = Packed::source(tensors.iter().map(|tensor| (&tensor.source, &tensor.layout)))?;
         let size = first.dtype().size_in_bytes(shape.elements())? as u64;
         let is_bindable = size < self.capabilities.binding_size;
-        Tensor::dense(shape, first.dtype(), Packed::source(views)).ok().filter(|_| is_bindable)
+        Tensor::dense(shape, first.dtype(), source).ok().filter(|_| is_bindable)
     }
 
     /// The product of `sizes`, with those that an input has at the top of their buckets.
@@ -168,8 +190,8 @@ impl Context {
         ensure!(fits, "the rows of {bytes:?} are no whole words");
         let mut layout = Layout::dense(bytes.shape().with(bytes.rank() - 1, length / 4));
         let source = match &bytes.source {
-            Source::Host(data) => match data.weight_id() {
-                Some(weight_id) => Packed::source([(weight_id, bytes)]),
+            Source::Host(_) => match bytes.packed_source() {
+                Some(source) => source,
                 None => {
                     let (count, data) = (layout.shape.elements(), bytes.dense_data()?);
                     let words = HostData::from_bytes(DataType::Uint32, count, data.bytes().clone());
@@ -225,46 +247,54 @@ impl Context {
 
     /// Computes `expr` into storage whose axes lie in `order`, outermost first.
     pub(crate) fn map_in_order(&mut self, expr: &Expr, order: &[usize]) -> Result<Tensor> {
-        let mut program = self.flatten(expr, order)?;
+        let mut formula = self.flatten(expr, order)?;
         let (dtype, len) = (expr.dtype(), expr.shape().elements());
         if len == 0 {
             return Tensor::empty(expr.shape().clone(), dtype);
         }
-        let source = if self.move_to_host(&mut program, len)? {
+        let source = if self.move_to_host(&mut formula, len)? {
             let mut writer = HostWriter::new(dtype, len)?;
-            let mut evaluator = Evaluator::new(&program, &self.checks);
+            let mut evaluator = Evaluator::new(&formula, &self.checks);
             for index in 0..len {
                 writer.push(evaluator.at(index)?)?;
             }
             Source::Host(Arc::new(writer.finish()))
         } else {
-            Source::Device(self.record_map(program, expr.shape())?)
+            Source::Device(self.record_map(formula, expr.shape())?)
         };
         let layout = Layout::ordered(expr.shape().clone(), order.iter().copied());
         Ok(Tensor { dtype, layout, source })
     }
 
-    /// Whether the host evaluates `program` over `len` elements. If so, its leaves are made known.
-    pub(crate) fn move_to_host(&mut self, program: &mut Program, len: usize) -> Result<bool> {
-        if program.fits_gpu() {
-            return Ok(len <= self.host_limit && program.is_known());
+    /// Whether the host evaluates `formula` over `len` elements. If so, its leaves are made known.
+    pub(crate) fn move_to_host(&mut self, formula: &mut Formula, len: usize) -> Result<bool> {
+        if formula.fits_gpu() {
+            return Ok(len <= self.host_limit && formula.is_known());
         }
-        for leaf in &mut program.leaves {
+        for leaf in &mut formula.leaves {
             leaf.source = self.on_host(&leaf.source)?;
         }
         Ok(true)
     }
 
-    pub(crate) fn flatten(&mut self, expr: &Expr, order: &[usize]) -> Result<Program> {
-        let program = Program::new(expr, order, &mut |failure| {
+    pub(crate) fn flatten(&mut self, expr: &Expr, order: &[usize]) -> Result<Formula> {
+        let formula = expr.flatten(order, &mut |failure| {
             self.checks.push(Check { node: self.node, failure: failure.into() }) as u32
         })?;
-        Ok(self.recompute_oversized(program))
+        Ok(Recomputer { target: self.target(), steps: &self.steps }.expand(formula))
     }
 
-    pub(crate) fn record_map(&mut self, program: Program, shape: &Shape) -> Result<BufferId> {
-        let output = self.allocate(shape, program.dtype())?;
-        self.record(Work::Map { program, output });
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target { device: &self.capabilities, buffers: &self.buffers }
+    }
+
+    pub(crate) fn pages(&self) -> Pages<'_> {
+        self.target().pages()
+    }
+
+    pub(crate) fn record_map(&mut self, formula: Formula, shape: &Shape) -> Result<BufferId> {
+        let output = self.allocate(shape, formula.dtype())?;
+        self.record(Work::Map { formula, output });
         Ok(output)
     }
 
@@ -278,28 +308,5 @@ impl Context {
 
     pub(crate) fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
         BufferId(self.buffers.push(buffer) as u32)
-    }
-}
-
-/// The axes of a tensor of `rank`, in their own order.
-pub(crate) fn row_major(rank: usize) -> PerAxis<usize> {
-    (0..rank).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_fixed_size_that_equals_the_batch_stays_exact() {
-        let capacity = |input: &[usize], sizes: &[usize]| {
-            let mut cx = Context::new(Capabilities::BASELINE);
-            cx.note_input(input);
-            cx.capacity(sizes)
-        };
-        for batch in 5..=8 {
-            assert_eq!(capacity(&[batch, 3, 224, 224], &[batch, 7, 7]), 8 * 7 * 7);
-            assert_eq!(capacity(&[batch, 7], &[batch, 7]), 8 * 8);
-        }
     }
 }

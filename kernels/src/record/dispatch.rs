@@ -2,9 +2,12 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Program, Constant, Field, Uniform, BufferId, Source, Invocation, Port, Prologue, Role, Work, Template};
-use crate::types::{DataType, Error, Result, Shape, ensure};
-use super::{row_major, Context, Expr, Tensor};
+use super::{Context, Expr, Tensor};
+use crate::ir::{
+    BufferId, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source, Template,
+    Uniform, Work,
+};
+use crate::types::{DataType, Error, Result, Shape, ensure, row_major};
 
 /// One run of a [`Template`], being put together. [`Context::dispatch`] starts it.
 ///
@@ -20,11 +23,18 @@ pub struct Dispatch<'cx> {
     error: Option<Error>,
 }
 
+impl Context {
+    /// Starts a dispatch of a shader template.
+    pub fn dispatch(&mut self, template: &'static Template) -> Dispatch<'_> {
+        Dispatch::new(self, template)
+    }
+}
+
 impl<'cx> Dispatch<'cx> {
     /// The workgroup size of the `each_element` component.
     const THREADS: usize = 256;
 
-    pub(crate) fn new(cx: &'cx mut Context, template: &'static Template) -> Self {
+    fn new(cx: &'cx mut Context, template: &'static Template) -> Self {
         // Enough for a matrix product, since growing a vector costs as much as filling it.
         let invocation = Invocation {
             constants: Vec::with_capacity(10),
@@ -59,14 +69,14 @@ impl<'cx> Dispatch<'cx> {
     pub fn input(self, name: &'static str, value: impl Into<Expr>) -> Self {
         self.attempt(|this| {
             let expr = value.into();
-            let program = this.cx.flatten(&expr, &row_major(expr.shape().rank()))?;
-            this.add_port(name, Role::Input { streamed: false }, program, expr.shape())
+            let formula = this.cx.flatten(&expr, &row_major(expr.shape().rank()))?;
+            this.add_port(name, Role::Input { streamed: false }, formula, expr.shape())
         })
     }
 
-    /// Like [`input`](Self::input), for a program whose index need not run in row-major order.
-    pub(crate) fn program(self, name: &'static str, program: Program, shape: &Shape) -> Self {
-        self.attempt(|this| this.add_port(name, Role::Input { streamed: false }, program, shape))
+    /// Like [`input`](Self::input), for a formula whose index need not run in row-major order.
+    pub(crate) fn formula(self, name: &'static str, formula: Formula, shape: &Shape) -> Self {
+        self.attempt(|this| this.add_port(name, Role::Input { streamed: false }, formula, shape))
     }
 
     /// Declares `write_name(index, value)` for a new tensor. The shader writes each element once.
@@ -79,9 +89,9 @@ impl<'cx> Dispatch<'cx> {
     pub fn update(self, name: &'static str, initial: impl Into<Expr>) -> Self {
         self.attempt(|this| {
             let initial = initial.into();
-            let program = this.cx.flatten(&initial, &row_major(initial.shape().rank()))?;
-            ensure!(program.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
-            this.add_output(name, initial.shape().clone(), initial.dtype(), Some(program))
+            let formula = this.cx.flatten(&initial, &row_major(initial.shape().rank()))?;
+            ensure!(formula.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
+            this.add_output(name, initial.shape().clone(), initial.dtype(), Some(formula))
         })
     }
 
@@ -90,7 +100,7 @@ impl<'cx> Dispatch<'cx> {
         self.attempt(|this| {
             let contents = this.cx.buffers[buffer.index()];
             let (role, store) =
-                (Role::Output { buffer, in_place: true }, Program::identity(contents.dtype));
+                (Role::Output { buffer, in_place: true }, Formula::identity(contents.dtype));
             this.add_port(name, role, store, &[contents.elements].into())
         })
     }
@@ -104,9 +114,9 @@ impl<'cx> Dispatch<'cx> {
     ) -> Self {
         self.attempt(|this| {
             let body = body(std::array::from_fn(|at| Expr::argument(at as u8, parameters[at])));
-            let program = this.cx.flatten(&body, &[])?;
+            let formula = this.cx.flatten(&body, &[])?;
             let role = Role::Function { parameters: parameters.into_iter().collect() };
-            this.add_port(name, role, program, &Shape::default())
+            this.add_port(name, role, formula, &Shape::default())
         })
     }
 
@@ -201,14 +211,14 @@ impl<'cx> Dispatch<'cx> {
         name: &'static str,
         shape: Shape,
         dtype: DataType,
-        initial: Option<Program>,
+        initial: Option<Formula>,
     ) -> Result<()> {
         let is_empty = shape.elements() == 0;
         let (buffer, in_place) = match initial.filter(|_| !is_empty) {
-            Some(program) => (self.cx.record_map(program, &shape)?, true),
+            Some(formula) => (self.cx.record_map(formula, &shape)?, true),
             None => (self.cx.allocate(&shape, dtype)?, false),
         };
-        self.add_port(name, Role::Output { buffer, in_place }, Program::identity(dtype), &shape)?;
+        self.add_port(name, Role::Output { buffer, in_place }, Formula::identity(dtype), &shape)?;
         self.outputs.push(if is_empty {
             Tensor::empty(shape, dtype)?
         } else {
@@ -221,17 +231,17 @@ impl<'cx> Dispatch<'cx> {
         &mut self,
         name: &'static str,
         role: Role,
-        program: Program,
+        formula: Formula,
         shape: &Shape,
     ) -> Result<()> {
-        ensure!(program.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
+        ensure!(formula.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
         let elements = shape.elements();
         let fits = u32::try_from(elements).is_ok();
         ensure!(fits, OutOfMemory, "a tensor of shape {shape} is too large for a GPU");
         self.invocation.ports.push(Port {
             name,
             role,
-            program,
+            formula,
             elements,
             quads: false,
             atomic: false,

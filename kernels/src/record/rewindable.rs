@@ -3,12 +3,12 @@
 use std::ops::Deref;
 
 /// Dereferences to the items before the next one to be written.
-pub(crate) struct Ledger<T> {
+pub(crate) struct Rewindable<T> {
     items: Vec<T>,
     next: usize,
 }
 
-impl<T> Ledger<T> {
+impl<T> Rewindable<T> {
     /// Writes the next item, and gives its number.
     pub fn push(&mut self, item: T) -> usize {
         match self.items.get_mut(self.next) {
@@ -34,13 +34,13 @@ impl<T> Ledger<T> {
     }
 }
 
-impl<T> From<Vec<T>> for Ledger<T> {
+impl<T> From<Vec<T>> for Rewindable<T> {
     fn from(items: Vec<T>) -> Self {
         Self { next: items.len(), items }
     }
 }
 
-impl<T> Deref for Ledger<T> {
+impl<T> Deref for Rewindable<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {

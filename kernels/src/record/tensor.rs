@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::host::{self, HostData, HostWriter, Element, Scalar};
-use crate::ir::Source;
-use crate::types::{Layout, PerAxis, mark_axes, DataType, Result, Shape, bail, ensure};
-use super::Expr;
+use crate::host::{self, Element, HostData, HostWriter, Scalar};
+use crate::ir::{Packed, Source};
+use crate::types::{DataType, Layout, PerAxis, Result, Shape, bail, ensure, mark_axes};
 
 /// A tensor while a run is planned: its type and shape are known, its values seldom are.
 ///
@@ -86,11 +85,6 @@ impl Tensor {
         self.shape().rank()
     }
 
-    /// The elements, as the start of an expression.
-    pub fn expr(&self) -> Expr {
-        Expr::from(self)
-    }
-
     /// The view whose axis `i` is this tensor's axis `order[i]`.
     pub fn permute(&self, order: &[usize]) -> Result<Self> {
         let is_permutation =
@@ -154,10 +148,9 @@ impl Tensor {
 
     /// The view of the item at `index` along `axis`, without that axis.
     pub(crate) fn pick(&self, axis: usize, index: usize) -> Result<Self> {
-        let mut item = self.narrow(axis, index, 1)?;
-        item.layout.shape.0.remove(axis);
-        item.layout.strides.remove(axis);
-        Ok(item)
+        let inside = self.shape().get(axis).is_some_and(|&size| index < size);
+        ensure!(inside, "{} has no item {index} along axis {axis}", self.shape());
+        Ok(self.with_layout(self.layout.item(axis, index)))
     }
 
     /// The view that has new axes of size 1 at `axes`, which are places in the result.
@@ -184,6 +177,11 @@ impl Tensor {
 
     pub(crate) fn with_layout(&self, layout: Layout) -> Self {
         Self { dtype: self.dtype, layout, source: self.source.clone() }
+    }
+
+    /// Storage that holds this view in row-major order, if it is a view of a weight.
+    pub(crate) fn packed_source(&self) -> Option<Source> {
+        Packed::source([(&self.source, &self.layout)])
     }
 
     /// Whether the values are known while planning.

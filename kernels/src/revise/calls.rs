@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::form::{Form, can_replace};
+use super::journal::Note;
+use super::twins::{Forms, Twins};
+use super::{Draft, Kernels};
 use crate::ir::{Buffer, Step};
 use crate::record::{Context, Value};
-use crate::tracing::Input;
-use super::{Draft, Kernels};
-use super::form::{Form, can_replace};
-use super::journal::{Call, Note};
-use super::twins::{Forms, Twins};
+use crate::tracing::{self, Footprint, Input};
 
 /// Every method gives `None` if the new trace would have another structure than the draft.
 pub(super) struct Calls<'a, 'k> {
@@ -35,7 +35,7 @@ impl<'a, 'k> Calls<'a, 'k> {
         kernels: &'a mut Kernels<'k>,
         inputs: &[Input],
     ) -> Option<Self> {
-        let mut cx = Context::new(draft.capabilities.clone());
+        let mut cx = tracing::context(draft.capabilities.clone());
         cx.buffers = draft.buffers.clone().into();
         cx.checks = draft.checks.clone().into();
         cx.mirrors = draft.mirrors.clone();
@@ -107,7 +107,7 @@ impl<'a, 'k> Calls<'a, 'k> {
     }
 
     /// Calls the kernel of an entry, whose buffers and checks get their old numbers.
-    fn call(&mut self, index: usize) -> Option<Call> {
+    fn call(&mut self, index: usize) -> Option<Footprint> {
         let entry = &self.draft.journal.entries[index];
         let inputs = entry.inputs.iter().map(|&note| self.value(note));
         let inputs: SmallVec<[Value; 4]> = inputs.collect::<Option<_>>()?;
@@ -117,7 +117,7 @@ impl<'a, 'k> Calls<'a, 'k> {
         (cx.node, cx.round, cx.output_count) = (old.node, old.round, old.output_count);
         cx.buffers.seek(old.buffers.start);
         cx.checks.seek(old.checks.start);
-        let (outputs, new) = Call::make(cx, |cx| (self.kernels)(index, cx, &inputs));
+        let (outputs, new) = Footprint::observe(cx, |cx| (self.kernels)(index, cx, &inputs));
         let outputs = outputs.filter(|outputs| outputs.len() == entry.outputs.len())?;
 
         let is_alike = (&new.buffers, &new.checks) == (&old.buffers, &old.checks)

@@ -4,10 +4,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::host::HostData;
-use crate::ir::{Appending, Source, Buffer};
+use crate::ir::{Appending, Buffer, Source};
 use crate::record::{Tensor, Value};
 use crate::tracing::Trace;
-use crate::types::{Layout, DataType};
+use crate::types::{DataType, Layout};
 
 /// A value, less the identity of its storage. Kernels are pure, so inputs of equal forms lead to
 /// outputs of equal forms, and to steps with equal numbers.

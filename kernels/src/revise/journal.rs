@@ -5,8 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::ir::Source;
-use crate::record::{Context, Value};
-use crate::tracing::Trace;
+use crate::record::Value;
+use crate::tracing::{Footprint, Trace};
 
 /// The number of a value in a [`Journal`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,38 +27,7 @@ pub(super) struct Entry {
     pub inputs: SmallVec<[Note; 4]>,
     /// Among the journal's values.
     pub outputs: Range<usize>,
-    pub call: Call,
-}
-
-/// The circumstances of a call, and what it added to the context.
-#[derive(Clone, Default)]
-pub(super) struct Call {
-    pub node: u32,
-    pub round: u64,
-    pub output_count: usize,
-    pub steps: Range<usize>,
-    pub buffers: Range<usize>,
-    pub checks: Range<usize>,
-    /// It read data that its inputs' forms do not show.
-    pub has_looked: bool,
-}
-
-impl Call {
-    /// Calls `kernel`, and observes it.
-    pub fn make<T>(cx: &mut Context, kernel: impl FnOnce(&mut Context) -> T) -> (T, Self) {
-        let (steps, buffers, checks) = (cx.steps.len(), cx.buffers.len(), cx.checks.len());
-        let (result, has_looked) = crate::host::watch(|| kernel(cx));
-        let call = Self {
-            node: cx.node,
-            round: cx.round,
-            output_count: cx.output_count,
-            steps: steps..cx.steps.len(),
-            buffers: buffers..cx.buffers.len(),
-            checks: checks..cx.checks.len(),
-            has_looked,
-        };
-        (result, call)
-    }
+    pub call: Footprint,
 }
 
 impl Journal {

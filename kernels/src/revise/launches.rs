@@ -6,13 +6,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::compile::{Fuser, Binding, Launch};
-use crate::host::HostData;
-use crate::ir::{Source, Step};
-use super::{Draft, Patch};
 use super::calls::Calls;
 use super::form::Contents;
 use super::twins::Twins;
+use super::{Draft, Patch};
+use crate::compile::{Binding, Fuser, Launch};
+use crate::host::HostData;
+use crate::ir::{Source, Step};
 
 /// The differences between a draft's launches and those of the new trace.
 #[derive(Default)]
@@ -93,7 +93,7 @@ fn lower(draft: &Draft, twins: &Twins, calls: &mut Calls, old: &Launch) -> Optio
     let results: SmallVec<[_; 2]> = old.bindings.iter().filter_map(Binding::written).collect();
 
     calls.cx.buffers.seek(end);
-    let fuser = Fuser::new(steps, &calls.cx, first, draft.fusion_bindings);
+    let fuser = Fuser::new(steps, calls.cx.target(), first, draft.fusion_bindings);
     let [fused] = fuser.fuse(&results).try_into().ok()?;
-    Launch::new(fused, &calls.cx).ok().filter(|new| new.shader == old.shader)
+    Launch::new(fused, calls.cx.target()).ok().filter(|new| new.shader == old.shader)
 }

@@ -6,6 +6,7 @@
 
 mod calls;
 mod form;
+mod journal;
 mod launches;
 mod twins;
 
@@ -15,13 +16,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::calls::Calls;
+pub use self::journal::{Journal, Note};
 use self::launches::Changes;
 use self::twins::{Forms, Twins};
 use crate::compile::Launch;
 use crate::host::HostData;
-use crate::ir::{Buffer, Check, Step, BufferId};
+use crate::ir::{Buffer, BufferId, Check, Step};
 use crate::record::{Context, Value};
-use crate::tracing::{Input, Journal, Note, Trace};
+use crate::tracing::{Input, Trace};
 use crate::types::Capabilities;
 
 /// Makes the call with this number in the journal, on these inputs. `None` ends the attempt.

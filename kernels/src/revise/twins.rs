@@ -6,11 +6,11 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::compile::{Binding, Launch};
-use crate::ir::Source;
 use super::Draft;
 use super::form::Form;
 use super::journal::Entry;
+use crate::compile::{Binding, Launch};
+use crate::ir::Source;
 
 pub(super) type Forms = IndexSet<Form, FxBuildHasher>;
 
@@ -63,7 +63,7 @@ impl Twins {
         let describe = |&step: &usize| {
             let author = self.authors[step];
             let place = step - draft.journal.entries[author].call.steps.start;
-            let leaves = draft.steps[step].programs().flat_map(|program| &program.leaves);
+            let leaves = draft.steps[step].formulas().flat_map(|formula| &formula.leaves);
             let writers: Vec<_> = leaves.map(|leaf| writer(&leaf.source)).collect();
             (self.entries[author], place, writers)
         };

@@ -1,6 +1,6 @@
 //! What a trace knows of the tensors that go into a run.
 
-use crate::ir::{Buffer, Appending, Headroom, BufferId, Source};
+use crate::ir::{Appending, Buffer, BufferId, Headroom, Source};
 use crate::record::{Context, Tensor};
 use crate::types::{DataType, Result, Shape};
 
@@ -24,7 +24,7 @@ impl Input {
     }
 
     /// Gives it the next buffer of `cx`.
-    pub(super) fn declare(&self, cx: &mut Context) -> Result<(BufferId, Tensor)> {
+    pub(crate) fn declare(&self, cx: &mut Context) -> Result<(BufferId, Tensor)> {
         let Self { ref shape, dtype, headroom, appending } = *self;
         let whole = headroom.map_or_else(|| shape.clone(), |headroom| headroom.whole(shape));
         let buffer = cx.add_buffer(Buffer { headroom, appending, ..Buffer::of(&whole, dtype)? });
@@ -36,5 +36,24 @@ impl Input {
             None => Tensor::dense(whole, dtype, source)?,
         };
         Ok((buffer, tensor))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::tracing::context;
+    use crate::types::Capabilities;
+
+    #[test]
+    fn a_fixed_size_that_equals_the_batch_stays_exact() {
+        let capacity = |input: &[usize], sizes: &[usize]| {
+            let mut cx = context(Capabilities::BASELINE);
+            cx.note_input(input);
+            cx.capacity(sizes)
+        };
+        for batch in 5..=8 {
+            assert_eq!(capacity(&[batch, 3, 224, 224], &[batch, 7, 7]), 8 * 7 * 7);
+            assert_eq!(capacity(&[batch, 7], &[batch, 7]), 8 * 8);
+        }
     }
 }

@@ -1,38 +1,29 @@
 //! The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
 
-mod fuse;
+mod footprint;
 mod input;
-mod journal;
-mod launch;
 mod output;
-mod prologue;
-mod revise;
-mod step;
 
 use std::sync::Arc;
 
-use self::fuse::Fuser;
+pub(crate) use self::footprint::Footprint;
 pub use self::input::Input;
-use self::journal::Call;
-pub use self::journal::{Journal, Note};
-pub use self::launch::{Binding, Launch};
 pub use self::output::{Stored, settle};
-pub use self::revise::{Draft, Kernels, Patch, Revision};
-pub use self::step::{Buffer, Check};
-pub(crate) use self::step::{Invocation, Port, Prologue, Role, Step, Work};
-use crate::host::HostData;
-use crate::ir::{Program, Field, builtin, BufferId, Source, Template};
+use crate::compile::{Fuser, Launch};
+use crate::host::{HostData, Scalar};
+use crate::ir::{Buffer, BufferId, Check, Source};
+use crate::primitives;
 use crate::record::{Context, Tensor};
 use crate::types::{Capabilities, DataType, Result, Shape};
 
 /// The record of one run's kernels.
 pub struct Trace {
-    cx: Context,
+    pub(crate) cx: Context,
     /// The first buffer that a step not yet taken writes.
     first_pending: usize,
     /// The most bindings of a fused shader: 0 keeps every step apart.
-    fusion_bindings: usize,
-    last_call: Call,
+    pub(crate) fusion_bindings: usize,
+    pub(crate) last_call: Footprint,
 }
 
 /// How a call of a kernel ended.
@@ -52,15 +43,15 @@ pub struct Demand {
 }
 
 impl Trace {
-    /// An input of every trace: two `uint32` of random bits, which each run draws anew.
-    pub const ENTROPY: BufferId = BufferId(0);
+    /// The input that holds a run's random bits.
+    pub const ENTROPY: BufferId = BufferId::ENTROPY;
     /// Larger constants are cheaper to compute on the GPU in every run than to interpret once.
     const FOLDING_LIMIT: usize = 1 << 18;
 
     /// A trace for a device with these capabilities.
     pub fn new(capabilities: Capabilities, fuses: bool) -> Self {
         let fusion_bindings = if fuses { capabilities.storage_buffers } else { 0 };
-        let (cx, last_call) = (Context::new(capabilities), Call::default());
+        let (cx, last_call) = (context(capabilities), Footprint::default());
         Self { first_pending: cx.buffers.len(), cx, fusion_bindings, last_call }
     }
 
@@ -101,7 +92,7 @@ impl Trace {
         kernel: impl FnOnce(&mut Context) -> Result<T>,
     ) -> Attempt<T> {
         (self.cx.node, self.cx.output_count) = (node, output_count);
-        let (result, call) = Call::make(&mut self.cx, kernel);
+        let (result, call) = Footprint::observe(&mut self.cx, kernel);
         let start = (call.buffers.start, call.steps.start);
         self.last_call = call;
         match self.cx.demand.take() {
@@ -132,11 +123,11 @@ impl Trace {
     pub fn take_launches(&mut self, results: &[BufferId]) -> Result<Vec<Launch>> {
         let steps = std::mem::take(&mut self.cx.steps);
         let first = std::mem::replace(&mut self.first_pending, self.cx.buffers.len());
-        let fuser = Fuser::new(steps, &self.cx, first, self.fusion_bindings);
+        let fuser = Fuser::new(steps, self.cx.target(), first, self.fusion_bindings);
         let dispatches = fuser.fuse(results);
         let mut launches = Vec::with_capacity(dispatches.len());
         for fused in dispatches {
-            launches.push(Launch::new(fused, &self.cx)?);
+            launches.push(Launch::new(fused, self.cx.target())?);
         }
         Ok(launches)
     }
@@ -155,6 +146,11 @@ impl Trace {
     pub fn checks(&self) -> &[Check] {
         &self.cx.checks
     }
+}
+
+/// A context in which nothing has been recorded.
+pub(crate) fn context(capabilities: Capabilities) -> Context {
+    Context::new(capabilities, &primitives::PUBLIC)
 }
 
 /// A tensor of `shape` with these known values.
@@ -193,34 +189,7 @@ pub fn buffer_of(tensor: &Tensor) -> Option<BufferId> {
 }
 
 /// The values of `tensor` in row-major order, if they are known and at most `limit`.
-pub fn known_values(tensor: &Tensor, limit: usize) -> Option<Vec<crate::host::Scalar>> {
+pub fn known_values(tensor: &Tensor, limit: usize) -> Option<Vec<Scalar>> {
     let is_wanted = tensor.shape().elements() <= limit && tensor.dtype().is_computable();
     Some(is_wanted.then(|| tensor.scalars())?.ok()?.collect())
-}
-
-/// The dispatch of a map that is part of no other.
-fn map_invocation(program: Program, buffer: BufferId, elements: usize) -> Invocation {
-    static MAP: Template = builtin!("tensor", "map");
-    const THREADS: usize = 256;
-
-    let threads = elements.div_ceil(4);
-    let port = |name, role, program| Port {
-        name,
-        role,
-        program,
-        elements,
-        quads: true,
-        octets: false,
-        atomic: false,
-    };
-    let store = Program::identity(program.dtype());
-    Invocation {
-        uniforms: vec![(Field("threads", None), threads.into())],
-        ports: vec![
-            port("x", Role::Input { streamed: true }, program),
-            port("y", Role::Output { buffer, in_place: false }, store),
-        ],
-        workgroups: threads.div_ceil(THREADS),
-        ..Invocation::new(&MAP)
-    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::host::HostData;
-use crate::ir::{Buffer, Headroom, BufferId, Source};
+use crate::ir::{Buffer, BufferId, Headroom, Source};
 use crate::record::{Context, Tensor};
 use crate::types::{DataType, Result};
 

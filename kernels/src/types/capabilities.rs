@@ -2,6 +2,8 @@
 
 use opweave_macros::Named;
 
+use super::DataType;
+
 /// How much of a GPU beyond WebGPU's guarantees is used. Every tier gives the same answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Named)]
 #[non_exhaustive]
@@ -55,8 +57,8 @@ impl Capabilities {
     };
 
     /// The cooperative matrices, if products of `dtype` may use them.
-    pub(crate) fn matrices_for(&self, dtype: super::DataType) -> Option<Matrices> {
-        use super::DataType::{Float16, Float32};
+    pub(crate) fn matrices_for(&self, dtype: DataType) -> Option<Matrices> {
+        use DataType::{Float16, Float32};
         self.matrices.filter(|_| dtype == Float16 || (dtype == Float32 && self.float16_products))
     }
 }

@@ -94,3 +94,5 @@ macro_rules! ensure {
         }
     };
 }
+
+pub(crate) use {bail, ensure, error};

@@ -80,6 +80,14 @@ impl Layout {
         Some(Self { shape: shape.clone(), strides, offset: self.offset })
     }
 
+    /// The view of the item at `index` along `axis`, without that axis.
+    pub(crate) fn item(&self, axis: usize, index: usize) -> Self {
+        let mut item = self.clone();
+        item.shape.0.remove(axis);
+        item.offset += index as isize * item.strides.remove(axis);
+        item
+    }
+
     /// Walks this view in row-major order.
     pub(crate) fn access(&self) -> Access {
         let axes = self.shape.iter().zip(&self.strides);

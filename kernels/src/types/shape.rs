@@ -68,6 +68,11 @@ impl Shape {
     }
 }
 
+/// The axes of a tensor of `rank`, in their own order.
+pub(crate) fn row_major(rank: usize) -> PerAxis<usize> {
+    (0..rank).collect()
+}
+
 /// Resolves an ONNX axis among `rank` axes.
 pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
     resolve_index(axis, rank).ok_or_else(|| error!("axis {axis} is out of range for rank {rank}"))

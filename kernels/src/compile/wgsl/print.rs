@@ -1,4 +1,4 @@
-//! Spells a program's instructions in WGSL.
+//! Spells a formula's instructions in WGSL.
 //!
 //! What WGSL lacks or leaves undefined is a call of `operation_type` in `templates/wgsl/library`.
 

@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use serde::Serialize;
 use tera::Tera;
 
+use super::{library, print};
 use crate::compile::Shader;
 use crate::compile::shader::{BufferForm, LeafForm, PortForm, PortKind};
 use crate::host::Op;
-use crate::ir::{embed, Action};
+use crate::ir::{Action, embed};
 use crate::types::{DataType, Result, error};
-use super::{library, print};
 
 const INTERFACE: &str = "interface";
 

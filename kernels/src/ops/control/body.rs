@@ -1,32 +1,26 @@
-//! Operators that run subgraphs. They are unrolled while a run is planned.
-
-pub(crate) mod branch;
-pub(crate) mod flex_attention;
-pub(crate) mod repeat;
-pub(crate) mod scan;
-pub(crate) mod sequence_map;
+//! What the operators that run subgraphs do with the outputs of those.
 
 use crate::primitives::Stack;
-use crate::record::{Value, FromInput};
 use crate::record::prelude::*;
+use crate::record::{FromInput, Value};
 
 /// The outputs of a subgraph, which must be tensors.
-fn tensors(cx: &mut Context, results: &[Value]) -> Result<Vec<Tensor>> {
+pub(super) fn tensors(cx: &mut Context, results: &[Value]) -> Result<Vec<Tensor>> {
     let tensors: Result<_> = results.iter().map(|result| Tensor::from_input(cx, result)).collect();
     tensors.map_err(|error| error.within("an output of the body"))
 }
 
 /// The outputs that are collected over all iterations.
 #[derive(Clone)]
-struct Collected(Vec<Stack>);
+pub(super) struct Collected(Vec<Stack>);
 
 impl Collected {
-    fn new(count: usize) -> Self {
+    pub fn new(count: usize) -> Self {
         Self(vec![Stack::default(); count])
     }
 
     /// These, followed by one iteration's outputs.
-    fn with(&self, cx: &mut Context, items: &[Value]) -> Result<Self> {
+    pub fn with(&self, cx: &mut Context, items: &[Value]) -> Result<Self> {
         let mut stacks = self.0.clone();
         for (stack, item) in stacks.iter_mut().zip(tensors(cx, items)?) {
             stack.push(cx, &item)?;
@@ -34,11 +28,11 @@ impl Collected {
         Ok(Self(stacks))
     }
 
-    fn joined(&self, cx: &mut Context) -> Result<Vec<Tensor>> {
+    pub fn joined(&self, cx: &mut Context) -> Result<Vec<Tensor>> {
         self.0.iter().map(|stack| stack.joined(cx)).collect()
     }
 
-    fn held(&self) -> impl Iterator<Item = &Tensor> {
+    pub fn held(&self) -> impl Iterator<Item = &Tensor> {
         self.0.iter().flat_map(Stack::parts)
     }
 }

@@ -1,7 +1,7 @@
 //! If.
 
-use crate::record::{Value, Flow, Outcome, Subgraph};
 use crate::record::prelude::*;
+use crate::record::{Flow, Outcome, Subgraph, Value};
 
 #[kernel(domain = "ai.onnx", op = "If", since = 1, note = "the host reads the condition")]
 fn branch(

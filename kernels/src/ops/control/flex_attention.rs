@@ -1,9 +1,9 @@
 //! FlexAttention: attention whose scores and probabilities pass through subgraphs.
 
-use crate::primitives::{matmul, softmax};
-use crate::record::{Value, Flow, IntoOutputs, Outcome, Subgraph};
-use crate::record::prelude::*;
 use super::body::tensors;
+use crate::primitives::{matmul, softmax};
+use crate::record::prelude::*;
+use crate::record::{Flow, IntoOutputs, Outcome, Subgraph, Value};
 
 #[kernel(domain = "ai.onnx.preview", since = 1, types = [floats], note = "stores all scores")]
 fn flex_attention(

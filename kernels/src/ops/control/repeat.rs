@@ -1,8 +1,8 @@
 //! Loop.
 
-use crate::record::{Value, Flow, FromInput, Outcome, Subgraph};
-use crate::record::prelude::*;
 use super::body::Collected;
+use crate::record::prelude::*;
+use crate::record::{Flow, FromInput, Outcome, Subgraph, Value};
 
 /// As in ONNX Runtime, the body's condition ends the loop even if the node is given none.
 #[kernel(domain = "ai.onnx", op = "Loop", since = 1, note = "the host reads the condition")]

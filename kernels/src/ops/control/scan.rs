@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::primitives::concat;
-use crate::record::{Value, Flow, Outcome, Subgraph, SubgraphCall};
-use crate::record::prelude::*;
 use super::body::{Collected, tensors};
+use crate::primitives::concat;
+use crate::record::prelude::*;
+use crate::record::{Flow, Outcome, Subgraph, SubgraphCall, Value};
 
 #[kernel(domain = "ai.onnx", since = 9)]
 fn scan(

@@ -1,8 +1,8 @@
 //! SequenceMap.
 
-use crate::record::{Flow, Outcome, Subgraph, Sequence, Value};
-use crate::record::prelude::*;
 use super::body::tensors;
+use crate::record::prelude::*;
+use crate::record::{Flow, Outcome, Sequence, Subgraph, Value};
 
 #[kernel(domain = "ai.onnx", since = 17)]
 fn sequence_map(

@@ -1,9 +1,9 @@
 //! The operators that the runtime's rewrites find in plain exports of language models.
 
+use super::patterns::zero_nan;
 use crate::ops::tensor::shape::reshaped_sizes;
 use crate::primitives::{Attention, attention, head_sizes};
 use crate::record::prelude::*;
-use super::patterns::zero_nan;
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "a spelled-out SwiGLU")]
 fn gated_silu(cx: &mut Context, gate: Tensor, up: Tensor) -> Result<Tensor> {

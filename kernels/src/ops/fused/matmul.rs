@@ -1,6 +1,8 @@
 //! Matrix products together with what surrounds them: transposes, activations, a choice of weights.
 
-use crate::ops::math::activation::{elu_of, hard_sigmoid, leaky_relu, selu, softplus_of, softsign, thresholded_relu};
+use crate::ops::math::activation::{
+    elu_of, hard_sigmoid, leaky_relu, selu, softplus_of, softsign, thresholded_relu,
+};
 use crate::ops::math::matmul::gemm;
 use crate::primitives::{Reduction, concat, matmul, reduce};
 use crate::record::prelude::*;

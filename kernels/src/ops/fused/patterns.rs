@@ -95,7 +95,7 @@ fn defer_factor(cx: &mut Context, x: Tensor, factor: Option<Tensor>) -> Result<(
 }
 
 /// `x` with zero for NaN. A row of attention weights is NaN as a whole, and so is its result.
-pub(super) fn zero_nan(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
+pub(crate) fn zero_nan(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
     cx.map(x.expr().is_nan().select(0, x))
 }
 

@@ -2,15 +2,15 @@
 //!
 //! Only the first input and the first output are transposed. Weights keep ONNX's layout.
 
-use crate::ops::nn::{conv, normalization, pool};
-use crate::ops::nn::fused_activation::Activation;
-use crate::ops::tensor::blocks::{BlockOrder, depth_to_space};
-use crate::primitives::{AutoPad, Interpolation};
-use crate::record::prelude::*;
-use super::{resize, sample};
 use super::resampling::{CoordinateMode, NearestMode};
 use super::resize::AspectRatioPolicy;
 use super::sample::GridPadding;
+use super::{resize, sample};
+use crate::ops::nn::fused_activation::Activation;
+use crate::ops::nn::{conv, normalization, pool};
+use crate::ops::tensor::blocks::{BlockOrder, depth_to_space};
+use crate::primitives::{AutoPad, Interpolation};
+use crate::record::prelude::*;
 
 fn channels_first(x: &Tensor) -> Result<Tensor> {
     x.move_axis(-1, 1)

@@ -47,7 +47,7 @@ pub(crate) enum NearestMode {
 }
 
 /// An axis that is resized.
-pub(super) struct Axis {
+pub(crate) struct Axis {
     pub axis: usize,
     pub input: usize,
     pub output: usize,
@@ -93,7 +93,7 @@ impl Axis {
 }
 
 /// For each place along `axis` of the output, the run of elements that it is made of.
-pub(super) struct Table {
+pub(crate) struct Table {
     pub axis: usize,
     /// Where each run starts. It may overhang the input, whose edge then repeats.
     pub first: Tensor,
@@ -110,7 +110,7 @@ impl Table {
 }
 
 /// The attributes of Resize that apply to every axis.
-pub(super) struct Resampler {
+pub(crate) struct Resampler {
     pub mode: Interpolation,
     pub coordinates: CoordinateMode,
     /// Before opset 11 there is no choice: growing rounds down, and shrinking rounds up.

@@ -2,11 +2,13 @@
 
 use opweave_macros::Named;
 
-use crate::primitives::{Interpolation, Tap, blending_type, interpolate, restore, Reduction, reduce};
-use crate::record::row_major;
+use super::resampling::{Axis, CoordinateMode, NearestMode, Resampler, Table};
+use crate::primitives::{
+    Interpolation, Reduction, Tap, blending_type, interpolate, reduce, restore,
+};
 use crate::record::prelude::*;
 use crate::types::PerAxis;
-use super::resampling::{Axis, CoordinateMode, NearestMode, Resampler, Table};
+use crate::types::row_major;
 
 /// A filter with more taps is a loop, and a pass of its own.
 const MAX_UNROLLED_TAPS: usize = 4;

@@ -6,7 +6,7 @@
 use opweave_macros::Named;
 
 use crate::ops::nn::pool::kernel_sizes;
-use crate::primitives::{Tap, combine, interpolate, Reduction, reduce};
+use crate::primitives::{Reduction, Tap, combine, interpolate, reduce};
 use crate::record::prelude::*;
 
 /// How RoiAlign joins the samples of a bin.

@@ -3,8 +3,8 @@
 use opweave_macros::Named;
 
 use crate::primitives::{Interpolation, Tap, blending_type, interpolate, restore};
-use crate::record::row_major;
 use crate::record::prelude::*;
+use crate::types::row_major;
 
 /// What GridSample reads outside the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]

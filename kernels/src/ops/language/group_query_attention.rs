@@ -1,8 +1,10 @@
 //! The attention of language models, with its cache.
 
-use crate::primitives::{Attention, Stage, append, head_sizes, merge_heads, normalize, split_heads};
-use crate::record::prelude::*;
 use super::rotary::{Rotation, per_token};
+use crate::primitives::{
+    Attention, Stage, append, head_sizes, merge_heads, normalize, split_heads,
+};
+use crate::record::prelude::*;
 
 #[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no quantized or windowed cache")]
 fn group_query_attention(

@@ -1,7 +1,9 @@
 //! The attention operators that ONNX Runtime's optimizer writes for encoders and decoders.
 
 use crate::ops::quantized::integer_matmul::mat_mul_integer_to_float;
-use crate::primitives::{Attention, Stage, concat, extend_past, head_sizes, matmul, merge_heads, split_heads};
+use crate::primitives::{
+    Attention, Stage, concat, extend_past, head_sizes, matmul, merge_heads, split_heads,
+};
 use crate::record::prelude::*;
 
 /// What a masked key adds to its score, unless the node says otherwise.

@@ -4,7 +4,7 @@ use crate::primitives::{head_sizes, merge_heads, split_heads};
 use crate::record::prelude::*;
 
 /// Turns pairs of each head's leading elements by angles that depend on the token's position.
-pub(super) struct Rotation<'a> {
+pub(crate) struct Rotation<'a> {
     /// The cosines and the sines, each of `[positions, pairs]`.
     pub tables: [&'a Tensor; 2],
     /// Broadcasts to `[batch, 1, length, 1]`.
@@ -49,7 +49,7 @@ impl Rotation<'_> {
 }
 
 /// Sees one number for each token, `[batch, length]`, as `[batch, 1, length, 1]`.
-pub(super) fn per_token(numbers: &Tensor, x: &Tensor) -> Result<Expr> {
+pub(crate) fn per_token(numbers: &Tensor, x: &Tensor) -> Result<Expr> {
     let [batch, _, length, _] = head_sizes(x)?;
     Ok(numbers.broadcast_to(&[batch, length])?.unsqueeze(&[1, 3])?.expr())
 }

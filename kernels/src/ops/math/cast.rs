@@ -2,8 +2,8 @@
 
 use opweave_macros::Named;
 
-use crate::host::{Scalar, HostData};
 use crate::host::minifloat::Format;
+use crate::host::{HostData, Scalar};
 use crate::record::prelude::*;
 
 /// How a number becomes a `float8e8m0`, which holds only powers of two.

@@ -1,8 +1,8 @@
 //! Determinants.
 
+use super::reduce::extreme_position;
 use crate::primitives::Reduction;
 use crate::record::prelude::*;
-use super::reduce::extreme_position;
 
 /// Gaussian elimination with partial pivoting. Each step leaves matrices that are one smaller.
 #[kernel(domain = "ai.onnx", since = 11, types = [floats])]

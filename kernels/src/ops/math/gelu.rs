@@ -4,8 +4,8 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, SQRT_2};
 
 use opweave_macros::Named;
 
-use crate::record::prelude::*;
 use super::activation::swish_of;
+use crate::record::prelude::*;
 
 /// How GELU is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]

@@ -5,8 +5,8 @@
 use std::f64::consts::TAU;
 
 use crate::primitives::fourier_transform;
-use crate::record::row_major;
 use crate::record::prelude::*;
+use crate::types::row_major;
 
 /// Below the rounding of any type, and large enough to survive a scaling of the spectrum.
 const BRANCH_CUT_ANGLE: f64 = 1e-18;

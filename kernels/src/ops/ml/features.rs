@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::host::Scalar;
+use crate::ops::tensor::gather::gather;
 use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx.ml", since = 1, types = [numbers])]
@@ -27,7 +28,7 @@ fn scaler(
 fn array_feature_extractor(cx: &mut Context, x: Tensor, indices: Tensor) -> Result<Tensor> {
     let rows = if x.rank() == 1 { x.padded_rank(1, 0) } else { x };
     let indices = cx.reshape(&indices, [indices.shape().elements()])?;
-    crate::ops::tensor::gather::gather(cx, rows, indices, -1)
+    gather(cx, rows, indices, -1)
 }
 
 /// Maps strings to their places in a list, or those places to the strings.

@@ -6,7 +6,6 @@ use opweave_macros::Named;
 use rustc_hash::FxHashMap;
 
 use crate::record::prelude::*;
-use crate::types::error;
 
 /// How TfIdfVectorizer scores an n-gram that occurs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]

@@ -5,7 +5,6 @@ use regex_lite::Regex;
 use rustc_hash::FxHashSet;
 
 use crate::record::prelude::*;
-use crate::types::error;
 
 /// What StringNormalizer does to the words that it keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]

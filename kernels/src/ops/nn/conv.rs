@@ -2,11 +2,14 @@
 
 use opweave_macros::Named;
 
-use crate::primitives::{Tap, interpolate, per_axis, AutoPad, Window, WindowAttributes, concat, convolve, convolve_transposed, overlap_add};
-use crate::record::row_major;
-use crate::record::prelude::*;
 use super::fused_activation::Activation;
 use super::pool::kernel_sizes;
+use crate::primitives::{
+    AutoPad, Tap, Window, WindowAttributes, concat, convolve, convolve_transposed, interpolate,
+    overlap_add, per_axis,
+};
+use crate::record::prelude::*;
+use crate::types::row_major;
 
 /// What CausalConvWithState applies to its output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]

@@ -58,7 +58,7 @@ pub(crate) enum Activation {
 
 impl Activation {
     /// Applies `activation`, if there is one. Missing `parameters` take their operator's defaults.
-    pub(super) fn apply(
+    pub(crate) fn apply(
         cx: &mut Context,
         x: Tensor,
         activation: Option<Self>,

@@ -1,9 +1,9 @@
 //! Normalizations. Their statistics are computed in at least `float32`.
 
+use super::pool::{lp_norm, spatial_axes};
 use crate::primitives::{Reduction, Window, WindowAttributes, mean, normalize, reduce};
 use crate::record::prelude::*;
 use crate::types::{PerAxis, axes_from, mark_axes};
-use super::pool::{lp_norm, spatial_axes};
 
 #[kernel(domain = "ai.onnx", since = 1, types = [floats], note = "before opset 17, ONNX Runtime's own")]
 fn layer_normalization(
@@ -54,7 +54,7 @@ fn simplified_layer_normalization(
 }
 
 /// A normalization over trailing axes: by the mean and deviation if `centred`, else by the RMS.
-pub(super) struct Layer {
+pub(crate) struct Layer {
     x: Tensor,
     marked: PerAxis<bool>,
     centred: bool,

@@ -1,7 +1,9 @@
 //! Pooling.
 
 use crate::ops::tensor::scatter::{ScatterReduction, scatter_elements};
-use crate::primitives::{per_axis, AutoPad, Reduction, Window, WindowAttributes, mean, pool, reduce};
+use crate::primitives::{
+    AutoPad, Reduction, Window, WindowAttributes, mean, per_axis, pool, reduce,
+};
 use crate::record::prelude::*;
 use crate::types::PerAxis;
 
@@ -131,7 +133,7 @@ fn global_lp_pool(cx: &mut Context, x: Tensor, #[attr(default = 2)] p: usize) ->
 }
 
 /// The `p`-norms of the groups of elements that `sum` adds up. Narrow floats give `float32`.
-pub(super) fn lp_norm(
+pub(crate) fn lp_norm(
     cx: &mut Context,
     x: &Expr,
     p: usize,
@@ -159,11 +161,11 @@ pub(crate) fn global_average_pool(cx: &mut Context, x: Tensor) -> Result<Tensor>
 }
 
 /// Marks the axes after the batch and the channels.
-pub(super) fn spatial_axes(x: &Tensor) -> PerAxis<bool> {
+pub(crate) fn spatial_axes(x: &Tensor) -> PerAxis<bool> {
     (0..x.rank()).map(|axis| axis >= 2).collect()
 }
 
-pub(super) fn kernel_sizes(kernel_shape: &[i64]) -> Result<Shape> {
+pub(crate) fn kernel_sizes(kernel_shape: &[i64]) -> Result<Shape> {
     ensure!(
         kernel_shape.iter().all(|&size| size > 0),
         "kernel_shape {kernel_shape:?} is not positive"

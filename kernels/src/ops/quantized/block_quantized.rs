@@ -1,8 +1,8 @@
 //! Operators on weights that are quantized in blocks.
 
 use crate::primitives::{BlockMatrix, Quantization, multiply_computed, unpack};
-use crate::record::row_major;
 use crate::record::prelude::*;
+use crate::types::row_major;
 
 /// The magnitudes of bitsandbytes' FP4, whose fourth bit is the sign.
 const FP4: [f32; 8] = [0.0, 1.0 / 192.0, 2.0 / 3.0, 1.0, 1.0 / 3.0, 0.5, 1.0 / 6.0, 0.25];

@@ -1,6 +1,8 @@
 //! Convolutions of quantized bytes.
 
-use crate::primitives::{AutoPad, Codes, Quantization, Window, WindowAttributes, along_axis, integer_convolve, single};
+use crate::primitives::{
+    AutoPad, Codes, Quantization, Window, WindowAttributes, along_axis, integer_convolve, single,
+};
 use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", since = 10, types = [i8, u8])]
@@ -102,7 +104,7 @@ fn microsoft_q_linear_conv(
 }
 
 /// Applies an operator of `[batch, channels, ...]` to `x`, whose channels may come last instead.
-pub(super) fn with_channels_first(
+pub(crate) fn with_channels_first(
     x: Tensor,
     channels_last: bool,
     apply: impl FnOnce(Tensor) -> Result<Tensor>,

@@ -1,14 +1,16 @@
 //! The operators that ONNX Runtime's static quantizer writes: each dequantizes its inputs, computes
 //! in `float32`, and quantizes the result. The maps fuse, so no float is stored for the simple ones.
 
+use super::integer_conv::with_channels_first;
 use crate::ops::math::activation::leaky_relu;
 use crate::ops::nn::pool::{kernel_sizes, max_pool};
-use crate::primitives::{AutoPad, Quantization, Reduction, Window, WindowAttributes, concat, mean, pool, softmax};
+use crate::primitives::{
+    AutoPad, Quantization, Reduction, Window, WindowAttributes, concat, mean, pool, softmax,
+};
 use crate::record::prelude::*;
 use crate::types::{PerAxis, axes_from, mark_axes};
-use super::integer_conv::with_channels_first;
 
-pub(super) fn dequantize(
+pub(crate) fn dequantize(
     cx: &mut Context,
     codes: &Tensor,
     scale: &Tensor,

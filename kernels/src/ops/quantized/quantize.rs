@@ -85,7 +85,7 @@ fn dynamic_quantize_linear(cx: &mut Context, x: Tensor) -> Result<Vec<Tensor>> {
 /// The type that an attribute numbers, where 0 leaves the choice to the inputs.
 fn chosen_type(number: i64) -> Result<Option<DataType>> {
     let dtype = (number != 0).then(|| DataType::try_from(number));
-    dtype.transpose().map_err(|unknown| crate::types::error!(InvalidModel, "{unknown}"))
+    dtype.transpose().map_err(|unknown| error!(InvalidModel, "{unknown}"))
 }
 
 /// A scale or a zero point for each element of `shape`: given once, along `axis`, or in blocks.

@@ -50,7 +50,7 @@ fn space_to_depth(
 }
 
 fn image_sizes(x: &Tensor) -> Result<[usize; 4]> {
-    x.shape()[..].try_into().map_err(|_| crate::types::error!("the input {x:?} does not have 4 axes"))
+    x.shape()[..].try_into().map_err(|_| error!("the input {x:?} does not have 4 axes"))
 }
 
 fn whole_blocks(size: usize, block: usize) -> Result<usize> {

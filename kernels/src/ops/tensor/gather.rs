@@ -75,7 +75,7 @@ fn reverse_sequence(
 }
 
 /// The coordinates in `data` that each of `indices` stands for: its own, but for `axis`.
-pub(super) fn element_coordinates(data: &Tensor, indices: &Tensor, axis: i64) -> Result<Vec<Expr>> {
+pub(crate) fn element_coordinates(data: &Tensor, indices: &Tensor, axis: i64) -> Result<Vec<Expr>> {
     let axis = data.shape().axis(axis)?;
     let is_within = |other: usize| other == axis || indices.shape()[other] <= data.shape()[other];
     let fits = indices.rank() == data.rank() && (0..data.rank()).all(is_within);
@@ -86,19 +86,19 @@ pub(super) fn element_coordinates(data: &Tensor, indices: &Tensor, axis: i64) ->
 }
 
 /// How many axes of `data`, after the `batch` axes, the last axis of `indices` addresses.
-pub(super) fn tuple_length(data: &Tensor, indices: &Tensor, batch: usize) -> Result<usize> {
+pub(crate) fn tuple_length(data: &Tensor, indices: &Tensor, batch: usize) -> Result<usize> {
     let length = indices.shape().last().copied().filter(|&length| {
         batch < indices.rank()
             && batch.saturating_add(length) <= data.rank()
             && indices.shape()[..batch] == data.shape()[..batch]
     });
     length.ok_or_else(|| {
-        crate::types::error!("the indices {indices:?} do not fit {data:?} with {batch} batch axes")
+        error!("the indices {indices:?} do not fit {data:?} with {batch} batch axes")
     })
 }
 
 /// One coordinate for each item of the tuples in `indices`, with `inner` new axes behind.
-pub(super) fn tuple_coordinates(
+pub(crate) fn tuple_coordinates(
     data: &Tensor,
     indices: &Tensor,
     batch: usize,

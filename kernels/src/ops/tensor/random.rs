@@ -5,11 +5,9 @@
 
 use std::f64::consts::TAU;
 
-use crate::ir::Source;
+use crate::ir::{BufferId, Source};
 use crate::primitives::{Reduction, reduce};
 use crate::record::prelude::*;
-use crate::tracing::Trace;
-use crate::types::error;
 
 #[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
 fn random_uniform(
@@ -174,7 +172,8 @@ impl Generator {
 
     /// Values of `float32` that lie evenly between 0 and 1, and reach neither.
     fn uniform(&mut self, cx: &mut Context, shape: &Shape) -> Result<Expr> {
-        let entropy = Tensor::dense([2].into(), DataType::Uint32, Source::Device(Trace::ENTROPY))?;
+        let entropy =
+            Tensor::dense([2].into(), DataType::Uint32, Source::Device(BufferId::ENTROPY))?;
         let key = self.next_key();
         let mut bits = Tensor::indices(shape)?.expr().cast(DataType::Uint32);
         for half in 0..2 {

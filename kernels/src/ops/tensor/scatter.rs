@@ -4,10 +4,10 @@
 
 use opweave_macros::Named;
 
-use crate::host::Op;
-use crate::primitives::{SortOrder, argsort, claim, scan_segments};
-use crate::record::prelude::*;
 use super::gather::{element_coordinates, tuple_coordinates};
+use crate::host::Op;
+use crate::primitives::{SortOrder, argsort, invert_indices, scan_segments};
+use crate::record::prelude::*;
 
 /// How a scatter joins an element and its updates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
@@ -140,8 +140,8 @@ fn scatter_slices(
     let is_bool = data.dtype() == DataType::Bool;
     let op = match reduction {
         ScatterReduction::None => {
-            let last = claim(cx, targets, slots)?;
-            let new = cx.map(is_claimed(&last).select(rows_at(&updates, &last), old))?;
+            let last = invert_indices(cx, targets, slots)?;
+            let new = cx.map(is_named(&last).select(rows_at(&updates, &last), old))?;
             return cx.reshape(&new, data.shape());
         }
         ScatterReduction::Add if !is_bool => Some(Op::Add),
@@ -156,12 +156,12 @@ fn scatter_slices(
         Some(op) => old.expr().widened().binary(op, groups.join(cx, updates, op)?),
         None => groups.mean(cx, &old.expr().widened(), &updates)?,
     };
-    let new = cx.map(is_claimed(&groups.last).select(joined.cast(data.dtype()), old))?;
+    let new = cx.map(is_named(&groups.last).select(joined.cast(data.dtype()), old))?;
     cx.reshape(&new, data.shape())
 }
 
-fn is_claimed(claims: &Tensor) -> Expr {
-    claims.padded_rank(0, 1).expr().ge(0)
+fn is_named(positions: &Tensor) -> Expr {
+    positions.padded_rank(0, 1).expr().ge(0)
 }
 
 fn rows_at(matrix: &Tensor, rows: &Tensor) -> Expr {
@@ -182,7 +182,7 @@ impl Groups {
     fn new(cx: &mut Context, targets: &Tensor, slots: usize) -> Result<Self> {
         let order = argsort(cx, targets, SortOrder::Ascending, targets.shape().elements())?;
         let targets = cx.map(targets.at(&[order.expr()]))?;
-        Ok(Self { last: claim(cx, &targets, slots)?, order, targets })
+        Ok(Self { last: invert_indices(cx, &targets, slots)?, order, targets })
     }
 
     /// Joins a row for each place into a row for each slot that has any.

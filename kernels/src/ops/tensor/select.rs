@@ -1,6 +1,6 @@
 //! Operators that choose elements by their values.
 
-use crate::primitives::{SortOrder, argsort, claim, positions_where, scan};
+use crate::primitives::{SortOrder, argsort, invert_indices, positions_where, scan};
 use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", op = "TopK", since = 1, types = [floats], note = "k is an attribute")]
@@ -77,7 +77,7 @@ fn unique(
     let mut numbers = classes.numbers(cx)?;
     if !sorted {
         let order = argsort(cx, &firsts, SortOrder::Ascending, count)?;
-        let renumbered = claim(cx, &order, count)?;
+        let renumbered = invert_indices(cx, &order, count)?;
         sizes = take(cx, &sizes, 0, &order)?;
         firsts = take(cx, &firsts, 0, &order)?;
         numbers = take(cx, &renumbered, 0, &numbers)?;
@@ -111,7 +111,7 @@ impl Classes {
     /// The number of each element's class, counting from the smallest value.
     fn numbers(&self, cx: &mut Context) -> Result<Tensor> {
         let started = scan(cx, self.is_first.expr().cast(DataType::Int32), 0, |a, b| a + b)?;
-        let places = claim(cx, &self.order, self.order.shape()[0])?;
+        let places = invert_indices(cx, &self.order, self.order.shape()[0])?;
         cx.map(started.at(&[places.expr()]) - 1)
     }
 }

@@ -1,9 +1,9 @@
 //! Sequences and optionals. The host keeps the lists; their tensors stay where they are.
 
 use crate::primitives::concat;
-use crate::record::{Attribute, Sequence, Value};
 use crate::record::prelude::*;
-use crate::types::{resolve_index, error};
+use crate::record::{Attribute, Sequence, Value};
+use crate::types::resolve_index;
 
 /// A view can have any length without taking memory, but each item of a sequence takes some.
 const MAX_ITEMS: usize = 1 << 22;

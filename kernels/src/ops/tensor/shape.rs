@@ -1,10 +1,11 @@
 //! Operators that change or report a shape. All but a few reshapes are views.
 
+use crate::record::Value;
 use crate::record::prelude::*;
 use crate::types::{PerAxis, mark_axes};
 
 #[kernel(domain = "ai.onnx", since = 1)]
-fn identity(_: &mut Context, input: crate::record::Value) -> Result<crate::record::Value> {
+fn identity(_: &mut Context, input: Value) -> Result<Value> {
     Ok(input)
 }
 
@@ -38,8 +39,8 @@ fn reshape(
 }
 
 /// The shape that Reshape makes of `own`.
-pub(super) fn reshaped_sizes(own: &Shape, target: &[i64], allowzero: bool) -> Result<Shape> {
-    let impossible = || crate::types::error!("cannot reshape {own} to {target:?}");
+pub(crate) fn reshaped_sizes(own: &Shape, target: &[i64], allowzero: bool) -> Result<Shape> {
+    let impossible = || error!("cannot reshape {own} to {target:?}");
     let size = |(axis, &size): (usize, &i64)| match size {
         -1 => Some(1),
         0 if !allowzero => own.get(axis).copied(),

@@ -1,6 +1,6 @@
 //! What the attention operators share. Their operands are `[batch, heads, length, size]`.
 
-use ::super;
+use super::attention;
 use crate::primitives::{Reduction, concat, matmul, reduce, softmax};
 use crate::record::prelude::*;
 
@@ -26,7 +26,7 @@ pub(crate) fn merge_heads(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
 /// The sizes of a tensor of `[batch, heads, length, size]`.
 pub(crate) fn head_sizes(x: &Tensor) -> Result<[usize; 4]> {
     let sizes = x.shape()[..].try_into();
-    sizes.map_err(|_| crate::types::error!("expected [batch, heads, length, size], found {x:?}"))
+    sizes.map_err(|_| error!("expected [batch, heads, length, size], found {x:?}"))
 }
 
 /// The keys or the values of the past, followed by the new ones.

@@ -1,9 +1,9 @@
 //! Attention for few queries, which finds its parallelism along the keys.
 
+use super::operands::Operands;
 use crate::ir::{Template, builtin};
 use crate::record::prelude::*;
 use crate::types::bucket;
-use super::dot_product::Operands;
 
 static ATTENTION_SPLIT: Template = builtin!("attention", "attention_split");
 static ATTENTION_JOIN: Template = builtin!("attention", "attention_join");

@@ -1,11 +1,11 @@
 //! Convolution in any number of dimensions. Results have their channels last in memory.
 
-use crate::primitives::{Reduction, Window, matmul, reduce};
+use super::window::MAX_TAPS;
 use crate::primitives::matmul::gemm::{Gemm, MAX_DEPTH};
 use crate::primitives::matmul::tile::Problem;
+use crate::primitives::{Reduction, Window, matmul, reduce};
 use crate::record::prelude::*;
 use crate::types::PerAxis;
-use super::window::MAX_TAPS;
 
 /// Convolves `x`, of `[batch, channels, ...]`, with `w`, of `[filters, channels / groups, ...]`.
 pub(crate) fn convolve(

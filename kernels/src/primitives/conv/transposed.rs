@@ -2,10 +2,10 @@
 //!
 //! The [`Window`] is that of the forward convolution, so its `input` is the size of the result.
 
+use super::window::per_axis;
 use crate::primitives::{AutoPad, Reduction, Window, WindowAttributes, convolve, matmul};
 use crate::record::prelude::*;
 use crate::types::PerAxis;
-use super::window::per_axis;
 
 impl Window {
     /// The window that has `positions` places, by the rules of ONNX's ConvTranspose.

@@ -2,7 +2,7 @@
 
 use opweave_macros::Named;
 
-use crate::ir::{builtin, Template};
+use crate::ir::{Template, builtin};
 use crate::primitives::{Reduction, reduce};
 use crate::record::Dispatch;
 use crate::record::prelude::*;

@@ -1,20 +1,20 @@
 //! The tiled matrix product behind MatMul and Conv.
 
+use super::tile::{self, Problem};
 use crate::host::Op;
-use crate::ir::{Action, Leaf, Program, builtin, Source, Template};
+use crate::ir::{Action, Formula, Leaf, Source, Template, builtin};
 use crate::record::Dispatch;
 use crate::record::prelude::*;
 use crate::types::Access;
-use super::tile::{self, Problem};
 
 static GEMM: Template = builtin!("matmul", "gemm");
 static GEMM_MATRIX: Template = builtin!("matmul", "gemm_matrix");
 
 /// With slabs of 16 and at most 65,535 iterations of a loop on Mesa 22, one part holds this much.
-pub(super) const MAX_DEPTH: usize = 1 << 19;
+pub(crate) const MAX_DEPTH: usize = 1 << 19;
 
 /// A batch of products of float matrices, `[rows, depth] × [depth, columns]`.
-pub(super) struct Gemm {
+pub(crate) struct Gemm {
     pub problem: Problem,
     /// The problem with each size that may vary at the top of its bucket. It decides the tile.
     pub capacity: Problem,
@@ -85,23 +85,23 @@ impl Gemm {
 
 /// The sum of dense partial results along their first axis, as a map that fuses like any other.
 ///
-/// It is written as a program, since building it as an expression would cost more than all else
+/// It is written as a formula, since building it as an expression would cost more than all else
 /// that a product needs to be planned.
 fn add_parts(cx: &mut Context, parts: &Tensor, dtype: DataType) -> Result<Tensor> {
     let first = parts.pick(0, 0)?;
     let (access, wide) = (first.layout.access(), parts.dtype());
-    let mut program = Program::default();
+    let mut formula = Formula::default();
     for part in 0..parts.shape()[0] {
         let access =
             Access { offset: (part * first.shape().elements()) as isize, ..access.clone() };
         let term =
-            program.push_leaf(Leaf { source: parts.source.clone(), dtype: wide, access }, None);
-        let sum = Action::Apply(Op::Add, [program.result, term, program.result]);
-        program.result = if part == 0 { term } else { program.push(wide, sum) };
+            formula.push_leaf(Leaf { source: parts.source.clone(), dtype: wide, access }, None);
+        let sum = Action::Apply(Op::Add, [formula.result, term, formula.result]);
+        formula.result = if part == 0 { term } else { formula.push(wide, sum) };
     }
     if dtype != wide {
-        program.result = program.push(dtype, Action::Apply(Op::Narrow, [program.result; 3]));
+        formula.result = formula.push(dtype, Action::Apply(Op::Narrow, [formula.result; 3]));
     }
-    let buffer = cx.record_map(program, first.shape())?;
+    let buffer = cx.record_map(formula, first.shape())?;
     Tensor::dense(first.shape().clone(), dtype, Source::Device(buffer))
 }

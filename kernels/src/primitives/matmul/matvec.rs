@@ -1,10 +1,10 @@
 //! Products of a few rows with a matrix, whose speed is that of reading the matrix.
 
-use crate::ir::{builtin, Template};
+use super::tile::Problem;
+use crate::ir::{Template, builtin};
 use crate::record::Dispatch;
 use crate::record::prelude::*;
 use crate::types::bucket;
-use super::tile::Problem;
 
 static MATVEC: Template = builtin!("matmul", "matvec");
 
@@ -12,12 +12,12 @@ const THREADS: usize = 256;
 const MAX_ROWS: usize = 4;
 
 /// Whether [`matvec`] takes a problem of this `capacity` and exactly this `depth`.
-pub(super) fn suits(capacity: Problem, depth: usize) -> bool {
+pub(crate) fn suits(capacity: Problem, depth: usize) -> bool {
     capacity.batch == 1 && capacity.rows <= MAX_ROWS && depth.is_multiple_of(4)
 }
 
 /// `a × b` as a tensor of `shape`. The rows of `b` must lie in order.
-pub(super) fn matvec(
+pub(crate) fn matvec(
     cx: &mut Context,
     [a, b]: [Tensor; 2],
     [problem, capacity]: [Problem; 2],
@@ -47,7 +47,7 @@ pub(super) fn matvec(
 }
 
 /// Declares the input `a`, which is read again for every four columns.
-pub(super) fn with_rows(dispatch: Dispatch, a: Tensor, capacity: Problem) -> Dispatch {
+pub(crate) fn with_rows(dispatch: Dispatch, a: Tensor, capacity: Problem) -> Dispatch {
     /// Up to this many products, computing `a` each time is quicker than a dispatch of its own.
     const MAX_STREAMED: usize = 1 << 22;
 

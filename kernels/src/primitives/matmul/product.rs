@@ -1,11 +1,13 @@
 //! Matrix products by NumPy's rules.
 
-use crate::primitives::{Reduction, concat, matvec, reduce};
-use crate::primitives::tensor::parts::cut_weight;
+use super::gemm::{Gemm, MAX_DEPTH};
+use super::matvec;
+use super::tile::Problem;
+use crate::ir::Source;
+use crate::primitives::tensor::cut_weight;
+use crate::primitives::{Reduction, concat, reduce};
 use crate::record::prelude::*;
 use crate::types::PerAxis;
-use super::gemm::{Gemm, MAX_DEPTH};
-use super::tile::Problem;
 
 /// `a × b` in their common type. Leading axes broadcast, and a vector counts as one row or column.
 pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor> {
@@ -50,7 +52,7 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
         columns,
         depth,
     };
-    let is_fixed = crate::tracing::buffer_of(b).is_none();
+    let is_fixed = !matches!(b.source, Source::Device(_));
     let capacity = Problem {
         batch: cx.capacity(batch_axes),
         rows: cx.capacity(row_axes),

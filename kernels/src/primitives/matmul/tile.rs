@@ -4,7 +4,7 @@ use crate::types::{Capabilities, Matrices};
 
 /// The sizes of a batch of matrix products.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     pub batch: usize,
     pub rows: usize,
     pub columns: usize,
@@ -13,7 +13,7 @@ pub(super) struct Problem {
 
 /// The part of a product that one workgroup computes. Pairs are across, then down.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Tile {
+pub(crate) struct Tile {
     /// Its threads, or with cooperative matrices its subgroups.
     pub grid: [usize; 2],
     /// The elements that each of those computes.
@@ -122,7 +122,7 @@ const MATRIX_TILES: [Tile; 7] = [
 const MAX_PARTS: usize = 8;
 
 /// The tile, and the number of parts that the depth is split into, that should take least time.
-pub(super) fn choose(
+pub(crate) fn choose(
     problem: Problem,
     device: &Capabilities,
     matrices: Option<Matrices>,

@@ -1,42 +1,46 @@
 //! Turns writing at indices into reading at indices, which a map can do for any type.
 
+use super::scan;
 use crate::ir::{Template, builtin};
-use crate::primitives::scan;
 use crate::record::prelude::*;
 
-static CLAIM: Template = builtin!("order", "invert");
+static INVERT: Template = builtin!("order", "invert");
 
 /// For each of `slots` slots, the row-major position of the last of the `int32` `targets` that
 /// names it, or -1. A target that is out of range names none.
 ///
 /// Given a permutation, this is its inverse.
-pub(crate) fn claim(cx: &mut Context, targets: impl Into<Expr>, slots: usize) -> Result<Tensor> {
+pub(crate) fn invert_indices(
+    cx: &mut Context,
+    targets: impl Into<Expr>,
+    slots: usize,
+) -> Result<Tensor> {
     let targets = cx.map(targets)?;
-    let unclaimed = Tensor::full(&[slots], DataType::Int32, -1)?;
+    let unnamed = Tensor::full(&[slots], DataType::Int32, -1)?;
     let count = targets.shape().elements();
     if count == 0 || slots == 0 {
-        return Ok(unclaimed);
+        return Ok(unnamed);
     }
     if cx.belongs_on_host(&targets) && slots <= cx.host_limit {
-        let mut claims = vec![-1; slots];
+        let mut positions = vec![-1; slots];
         for (target, position) in targets.scalars()?.zip(0_i32..) {
             let slot = usize::try_from(target.to_i64()).ok();
-            if let Some(claim) = slot.and_then(|slot| claims.get_mut(slot)) {
-                *claim = position;
+            if let Some(last) = slot.and_then(|slot| positions.get_mut(slot)) {
+                *last = position;
             }
         }
-        return Tensor::from_slice([slots], &claims);
+        return Tensor::from_slice([slots], &positions);
     }
-    let [claims] = cx
-        .dispatch(&CLAIM)
+    let [positions] = cx
+        .dispatch(&INVERT)
         .uniform("slots", slots)
         .input("targets", targets)
         .streamed()
-        .update("claims", unclaimed)
+        .update("positions", unnamed)
         .atomic()
         .threads(count)
         .run()?;
-    Ok(claims)
+    Ok(positions)
 }
 
 /// The `int32` positions at which the vector `mask` holds. Their number is read back from the GPU.
@@ -48,5 +52,5 @@ pub(crate) fn positions_where(cx: &mut Context, mask: &Tensor) -> Result<Tensor>
     // A readback takes a whole buffer, so the total gets its own.
     let total = cx.copy(&counts.pick(0, last)?)?;
     let total: i64 = cx.value(&total)?;
-    claim(cx, mask.expr().select(counts.expr() - 1, -1), total as usize)
+    invert_indices(cx, mask.expr().select(counts.expr() - 1, -1), total as usize)
 }

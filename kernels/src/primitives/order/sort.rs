@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::host::Scalar;
-use crate::ir::{builtin, Template};
+use crate::ir::{Template, builtin};
 use crate::record::prelude::*;
 
 static MERGE: Template = builtin!("order", "merge");

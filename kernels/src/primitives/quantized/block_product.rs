@@ -1,8 +1,10 @@
 //! Products with weights that are quantized in blocks and packed into bytes.
 
+use super::Quantization;
 use crate::ir::{Template, builtin};
-use crate::primitives::{Quantization, concat, matmul, matvec};
+use crate::primitives::matmul::matvec;
 use crate::primitives::matmul::tile::Problem;
+use crate::primitives::{concat, matmul};
 use crate::record::prelude::*;
 use crate::types::{bucket, capacity};
 

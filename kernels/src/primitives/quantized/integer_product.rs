@@ -1,11 +1,11 @@
 //! Matrix products and convolutions of bytes with zero points, exact in `int32`.
 
-use crate::ir::{Template, Program, builtin};
-use crate::primitives::{Window, convolve, matmul};
-use crate::record::row_major;
-use crate::record::prelude::*;
-use crate::types::{PerAxis, capacity};
 use super::quantization::single;
+use crate::ir::{Formula, Template, builtin};
+use crate::primitives::{Window, convolve, matmul};
+use crate::record::prelude::*;
+use crate::types::row_major;
+use crate::types::{PerAxis, capacity};
 
 static INTEGER_GEMM: Template = builtin!("quantized", "integer_gemm");
 
@@ -153,7 +153,7 @@ pub(crate) fn integer_convolve(
 /// The rows or the columns of a product, as the shader reads them.
 struct Lines {
     /// Gives `depth` words for each line.
-    words: Program,
+    words: Formula,
     depth: usize,
     /// One for each line.
     zero_points: Tensor,
@@ -234,9 +234,9 @@ fn multiply(cx: &mut Context, a: Lines, b: Lines, batch_rank: usize) -> Result<T
         .uniform("column_tiles", column_tiles)
         .uniform("a_flip", a_flip)
         .uniform("b_flip", b_flip)
-        .program("a", a.words, &a_shape)
+        .formula("a", a.words, &a_shape)
         .quads(depth % 4 == 0)
-        .program("b", b.words, &b_shape)
+        .formula("b", b.words, &b_shape)
         .quads(depth % 4 == 0)
         .input("a_zero", a_zero)
         .input("b_zero", b_zero)

@@ -1,7 +1,7 @@
 //! Linear quantization: a code stands for `(code - zero_point) * scale`.
 
 use crate::host::Scalar;
-use crate::ir::{builtin, Template};
+use crate::ir::{Template, builtin};
 use crate::record::prelude::*;
 use crate::types::Layout;
 

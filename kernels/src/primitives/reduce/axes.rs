@@ -1,7 +1,7 @@
 //! Joins the elements of an expression along some of its axes.
 
-use crate::host::{Op, self, HostWriter, Scalar};
-use crate::ir::{Evaluator, Program, builtin, Template};
+use crate::host::{self, HostWriter, Op, Scalar};
+use crate::ir::{Evaluator, Formula, Template, builtin};
 use crate::record::prelude::*;
 use crate::types::{Layout, PerAxis, bucket, capacity};
 
@@ -69,9 +69,9 @@ pub(crate) fn reduce(
         front.iter().copied().partition(is_reduced);
     let order = Shape::join([&outer, &reduced, inner]);
 
-    let program = cx.flatten(&x, &order)?;
+    let formula = cx.flatten(&x, &order)?;
     let sizes = [size_of(&outer), size_of(&reduced), size_of(inner)];
-    let joined = join_middle(cx, program, &sizes, reduction)?;
+    let joined = join_middle(cx, formula, &sizes, reduction)?;
     Ok(joined.with_layout(Layout::ordered(shape, order.iter().copied())))
 }
 
@@ -88,18 +88,18 @@ pub(crate) fn mean(cx: &mut Context, x: impl Into<Expr>, marked: &[bool]) -> Res
     cx.map(sum.expr() / count.max(1))
 }
 
-/// Reduces a program over `[outer, reduced, inner]` to dense storage of `[outer, inner]`.
+/// Reduces a formula over `[outer, reduced, inner]` to dense storage of `[outer, inner]`.
 fn join_middle(
     cx: &mut Context,
-    mut program: Program,
+    mut formula: Formula,
     [outer, reduced, inner]: &[Shape; 3],
     reduction: Reduction,
 ) -> Result<Tensor> {
     let domain = Shape::from([outer.elements(), reduced.elements(), inner.elements()]);
-    if cx.move_to_host(&mut program, domain.elements())? {
-        return join_on_host(cx, &program, &domain, reduction);
+    if cx.move_to_host(&mut formula, domain.elements())? {
+        return join_on_host(cx, &formula, &domain, reduction);
     }
-    let (dtype, length) = (program.dtype(), domain[1]);
+    let (dtype, length) = (formula.dtype(), domain[1]);
     let along_rows = domain[2] == 1;
     let lanes = (capacity(reduced) / 4).clamp(1, THREADS);
     let lanes = if along_rows {
@@ -123,7 +123,7 @@ fn join_middle(
         .uniform("part_length", part_length)
         .function("identity", [], |[]| Expr::literal(reduction.identity(dtype), dtype))
         .function("join", [dtype; 2], |[a, b]| a.binary(reduction.op(), b))
-        .program("x", program, &domain)
+        .formula("x", formula, &domain)
         .streamed()
         .output("y", &shape, dtype)
         .workgroups(shape.elements().div_ceil(THREADS / lanes))
@@ -133,15 +133,15 @@ fn join_middle(
 
 fn join_on_host(
     cx: &Context,
-    program: &Program,
+    formula: &Formula,
     domain: &Shape,
     reduction: Reduction,
 ) -> Result<Tensor> {
-    let (dtype, length, inner) = (program.dtype(), domain[1], domain[2]);
+    let (dtype, length, inner) = (formula.dtype(), domain[1], domain[2]);
     let shape = domain.with(1, 1);
     host::spend(domain.elements())?;
     let mut writer = HostWriter::new(dtype, shape.elements())?;
-    let mut evaluator = Evaluator::new(program, &cx.checks);
+    let mut evaluator = Evaluator::new(formula, &cx.checks);
     for result in 0..shape.elements() {
         let first = result / inner * length * inner + result % inner;
         let mut joined = evaluator.at(first)?.clone();

@@ -1,8 +1,7 @@
 //! Softmax and normalization: each row is reduced and rescaled in one dispatch.
 
-use ::super;
-use crate::ir::{builtin, Template};
-use crate::primitives::{Reduction, mean};
+use super::{Reduction, mean, reduce};
+use crate::ir::{Template, builtin};
 use crate::record::Dispatch;
 use crate::record::prelude::*;
 use crate::types::{PerAxis, capacity};

@@ -1,6 +1,6 @@
 //! Appends to a tensor that the caller feeds back from run to run, without copying its past.
 
-use crate::ir::{Template, Appending, Headroom, builtin, BufferId, Source, Buffer};
+use crate::ir::{Appending, Buffer, BufferId, Headroom, Source, Template, builtin};
 use crate::record::prelude::*;
 use crate::types::bucket;
 

@@ -25,7 +25,7 @@ impl Interpolation {
     /// Parses a mode, also under the names that older opsets have for two dimensions.
     pub fn from_any_name(name: &str) -> Result<Self> {
         let mode = name.strip_prefix("bi").unwrap_or(name).parse();
-        mode.map_err(|unknown| crate::types::error!(InvalidModel, "{unknown}"))
+        mode.map_err(|unknown| error!(InvalidModel, "{unknown}"))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Whether a weight is cut does not depend on the inputs, or it would be uploaded in both ways.
 
-use crate::ir::{Packed, Source};
+use crate::ir::Source;
 use crate::record::prelude::*;
 
 /// Keeps the rows of a part aligned for the widest loads.
@@ -22,7 +22,9 @@ pub(crate) fn cut_weight(
     let is_large = cx.pages().of(&weight.source) > pages && weight.dtype().fits_gpu_buffer();
     // The parts of a broadcast would store every repetition.
     let is_stored = (1..=data.elements()).contains(&weight.shape().elements());
-    let Some(id) = data.weight_id().filter(|_| is_large && is_stored) else { return Ok(None) };
+    if !is_large || !is_stored {
+        return Ok(None);
+    }
 
     let length = weight.shape()[axis];
     let item_bits =
@@ -31,9 +33,10 @@ pub(crate) fn cut_weight(
     let step = if (ALIGNMENT..length).contains(&most) { most - most % ALIGNMENT } else { most };
     let part = |first: usize| {
         let view = weight.narrow(axis, first, step.min(length - first))?;
-        Tensor::dense(view.shape().clone(), view.dtype(), Packed::source([(id, &view)]))
+        let part = |source| Tensor::dense(view.shape().clone(), view.dtype(), source);
+        view.packed_source().map(part).transpose()
     };
-    (0..length).step_by(step).map(part).collect::<Result<_>>().map(Some)
+    (0..length).step_by(step).map(part).collect()
 }
 
 /// Computes `data.at(coordinates)`, where the coordinate along `axis` is an `int32` within it.

@@ -1,8 +1,8 @@
 //! Turns a node's attributes into a kernel's parameters.
 
-use crate::record::Tensor;
-use crate::types::{Named, DataType, Result, error};
 use super::Attributes;
+use crate::record::Tensor;
+use crate::types::{DataType, Error, Named, Result, error};
 
 /// The value of an attribute.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +41,7 @@ pub struct Subgraph {
 }
 
 impl Attribute {
-    fn mismatch(&self, expected: &str) -> crate::types::Error {
+    fn mismatch(&self, expected: &str) -> Error {
         let found = match self {
             Self::Float(value) => format!("the float {value}"),
             Self::Int(value) => format!("the integer {value}"),

@@ -1,16 +1,14 @@
-//! What `#[kernel]` declares, and how a node finds its kernel.
+//! What `#[kernel]` declares, and how it converts arguments and results.
 
 mod attribute;
 mod input;
 mod output;
 
-use rustc_hash::FxHashMap;
-
 pub use self::attribute::{Attribute, FromAttribute, Subgraph, attribute, attribute_or};
 pub use self::input::{FromHost, FromInput, Host, input, variadic};
 pub use self::output::{Flow, IntoOutputs, Outcome, SubgraphCall};
-use crate::types::{DataType, Result};
 use super::{Context, Value};
+use crate::types::{DataType, Result};
 
 /// A function marked `#[kernel]`. For a function `f` it is `f::KERNEL`.
 #[derive(Clone, Copy, Debug)]
@@ -84,40 +82,5 @@ impl Declaration {
         let position = self.inputs.iter().position(|parameter| !parameter.host)?;
         let dtype = inputs.get(position)?.tensors().first()?.dtype();
         (!self.types.is_empty() && !self.types.contains(&dtype)).then_some(dtype)
-    }
-}
-
-/// The kernels that a session can use.
-#[derive(Clone, Debug)]
-pub struct Registry {
-    /// By operator name. An author's kernels come first, and so win over built-in ones.
-    added: FxHashMap<&'static str, Vec<&'static Declaration>>,
-    builtin: FxHashMap<&'static str, Vec<&'static Declaration>>,
-}
-
-impl Registry {
-    /// The built-in kernels, and `added` in preference to them.
-    pub fn new(added: &[Kernel]) -> Self {
-        let by_name = |kernels: &[Kernel]| {
-            let mut table = FxHashMap::<_, Vec<_>>::default();
-            kernels.iter().for_each(|kernel| table.entry(kernel.0.op).or_default().push(kernel.0));
-            table
-        };
-        Self { added: by_name(added), builtin: by_name(crate::generated::registry::KERNELS) }
-    }
-
-    /// The kernels for an operator at an opset version. Several differ in the types they take.
-    pub fn resolve(&self, domain: &str, op: &str, opset: u32) -> Vec<&'static Declaration> {
-        let mut found = Vec::new();
-        for versions in [&self.added, &self.builtin].into_iter().filter_map(|table| table.get(op)) {
-            let begun =
-                versions.iter().filter(|kernel| kernel.domain == domain && kernel.since <= opset);
-            let latest = begun.clone().map(|kernel| kernel.since).max();
-            found.extend(begun.filter(|kernel| match kernel.until {
-                Some(until) => opset <= until,
-                None => Some(kernel.since) == latest,
-            }));
-        }
-        found
     }
 }

@@ -2,7 +2,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::record::{Subgraph, Context, Sequence, Tensor, Value};
+use super::Subgraph;
+use crate::record::{Context, Sequence, Tensor, Value};
 use crate::types::Result;
 
 /// What calling a kernel leads to.

@@ -1,9 +1,9 @@
 //! Expressions that read a tensor at computed coordinates.
 
+use super::Term;
 use crate::ir::Source;
 use crate::record::{Expr, Tensor};
-use crate::types::{Layout, PerAxis, DataType, Shape, ensure};
-use super::Term;
+use crate::types::{DataType, Layout, PerAxis, Shape, ensure};
 
 impl Expr {
     /// Each element's `int32` position along `axis` of `shape`. Its other axes have size 1.

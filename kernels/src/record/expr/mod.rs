@@ -1,23 +1,17 @@
-//! Typed element-wise expressions, and the straight-line programs that they become.
+//! Typed element-wise expressions.
 
-mod evaluate;
+mod flatten;
 mod gather;
 mod methods;
-mod op;
-mod program;
-mod recompute;
 
 use std::fmt;
 use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) use self::evaluate::Evaluator;
-pub(crate) use self::op::Op;
-pub(crate) use self::program::{Action, Instruction, Leaf, Program, Register};
-use crate::host::Scalar;
-use crate::types::{Layout, DataType, Error, Result, Shape, ensure};
 use super::Tensor;
+use crate::host::{Op, Scalar};
+use crate::types::{DataType, Error, Layout, Result, Shape, ensure};
 
 /// An element-wise computation on tensors, which [`Context::map`](crate::Context::map) runs.
 ///
@@ -124,7 +118,7 @@ impl Expr {
 
     /// This value, but unless `condition` always holds, the run starts again without appending.
     pub(crate) fn assume(&self, condition: Self) -> Self {
-        self.require(condition, crate::tracing::Check::CANNOT_APPEND)
+        self.require(condition, crate::ir::Check::CANNOT_APPEND)
     }
 
     /// Repeats the expression to the shape that it and `shape` broadcast to.
@@ -235,6 +229,13 @@ impl Expr {
 impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Expr({}{})", self.dtype(), self.shape())
+    }
+}
+
+impl Tensor {
+    /// The elements, as the start of an expression.
+    pub fn expr(&self) -> Expr {
+        Expr::from(self)
     }
 }
 

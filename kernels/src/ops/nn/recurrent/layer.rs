@@ -3,9 +3,9 @@
 //! Both directions advance in the same dispatches, as a batch. So tensors here have the direction
 //! first, and a sequence is stored in the order that its direction reads it.
 
+use super::Direction;
 use crate::primitives::{Stack, concat, matmul};
 use crate::record::prelude::*;
-use super::Direction;
 
 /// Every step is recorded before any runs, and takes about a kilobyte.
 const MAX_STEPS: usize = 1 << 18;

@@ -1,10 +1,10 @@
 //! LSTM, and the form that ONNX Runtime's quantizer gives it.
 
-use crate::primitives::{Quantization, concat, matmul, quantize_dynamically};
-use crate::record::prelude::*;
 use super::Direction;
 use super::activation::Choice;
 use super::layer::{Layer, Operands};
+use crate::primitives::{Quantization, concat, matmul, quantize_dynamically};
+use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", op = "LSTM", since = 7, types = [floats])]
 fn lstm(

@@ -1,0 +1,19 @@
+//! From steps to launches: fusion, the split into structure and numbers, and WGSL.
+
+mod fuse;
+mod fused;
+mod launch;
+mod pages;
+mod prologue;
+mod recompute;
+mod shader;
+mod target;
+mod wgsl;
+
+pub(crate) use self::fuse::Fuser;
+pub use self::launch::{Binding, Launch};
+pub(crate) use self::pages::Pages;
+pub use self::pages::padded_size;
+pub(crate) use self::recompute::Recomputer;
+pub use self::shader::Shader;
+pub(crate) use self::target::Target;

@@ -1,0 +1,5 @@
+//! From the structure of a dispatch to WGSL.
+
+mod library;
+mod print;
+mod render;

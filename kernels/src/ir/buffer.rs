@@ -1,0 +1,66 @@
+//! The storage on the GPU that a trace numbers.
+
+use super::Headroom;
+use crate::types::{DataType, Result, Shape, ensure};
+
+/// Names the storage of an input or of a step's result within one trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BufferId(pub(crate) u32);
+
+impl BufferId {
+    /// An input of every trace: two `uint32` of random bits, which each run draws anew.
+    pub const ENTROPY: Self = Self(0);
+
+    /// The buffers of a trace are numbered from 0, in the order that they were made.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// What a buffer holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Buffer {
+    /// The type of its elements.
+    pub dtype: DataType,
+    /// Their number.
+    pub elements: usize,
+    /// The part of them that its tensor leaves spare.
+    pub headroom: Option<Headroom>,
+    /// What appending to its tensor may do.
+    pub appending: Appending,
+}
+
+impl Buffer {
+    pub(crate) fn dense(dtype: DataType, elements: usize) -> Self {
+        Self { dtype, elements, headroom: None, appending: Appending::Plain }
+    }
+
+    /// For a dense tensor, if shaders can index it.
+    pub(crate) fn of(shape: &Shape, dtype: DataType) -> Result<Self> {
+        let elements = shape.elements();
+        let fits = i32::try_from(elements).is_ok();
+        ensure!(fits, OutOfMemory, "a {dtype} tensor of shape {shape} is too large for a GPU");
+        Ok(Self::dense(dtype, elements))
+    }
+}
+
+/// What appending to the tensor in a buffer may do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Appending {
+    /// It makes an ordinary tensor.
+    #[default]
+    Plain,
+    /// It copies to a buffer with headroom, if the axis is one of these bits.
+    Moves(u32),
+    /// It fills the headroom, which this run alone may write.
+    Claimed,
+    /// It has happened: this is the memory of that input, with more items.
+    Extends(BufferId),
+}
+
+impl Appending {
+    /// Lets a tensor move to a buffer with headroom along any of these axes.
+    pub fn moves_along(axes: impl Iterator<Item = usize>) -> Self {
+        Self::Moves(axes.filter_map(|axis| 1_u32.checked_shl(axis as u32)).sum())
+    }
+}

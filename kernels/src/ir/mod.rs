@@ -1,0 +1,20 @@
+//! What kernels record, as plain data: steps, and the formulas, templates and storage in them.
+
+mod buffer;
+mod check;
+mod evaluate;
+mod formula;
+mod headroom;
+mod source;
+mod step;
+mod template;
+
+pub use self::buffer::{Appending, Buffer, BufferId};
+pub use self::check::Check;
+pub(crate) use self::evaluate::Evaluator;
+pub(crate) use self::formula::{Action, Formula, Instruction, Leaf, Register};
+pub use self::headroom::Headroom;
+pub use self::source::{Packed, Source};
+pub(crate) use self::step::{Invocation, Port, Prologue, Role, Step, Work};
+pub use self::template::{Constant, Template, Uniform};
+pub(crate) use self::template::{Field, builtin, embed};

@@ -1,0 +1,9 @@
+//! Scaled dot-product attention, and the heads that it works on.
+
+mod dot_product;
+mod heads;
+mod operands;
+mod split;
+
+pub(crate) use self::dot_product::attention;
+pub(crate) use self::heads::{Attention, Stage, extend_past, head_sizes, merge_heads, split_heads};

@@ -1,0 +1,9 @@
+//! Sliding windows: convolution and pooling.
+
+mod convolution;
+mod transposed;
+pub(crate) mod window;
+
+pub(crate) use self::convolution::convolve;
+pub(crate) use self::transposed::{convolve_transposed, overlap_add};
+pub(crate) use self::window::{AutoPad, Window, WindowAttributes, per_axis, pool};

@@ -1,0 +1,9 @@
+//! Work in which elements depend on their order: scans, sorting and inverting indices.
+
+mod invert;
+mod scan;
+mod sort;
+
+pub(crate) use self::invert::{invert_indices, positions_where};
+pub(crate) use self::scan::{scan, scan_segments};
+pub(crate) use self::sort::{SortOrder, argsort};

@@ -1,0 +1,22 @@
+//! What a kernel is written with.
+
+mod context;
+mod declaration;
+mod dispatch;
+mod expr;
+pub(crate) mod prelude;
+mod rewindable;
+mod tensor;
+mod value;
+
+pub use self::context::Context;
+pub(crate) use self::context::Primitives;
+pub use self::declaration::{
+    Arity, Attribute, Attributes, Declaration, Flow, FromAttribute, FromHost, FromInput, Host,
+    IntoOutputs, Kernel, Outcome, Parameter, Subgraph, SubgraphCall, attribute, attribute_or,
+    declaration, declare, input, variadic,
+};
+pub use self::dispatch::Dispatch;
+pub use self::expr::Expr;
+pub use self::tensor::Tensor;
+pub use self::value::{Sequence, Value};
