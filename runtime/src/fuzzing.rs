@@ -7,7 +7,6 @@ use opweave_kernels::registry::Registry;
 use opweave_kernels::trace::{Buffer, Input, Trace};
 use opweave_kernels::{Capabilities, DataType, HostData, Result, Shape, Value, bail};
 
-use crate::graph::Bound;
 use crate::plan::{Interrupt, Pause, Program, Tracer};
 use crate::{Dim, Model, ValueType, session};
 
@@ -18,7 +17,6 @@ const FREE_SIZE: usize = 3;
 /// Prepares `model` and plans a run for the baseline tier, without a GPU.
 pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
     static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(&[]));
-    model.0.module.nodes().try_for_each(|node| Bound::new(node, &REGISTRY).map(drop))?;
     let limits = &model.0.limits;
     let program = session::compile(model, model.inputs().len(), &REGISTRY, optimizes, limits)?;
 

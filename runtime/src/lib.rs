@@ -35,7 +35,6 @@ pub mod fuzzing;
 mod generated;
 mod gpu;
 mod graph;
-mod limits;
 #[cfg(feature = "logger")]
 mod log;
 mod model;
@@ -58,10 +57,10 @@ pub use opweave_macros::kernel;
 #[cfg(feature = "wgpu-31")]
 pub use self::gpu::interop as wgpu_31;
 pub use self::gpu::{Adapter, AdapterKind, Device, DeviceBuilder, Statistics};
-pub use self::limits::Limits;
+pub use self::graph::{Dim, Limits, Metadata, ValueInfo, ValueType};
 #[cfg(feature = "logger")]
 pub use self::log::log_to_stderr;
-pub use self::model::{Dim, Metadata, Model, UnsupportedOperator, ValueInfo, ValueType};
+pub use self::model::{Model, UnsupportedOperator};
 pub use self::session::{Outputs, RunOptions, Session, SessionBuilder, StepReport};
 pub use self::tensor::Tensor;
 pub use self::value::Value;

@@ -64,7 +64,8 @@ impl Tensor {
 
     /// Parses a serialized ONNX `TensorProto`, such as a `.pb` file of a test case.
     pub fn from_onnx(bytes: &[u8]) -> Result<Self> {
-        onnx::decode_tensor(bytes)
+        let (shape, data) = onnx::decode_tensor(bytes)?;
+        Self::on_host(shape, data.into())
     }
 
     pub(crate) fn on_host(shape: Shape, data: Arc<HostData>) -> Result<Self> {

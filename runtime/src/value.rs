@@ -1,8 +1,10 @@
 //! A model's inputs and outputs, which are not always single tensors.
 
-use opweave_kernels::Result;
+use opweave_kernels::{HostData, Result};
 
-use crate::{Tensor, ValueType, onnx};
+use crate::graph::ValueType;
+use crate::onnx::{self, Decoded};
+use crate::tensor::Tensor;
 
 /// An input or output of a run. An optional is its content, or `None`.
 #[derive(Clone, Debug)]
@@ -19,7 +21,14 @@ pub enum Value {
 impl Value {
     /// Parses the serialized `TensorProto`, `SequenceProto` or `OptionalProto` of a declared type.
     pub fn from_onnx(bytes: &[u8], value_type: &ValueType) -> Result<Self> {
-        onnx::decode_value(bytes, value_type)
+        let tensor = |(shape, data): (_, HostData)| Tensor::on_host(shape, data.into());
+        match onnx::decode_value(bytes, value_type)? {
+            Decoded::Tensor(contents) => tensor(contents).map(Self::Tensor),
+            Decoded::Sequence(items) => {
+                items.into_iter().map(tensor).collect::<Result<_>>().map(Self::Sequence)
+            }
+            Decoded::None => Ok(Self::None),
+        }
     }
 
     /// The tensor, if this is one.

@@ -4,7 +4,7 @@ use opweave_kernels::registry::{Arity, Attribute, Declaration, Outcome, Registry
 use opweave_kernels::{Context, Result, Value, bail, ensure};
 use smallvec::SmallVec;
 
-use super::Node;
+use super::node::Node;
 
 /// A node's kernels, each with the node's attributes in the order that it declares them.
 pub(crate) struct Bound(SmallVec<[(&'static Declaration, Attributes); 1]>);

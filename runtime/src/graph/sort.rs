@@ -3,7 +3,8 @@
 use opweave_kernels::{Result, bail};
 use rustc_hash::FxHashMap;
 
-use super::{Module, Node};
+use super::module::Module;
+use super::node::Node;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {

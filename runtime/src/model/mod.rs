@@ -1,7 +1,6 @@
 //! A loaded model, which needs no GPU.
 
-mod metadata;
-mod types;
+mod unsupported;
 
 use std::fmt;
 use std::path::Path;
@@ -9,31 +8,15 @@ use std::sync::Arc;
 
 use opweave_kernels::Result;
 use opweave_kernels::registry::Registry;
-use rustc_hash::FxHashMap;
 
-pub use self::metadata::Metadata;
-pub use self::types::{Dim, ValueInfo, ValueType};
-use crate::Limits;
-use crate::graph::{Module, Operator, ValueId};
+pub use self::unsupported::UnsupportedOperator;
+use crate::graph::{Bound, Definition, Limits, Metadata, Module, ValueInfo};
 use crate::onnx::{self, ExternalData};
+use crate::rewrite;
 
 /// An ONNX model that has been read and checked. Cloning it is cheap.
 #[derive(Clone)]
-pub struct Model(pub(crate) Arc<Contents>);
-
-pub(crate) struct Contents {
-    pub module: Module,
-    /// The required inputs, then those that have an initializer.
-    pub inputs: Vec<ValueInfo>,
-    pub input_values: Vec<ValueId>,
-    /// How many of the inputs have an initializer.
-    pub overridable: usize,
-    pub outputs: Vec<ValueInfo>,
-    pub opsets: Vec<(String, u32)>,
-    pub metadata: Metadata,
-    /// Those that it was read under.
-    pub limits: Limits,
-}
+pub struct Model(pub(crate) Arc<Definition>);
 
 impl Model {
     /// Reads a `.onnx` file, and any external data in its folder.
@@ -64,7 +47,7 @@ impl Model {
 
     /// The inputs that every run must be given.
     pub fn inputs(&self) -> &[ValueInfo] {
-        &self.0.inputs[..self.0.inputs.len() - self.0.overridable]
+        self.0.required_inputs()
     }
 
     /// The inputs that have a default in the model.
@@ -94,24 +77,30 @@ impl Model {
 
     /// The operators that no built-in kernel runs, sorted by domain and name.
     pub fn unsupported_operators(&self) -> Vec<UnsupportedOperator> {
-        self.missing_from(&Registry::new(&[]))
+        unsupported::list(&self.0.module, &Registry::new(&[]))
     }
 
-    pub(crate) fn missing_from(&self, registry: &Registry) -> Vec<UnsupportedOperator> {
-        let mut counts = FxHashMap::<&Operator, usize>::default();
-        self.0.module.nodes().for_each(|node| *counts.entry(&node.operator).or_default() += 1);
-        let mut missing: Vec<_> = counts
-            .into_iter()
-            .filter(|(used, _)| registry.resolve(&used.domain, &used.name, used.opset).is_empty())
-            .map(|(operator, node_count)| UnsupportedOperator {
-                operator: operator.clone(),
-                node_count,
-            })
-            .collect();
-        missing.sort_by_key(|missing| {
-            (missing.domain().to_owned(), missing.name().to_owned(), missing.opset())
-        });
-        missing
+    /// The graphs that a session plans with these kernels. They take the first `input_count`
+    /// inputs, and the others are constants. The error lists every unsupported operator at once.
+    pub(crate) fn prepare(
+        &self,
+        input_count: usize,
+        registry: &Registry,
+        optimizes: bool,
+        limits: &Limits,
+    ) -> Result<Module> {
+        let mut module = self.0.module.clone();
+        unsupported::refuse(&module, registry)?;
+        // Rewrites may then rely on every node being well-formed.
+        module.nodes().try_for_each(|node| Bound::new(node, registry).map(drop))?;
+
+        let inputs = &self.0.input_values[..input_count];
+        inputs.iter().for_each(|&input| module.set_constant(input, None));
+        module.graphs[0].inputs = inputs.to_vec();
+        if optimizes {
+            rewrite::optimize(&mut module, &self.0, registry, limits);
+        }
+        Ok(module)
     }
 }
 
@@ -122,42 +111,5 @@ impl fmt::Debug for Model {
             .field("inputs", &self.inputs())
             .field("outputs", &self.outputs())
             .finish_non_exhaustive()
-    }
-}
-
-/// An operator that a model uses, and that has no kernel at the model's opset.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UnsupportedOperator {
-    operator: Operator,
-    node_count: usize,
-}
-
-impl UnsupportedOperator {
-    /// Its domain.
-    pub fn domain(&self) -> &str {
-        &self.operator.domain
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &str {
-        &self.operator.name
-    }
-
-    /// The version at which the model imports the domain.
-    pub fn opset(&self) -> u32 {
-        self.operator.opset
-    }
-
-    /// How many nodes use it.
-    pub fn node_count(&self) -> usize {
-        self.node_count
-    }
-}
-
-impl fmt::Display for UnsupportedOperator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (domain, name) = (self.domain().escape_debug(), self.name().escape_debug());
-        let plural = if self.node_count == 1 { "" } else { "s" };
-        write!(f, "{domain} {name} (opset {}, {} node{plural})", self.opset(), self.node_count)
     }
 }

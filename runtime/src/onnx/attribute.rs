@@ -4,8 +4,9 @@ use opweave_kernels::registry::Attribute;
 use opweave_kernels::{Result, bail};
 
 use super::external::ExternalData;
-use super::{proto, tensor, text, types};
-use crate::ValueType;
+use super::proto::{self, text};
+use super::{tensor, types};
+use crate::graph::ValueType;
 
 /// The numbers of `AttributeProto.AttributeType` that the fields alone do not tell apart.
 mod kind {

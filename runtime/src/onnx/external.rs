@@ -6,7 +6,8 @@ use bytes::Bytes;
 use opweave_kernels::{Result, bail, ensure, error};
 use rustc_hash::FxHashMap;
 
-use super::{file, proto, text};
+use super::file;
+use super::proto::{self, text};
 
 /// The data files of one model, each opened once.
 #[derive(Default)]

@@ -5,9 +5,9 @@ use opweave_kernels::{Result, Tensor, bail, ensure, error};
 use rustc_hash::FxHashMap;
 
 use super::external::ExternalData;
-use super::{attribute, domain_name, proto, tensor, types};
-use crate::graph::{Graph, Module, Node, Operator, ValueId};
-use crate::{Limits, ValueType};
+use super::opsets::{domain_name, opsets};
+use super::{attribute, proto, tensor, types};
+use crate::graph::{Graph, Limits, Module, Node, Operator, ValueId, ValueType};
 
 pub(super) fn lower(
     model: &proto::Model,
@@ -242,7 +242,7 @@ impl Lowerer<'_> {
     ) -> Result<()> {
         // The first attribute of a name counts, so the defaults go last.
         call.attributes.extend(self.attributes(&function.attribute_proto, caller)?);
-        let opsets = [&super::opsets(&function.opset_import)?[..], caller.opsets].concat();
+        let opsets = [&opsets(&function.opset_import)?[..], caller.opsets].concat();
         let inner = caller.inner(self.limits.nesting)?;
         let mut scope =
             Scope { outer: None, opsets: &opsets, arguments: &call.attributes, ..inner };

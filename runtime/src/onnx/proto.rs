@@ -236,3 +236,8 @@ pub(super) struct Dimension {
     #[prost(string, tag = "2")]
     pub dim_param: String,
 }
+
+/// Prose in a model is not always UTF-8, and is no reason to refuse it.
+pub(super) fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

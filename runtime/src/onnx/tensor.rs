@@ -4,11 +4,9 @@ use bytes::Bytes;
 use opweave_kernels::{
     self as kernels, DataType, HostData, Result, Shape, bail, ensure, error, trace,
 };
-use prost::Message;
 
 use super::external::ExternalData;
-use super::{proto, text};
-use crate::{Tensor, Value, ValueType};
+use super::proto::{self, text};
 
 const EXTERNAL: i32 = 1;
 
@@ -62,39 +60,6 @@ fn invalid(error: &kernels::Error, name: &str) -> kernels::Error {
     }
 }
 
-/// Parses a serialized `TensorProto`.
-pub(crate) fn decode_tensor(bytes: &[u8]) -> Result<Tensor> {
-    public(&decode(bytes)?)
-}
-
-/// Parses the message that holds a value of this type.
-pub(crate) fn decode_value(bytes: &[u8], value_type: &ValueType) -> Result<Value> {
-    let sequence = |sequence: proto::Sequence| {
-        sequence.tensor_values.iter().map(public).collect::<Result<_>>().map(Value::Sequence)
-    };
-    match value_type {
-        ValueType::Tensor { .. } | ValueType::Unknown => decode_tensor(bytes).map(Value::Tensor),
-        ValueType::Sequence(_) => sequence(decode(bytes)?),
-        ValueType::Optional(_) => match decode(bytes)? {
-            proto::Optional { tensor_value: Some(tensor), .. } => {
-                public(&tensor).map(Value::Tensor)
-            }
-            proto::Optional { sequence_value: Some(values), .. } => sequence(values),
-            proto::Optional { .. } => Ok(Value::None),
-        },
-        ValueType::Map { .. } => bail!(Unsupported, "maps are not supported"),
-    }
-}
-
-fn decode<T: Message + Default>(bytes: &[u8]) -> Result<T> {
-    T::decode(bytes).map_err(|cause| error!(InvalidProtobuf, "not an ONNX value: {cause}"))
-}
-
-fn public(tensor: &proto::Tensor) -> Result<Tensor> {
-    let (shape, data) = contents(tensor, &mut ExternalData::default())?;
-    Tensor::on_host(shape, data.into())
-}
-
 pub(super) fn data_type(number: i32) -> Result<DataType> {
     DataType::try_from(i64::from(number)).map_err(|unknown| error!(Unsupported, "{unknown}"))
 }
@@ -107,7 +72,10 @@ fn shape(dims: &[i64]) -> Result<Shape> {
     dims.iter().map(size).collect()
 }
 
-fn contents(tensor: &proto::Tensor, external: &mut ExternalData) -> Result<(Shape, HostData)> {
+pub(super) fn contents(
+    tensor: &proto::Tensor,
+    external: &mut ExternalData,
+) -> Result<(Shape, HostData)> {
     let (dtype, shape) = (data_type(tensor.data_type)?, shape(&tensor.dims)?);
     ensure!(dtype != DataType::Undefined, InvalidModel, "the element type is undefined");
     if dtype == DataType::String {

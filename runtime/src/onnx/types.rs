@@ -4,7 +4,7 @@ use opweave_kernels::{DataType, Result};
 
 use super::proto;
 use super::tensor::data_type;
-use crate::{Dim, ValueInfo, ValueType};
+use crate::graph::{Dim, ValueInfo, ValueType};
 
 pub(super) fn value_info(info: &proto::ValueInfo) -> Result<ValueInfo> {
     let value_type = value_type(info.value_type.as_ref());

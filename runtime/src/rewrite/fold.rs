@@ -4,8 +4,7 @@ use opweave_kernels::registry::{Attribute, Outcome, Registry};
 use opweave_kernels::trace::{self, Attempt, Trace};
 use opweave_kernels::{Allowance, Tensor, Value};
 
-use crate::Limits;
-use crate::graph::{Bound, Module, Node};
+use crate::graph::{Bound, Limits, Module, Node};
 
 /// Folds nodes until its allowance is spent. What is left is computed in the runs, which can be
 /// cancelled, and which do not keep every result.

@@ -9,9 +9,9 @@ use crate::graph::{Node, ValueId};
 
 /// The small constants seen so far.
 #[derive(Default)]
-pub(super) struct Constants(FxHashMap<(DataType, Shape, Vec<i64>), ValueId>);
+pub(super) struct EqualConstants(FxHashMap<(DataType, Shape, Vec<i64>), ValueId>);
 
-impl Constants {
+impl EqualConstants {
     const MAX_ELEMENTS: usize = 8;
 
     /// The first value seen that equals `value`, whose contents are `tensor`.
@@ -30,9 +30,9 @@ impl Constants {
 
 /// The positions of a graph's nodes, by a hash of their operator and inputs.
 #[derive(Default)]
-pub(super) struct Twins(FxHashMap<u64, Vec<usize>>);
+pub(super) struct EqualNodes(FxHashMap<u64, Vec<usize>>);
 
-impl Twins {
+impl EqualNodes {
     /// Keeps the search short when many nodes differ only in their attributes.
     const MAX_CANDIDATES: usize = 16;
 
@@ -44,10 +44,10 @@ impl Twins {
     pub fn find<'a>(&self, node: &Node, nodes: &'a [Node]) -> Option<&'a Node> {
         let wanted = |node: &Node| node.outputs.iter().map(Option::is_some).collect::<Vec<_>>();
         let candidates = self.0.get(&Self::key(node))?.iter().rev().take(Self::MAX_CANDIDATES);
-        candidates.map(|&position| &nodes[position]).find(|twin| {
-            (&twin.operator, &twin.inputs, &twin.attributes)
+        candidates.map(|&position| &nodes[position]).find(|other| {
+            (&other.operator, &other.inputs, &other.attributes)
                 == (&node.operator, &node.inputs, &node.attributes)
-                && wanted(twin) == wanted(node)
+                && wanted(other) == wanted(node)
         })
     }
 

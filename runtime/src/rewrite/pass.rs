@@ -1,62 +1,32 @@
-//! Simplifies graphs once, at load, for inputs of any shape that the model admits.
-//!
-//! Nodes are taken in order. Each is folded into constants, merged with an equal one, replaced by
-//! what a rule makes of it, or kept. What no output depends on is dropped at the end.
-
-mod absorb;
-mod attention;
-mod batch_norm;
-mod facts;
-mod fold;
-mod gelu;
-mod heads;
-mod merge;
-mod normalize;
-mod pattern;
-mod projections;
-mod reshape;
-mod rotary;
-mod softmax;
-mod swiglu;
+//! Takes the nodes of a module in order, and keeps, folds, merges or replaces each.
 
 use std::collections::BTreeMap;
 
 use opweave_kernels::registry::Registry;
 use rustc_hash::FxHashMap;
 
-use self::facts::{Fact, Facts};
-use self::fold::Folder;
-use self::merge::{Constants, Twins};
-use self::pattern::{Patch, View};
-use crate::graph::{Module, Node, ValueId};
-use crate::{Limits, Model};
-
-/// A rule looks back from the last node of its pattern, and gives what replaces that node.
-/// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&View, &Node) -> Option<Patch>; 11] = [
-    normalize::mean_square,
-    normalize::rule,
-    softmax::rule,
-    attention::rule,
-    heads::rule,
-    rotary::rule,
-    swiglu::rule,
-    batch_norm::rule,
-    gelu::rule,
-    reshape::rule,
-    absorb::rule,
-];
+use super::facts::{Fact, Facts};
+use super::fold::Folder;
+use super::merge::{EqualConstants, EqualNodes};
+use super::pattern::Upstream;
+use super::{projections, prune, rules};
+use crate::graph::{Definition, Limits, Module, Node, ValueId};
 
 /// Rewrites `module`, which is that of `model`.
-pub(crate) fn optimize(module: &mut Module, model: &Model, registry: &Registry, limits: &Limits) {
+pub(crate) fn optimize(
+    module: &mut Module,
+    model: &Definition,
+    registry: &Registry,
+    limits: &Limits,
+) {
     // An input that has a default is left out, since nothing checks the default.
     let mut facts = Facts::default();
-    let inputs = model.0.input_values.iter().zip(model.inputs());
+    let inputs = model.input_values.iter().zip(model.required_inputs());
     inputs.for_each(|(&value, input)| facts.add_input(value, input));
     let folder = Folder::new(module, registry, limits);
     let (aliases, constants) = Default::default();
     Rewriter { module, folder, aliases, constants, facts }.rewrite(0);
-    drop_unused(module, 0, &mut vec![false; module.value_count()]);
+    prune::drop_unused(module);
     (0..module.graphs.len()).for_each(|id| projections::join(module, id));
     tracing::debug!("rewrites leave these nodes: {:?}", count_operators(module));
 }
@@ -72,7 +42,7 @@ struct Rewriter<'a> {
     folder: Folder<'a>,
     /// Values that turned out to be others.
     aliases: FxHashMap<ValueId, ValueId>,
-    constants: Constants,
+    constants: EqualConstants,
     facts: Facts,
 }
 
@@ -81,7 +51,7 @@ struct Rewriter<'a> {
 struct Kept {
     nodes: Vec<Node>,
     producers: FxHashMap<ValueId, usize>,
-    twins: Twins,
+    equals: EqualNodes,
     /// The first value that holds each list of sizes.
     lists: FxHashMap<Fact, ValueId>,
 }
@@ -115,28 +85,28 @@ impl Rewriter<'_> {
             if self.folder.fold(self.module, &node) {
                 return;
             }
-            if let Some(twin) = kept.twins.find(&node, &kept.nodes) {
-                return self.alias(&node.outputs, &twin.outputs);
+            if let Some(equal) = kept.equals.find(&node, &kept.nodes) {
+                return self.alias(&node.outputs, &equal.outputs);
             }
         }
         self.facts.add_outputs(&node);
         if self.follows_from_facts(&node, kept) {
             return;
         }
-        let view = View {
+        let upstream = Upstream {
             module: self.module,
             facts: &self.facts,
             nodes: &kept.nodes,
             producers: &kept.producers,
         };
-        if let Some(patch) = RULES.iter().find_map(|rule| rule(&view, &node)) {
-            let nodes = patch.into_nodes(&node, self.module);
+        if let Some(replacement) = rules::apply(&upstream, &node) {
+            let nodes = replacement.into_nodes(&node, self.module);
             return nodes.into_iter().for_each(|node| self.take(node, kept));
         }
 
         let position = kept.nodes.len();
         kept.producers.extend(node.outputs.iter().flatten().map(|&output| (output, position)));
-        kept.twins.add(&node, position);
+        kept.equals.add(&node, position);
         kept.nodes.push(node);
     }
 
@@ -173,20 +143,4 @@ fn is_repeatable(node: &Node) -> bool {
     let is_random =
         name.starts_with("Random") || ["Bernoulli", "Multinomial", "Dropout"].contains(&name);
     !is_random && node.subgraphs().next().is_none()
-}
-
-fn drop_unused(module: &mut Module, id: usize, used: &mut [bool]) {
-    let mut graph = std::mem::take(&mut module.graphs[id]);
-    graph.outputs.iter().for_each(|output| used[output.index()] = true);
-    graph.nodes.reverse();
-    graph.nodes.retain(|node| {
-        let is_needed = node.outputs.iter().flatten().any(|output| used[output.index()]);
-        if is_needed {
-            node.inputs.iter().flatten().for_each(|input| used[input.index()] = true);
-            node.subgraphs().for_each(|inner| drop_unused(module, inner, used));
-        }
-        is_needed
-    });
-    graph.nodes.reverse();
-    module.graphs[id] = graph;
 }

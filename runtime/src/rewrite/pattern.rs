@@ -1,21 +1,20 @@
-//! What rules match patterns with, and what they answer with.
+//! What rules match patterns with.
 
-use opweave_kernels::registry::Attribute;
-use opweave_kernels::{DataType, Scalar, Tensor, trace};
+use opweave_kernels::{DataType, Scalar, trace};
 use rustc_hash::FxHashMap;
 
 use super::facts::{Facts, Size};
-use crate::graph::{Module, Node, Operator, ValueId};
+use crate::graph::{Module, Node, ValueId};
 
 /// The part of a graph that comes before the node being matched.
-pub(super) struct View<'a> {
+pub(super) struct Upstream<'a> {
     pub module: &'a Module,
     pub facts: &'a Facts,
     pub nodes: &'a [Node],
     pub producers: &'a FxHashMap<ValueId, usize>,
 }
 
-impl<'a> View<'a> {
+impl<'a> Upstream<'a> {
     pub fn producer(&self, value: ValueId) -> Option<&'a Node> {
         Some(&self.nodes[*self.producers.get(&value)?])
     }
@@ -60,7 +59,7 @@ impl<'a> View<'a> {
     /// The sizes that a Reshape asks for, with those that it copies from its input filled in.
     pub fn target(&self, reshape: &Node) -> Option<Vec<Size>> {
         let [x, target] = operands(reshape)?;
-        let zero_copies = integer(reshape, "allowzero").unwrap_or(0) == 0;
+        let zero_copies = reshape.integer("allowzero").unwrap_or(0) == 0;
         let fill = |(axis, size): (usize, &Size)| match size {
             Size::Fixed(0) if zero_copies => self.facts.shape(x)?.get(axis).cloned(),
             _ => Some(size.clone()),
@@ -85,100 +84,4 @@ pub(super) fn operands(node: &Node) -> Option<[ValueId; 2]> {
 /// Both orders of the operands of a commutative node.
 pub(super) fn either_way([a, b]: [ValueId; 2]) -> impl Iterator<Item = [ValueId; 2]> {
     [[a, b], [b, a]].into_iter()
-}
-
-pub(super) fn integer(node: &Node, name: &str) -> Option<i64> {
-    match node.attribute(name)? {
-        Attribute::Int(value) => Some(*value),
-        _ => None,
-    }
-}
-
-/// The operator of a kernel in the domain `opweave`.
-pub(super) fn fused_operator(name: &str) -> Operator {
-    Operator { domain: "opweave".into(), name: name.into(), opset: 1 }
-}
-
-/// An input of a node in a patch.
-pub(super) enum Operand {
-    Value(Option<ValueId>),
-    Constant(Box<Tensor>),
-    /// The output of the patch's node before this one.
-    Previous,
-}
-
-/// A chain of nodes, the last of which takes over the output of the node that was matched.
-#[derive(Default)]
-pub(super) struct Patch(Vec<(Node, Vec<Operand>)>);
-
-impl Patch {
-    /// One kernel of the domain `opweave`.
-    pub fn fused<const N: usize>(
-        name: &str,
-        inputs: &[Option<ValueId>],
-        attributes: [(&str, Attribute); N],
-    ) -> Self {
-        Self::default().then_fused(name, inputs.iter().copied().map(Operand::Value), attributes)
-    }
-
-    /// Appends a kernel of the domain `opweave`.
-    pub fn then_fused<'a>(
-        mut self,
-        name: &str,
-        inputs: impl IntoIterator<Item = Operand>,
-        attributes: impl IntoIterator<Item = (&'a str, Attribute)>,
-    ) -> Self {
-        let mut node = Node::new("", fused_operator(name));
-        node.attributes.extend(attributes.into_iter().map(|(name, value)| (name.into(), value)));
-        self.0.push((node, inputs.into_iter().collect()));
-        self
-    }
-
-    /// One standard operator, with one input and one attribute.
-    pub fn standard(name: &str, input: ValueId, (key, value): (&str, Attribute)) -> Self {
-        let mut patch = Self::default().then(name, [Operand::Value(Some(input))]);
-        patch.0[0].0.attributes.push((key.into(), value));
-        patch
-    }
-
-    /// `node` with one more input.
-    pub fn extended(node: &Node, input: ValueId) -> Self {
-        let inputs = node.inputs.iter().copied().chain([Some(input)]).map(Operand::Value);
-        let bare =
-            Node { attributes: node.attributes.clone(), ..Node::new("", node.operator.clone()) };
-        Self(vec![(bare, inputs.collect())])
-    }
-
-    /// Appends a standard operator without attributes.
-    pub fn then<const N: usize>(mut self, name: &str, inputs: [Operand; N]) -> Self {
-        self.0.push((Node::new("", Operator::standard(name, 14)), inputs.into()));
-        self
-    }
-
-    /// Appends a Cast of the result so far.
-    pub fn then_cast(mut self, dtype: DataType) -> Self {
-        let mut node = Node::new("", Operator::standard("Cast", 14));
-        node.attributes.push(("to".into(), Attribute::Int(dtype.number().into())));
-        self.0.push((node, vec![Operand::Previous]));
-        self
-    }
-
-    pub fn into_nodes(self, matched: &Node, module: &mut Module) -> Vec<Node> {
-        let (mut nodes, mut previous) = (Vec::new(), None);
-        for (mut node, operands) in self.0 {
-            node.name.clone_from(&matched.name);
-            node.inputs.extend(operands.into_iter().map(|operand| match operand {
-                Operand::Value(value) => value,
-                Operand::Constant(tensor) => Some(module.add_constant(*tensor)),
-                Operand::Previous => previous,
-            }));
-            previous = Some(module.add_value());
-            node.outputs.push(previous);
-            nodes.push(node);
-        }
-        if let Some(last) = nodes.last_mut() {
-            last.outputs.clone_from(&matched.outputs);
-        }
-        nodes
-    }
 }

@@ -4,8 +4,8 @@ use opweave_kernels::registry::Attribute;
 use opweave_kernels::{DataType, HostData, Tensor, trace};
 use rustc_hash::FxHashMap;
 
-use super::pattern::{either_way, fused_operator, integer, operands};
-use crate::graph::{Graph, Module, Node, ValueId};
+use super::pattern::{either_way, operands};
+use crate::graph::{Graph, Module, Node, Operator, ValueId};
 
 /// Of two projections, one usually feeds an activation, which would no longer fuse into it.
 /// Two that meet in a gate are joined all the same.
@@ -65,7 +65,7 @@ pub(super) fn join(module: &mut Module, id: usize) {
 /// The node that does the work of `group`, as yet without outputs.
 fn joint_node(module: &mut Module, kind: &Kind, group: &[Projection]) -> Option<Node> {
     let name = if kind.blocks.is_some() { "JointBlockProjection" } else { "JointProjection" };
-    let mut joint = Node::new("", fused_operator(name));
+    let mut joint = Node::new("", Operator::fused(name));
     joint.inputs.push(Some(kind.input));
     let is_biased = group.iter().any(|projection| projection.bias.is_some());
     for projection in group {
@@ -122,13 +122,12 @@ fn find_groups(module: &Module, graph: &Graph) -> FxHashMap<Kind, Vec<Projection
 /// The projection that `node` is on its own.
 fn product(module: &Module, node: &Node, position: usize) -> Option<(Kind, Projection)> {
     let [input, matrix] = operands(node).filter(|_| matches!(node.outputs[..], [Some(_)]))?;
-    let is_quantized =
-        node.operator.name == "MatMulNBits" && node.operator.domain == "com.microsoft";
+    let is_quantized = node.name_in("com.microsoft") == Some("MatMulNBits");
     let (columns, typical, blocks, bias) = if is_quantized {
         let is_plain =
-            node.input(4).is_none() && integer(node, "weight_prepacked").unwrap_or(0) == 0;
-        let columns = usize::try_from(integer(node, "N")?).ok().filter(|_| is_plain)?;
-        let format = BLOCK_FORMAT.map(|name| integer(node, name));
+            node.input(4).is_none() && node.integer("weight_prepacked").unwrap_or(0) == 0;
+        let columns = usize::try_from(node.integer("N")?).ok().filter(|_| is_plain)?;
+        let format = BLOCK_FORMAT.map(|name| node.integer(name));
         (columns, node.input(2)?, Some((format, node.input(3).is_some())), node.input(5))
     } else {
         let [_, columns] = module.constant(matrix).filter(|_| node.is("MatMul"))?.shape()[..]

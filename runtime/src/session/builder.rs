@@ -1,10 +1,9 @@
 //! Sets a session up.
 
 use opweave_kernels::registry::Registry;
-use opweave_kernels::{Kernel, Result, ensure};
+use opweave_kernels::{Kernel, Result};
 
 use super::{Session, compile};
-use crate::graph::Bound;
 use crate::{Device, Limits, Model};
 
 /// The settings of a [`Session`].
@@ -84,21 +83,9 @@ impl SessionBuilder {
     /// Like [`build`](Self::build), for a browser or an async program.
     pub async fn build_async(self, model: Model) -> Result<Session> {
         let registry = Registry::new(&self.kernels);
-        let missing: Vec<_> =
-            model.missing_from(&registry).iter().map(ToString::to_string).collect();
-        let plural = if missing.len() == 1 { "" } else { "s" };
-        ensure!(
-            missing.is_empty(),
-            Unsupported,
-            "unsupported operator{plural}: {}",
-            missing.join(", ")
-        );
-        // Rewrites may then rely on every node being well-formed.
-        let module = &model.0.module;
-        module.nodes().try_for_each(|node| Bound::new(node, &registry).map(drop))?;
-
         let limits = self.limits.unwrap_or(model.0.limits);
         let program = compile(&model, model.inputs().len(), &registry, self.optimizes, &limits)?;
+        let module = &model.0.module;
         let defaults =
             model.0.input_values.iter().map(|&input| module.constant(input).cloned()).collect();
         let device = match self.device {

@@ -2,8 +2,11 @@
 
 use opweave_kernels::{Result, Shape, bail, ensure};
 
-use crate::tensor::Storage;
-use crate::{Device, Dim, Model, Tensor, Value, ValueInfo, ValueType};
+use crate::gpu::Device;
+use crate::graph::{Dim, ValueInfo, ValueType};
+use crate::model::Model;
+use crate::tensor::{Storage, Tensor};
+use crate::value::Value;
 
 /// The inputs in the model's order. `None` is an input that keeps its default.
 pub(super) fn arrange(
@@ -13,10 +16,9 @@ pub(super) fn arrange(
 ) -> Result<Vec<Option<Value>>> {
     let declared = &model.0.inputs;
     let mut inputs = vec![None; declared.len()];
-    let mut finder = Finder::new(declared);
     for (name, value) in given {
         let (name, value) = (name.as_ref(), value.into());
-        let Some(position) = finder.position(name) else {
+        let Some(position) = declared.position(name) else {
             bail!(
                 InvalidInput,
                 "the model has no input {name:?}; its inputs are {:?}",
@@ -44,26 +46,6 @@ pub(super) fn arrange(
     let plural = if missing.len() == 1 { "" } else { "s" };
     ensure!(missing.is_empty(), InvalidInput, "missing input{plural} {}", missing.join(", "));
     Ok(inputs)
-}
-
-/// Finds values by name. A language model has a hundred, which callers list in the model's order.
-pub(super) struct Finder<'a> {
-    values: &'a [ValueInfo],
-    /// Where the next search starts.
-    next: usize,
-}
-
-impl<'a> Finder<'a> {
-    pub fn new(values: &'a [ValueInfo]) -> Self {
-        Self { values, next: 0 }
-    }
-
-    pub fn position(&mut self, name: &str) -> Option<usize> {
-        let mut positions = (self.next..self.values.len()).chain(0..self.next);
-        let position = positions.find(|&position| self.values[position].name() == name)?;
-        self.next = position + 1;
-        Some(position)
-    }
 }
 
 pub(super) fn names(values: &[ValueInfo]) -> Vec<&str> {

@@ -18,7 +18,7 @@ pub use self::outputs::Outputs;
 pub use self::report::StepReport;
 use crate::gpu::Wait;
 use crate::plan::{Program, Request, Runner};
-use crate::{Device, Limits, Model, Value, ValueInfo, rewrite};
+use crate::{Device, Limits, Model, Value, ValueInfo};
 
 /// A model that is ready to run on a device.
 ///
@@ -130,7 +130,7 @@ impl Session {
     ) -> Result<Vec<StepReport>> {
         let inputs = feed::arrange(&self.model, &self.device, inputs)?;
         let options = RunOptions::new();
-        let outputs = options.select(self.outputs())?;
+        let outputs = options.select(&self.model)?;
         let request = self.request(&inputs, &outputs, &options, Wait::Block)?;
         let request = Request { is_timed, ..request };
         pollster::block_on(self.runner.lock_blocking().explain(&request))
@@ -142,11 +142,10 @@ impl Session {
         options: &RunOptions,
         wait: Wait,
     ) -> Result<Outputs> {
-        let outputs = options.select(self.outputs())?;
+        let outputs = options.select(&self.model)?;
         let request = self.request(&inputs, &outputs, options, wait)?;
         let values = self.runner.lock().await.run(&request).await?;
-        let names = outputs.iter().map(|&(position, _)| self.outputs()[position].name().to_owned());
-        Ok(Outputs(names.zip(values).collect()))
+        Ok(Outputs::new(&self.model, outputs.iter().map(|&(position, _)| position).zip(values)))
     }
 
     fn request<'a>(
@@ -189,13 +188,7 @@ pub(crate) fn compile(
     optimizes: bool,
     limits: &Limits,
 ) -> Result<Program> {
-    let mut module = model.0.module.clone();
-    let inputs = &model.0.input_values[..input_count];
-    inputs.iter().for_each(|&input| module.set_constant(input, None));
-    module.graphs[0].inputs = inputs.to_vec();
-    if optimizes {
-        rewrite::optimize(&mut module, model, registry, limits);
-    }
+    let module = model.prepare(input_count, registry, optimizes, limits)?;
     Program::new(&module, registry, *limits)
 }
 

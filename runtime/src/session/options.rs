@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use opweave_kernels::{Result, error};
 
-use super::feed::{Finder, names};
-use crate::ValueInfo;
+use super::feed::names;
+use crate::model::Model;
 use crate::plan::Interrupt;
 
 /// The settings of one run. By default it gives every output, in host memory.
@@ -66,10 +66,10 @@ impl RunOptions {
     }
 
     /// The position of each wanted output, and whether it stays on the device.
-    pub(super) fn select(&self, declared: &[ValueInfo]) -> Result<Vec<(usize, bool)>> {
-        let mut finder = Finder::new(declared);
-        let mut find = |name: &String| {
-            finder.position(name).ok_or_else(|| {
+    pub(super) fn select(&self, model: &Model) -> Result<Vec<(usize, bool)>> {
+        let declared = &model.0.outputs;
+        let find = |name: &String| {
+            declared.position(name).ok_or_else(|| {
                 error!(
                     InvalidInput,
                     "the model has no output {name:?}; its outputs are {:?}",
@@ -77,11 +77,14 @@ impl RunOptions {
                 )
             })
         };
-        let on_device: Vec<_> = self.on_device.iter().map(&mut find).collect::<Result<_>>()?;
-        let wanted: Vec<_> = match &self.outputs {
-            Some(names) => names.iter().map(find).collect::<Result<_>>()?,
-            None => (0..declared.len()).collect(),
-        };
-        Ok(wanted.into_iter().map(|position| (position, on_device.contains(&position))).collect())
+        let mut stays = vec![false; declared.len()];
+        for name in &self.on_device {
+            stays[find(name)?] = true;
+        }
+        let wanted = |name| find(name).map(|position| (position, stays[position]));
+        match &self.outputs {
+            Some(names) => names.iter().map(wanted).collect(),
+            None => Ok(stays.into_iter().enumerate().collect()),
+        }
     }
 }

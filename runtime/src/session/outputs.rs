@@ -1,14 +1,36 @@
 //! What a run gives back.
 
+use std::fmt;
+use std::sync::Arc;
+
 use opweave_kernels::{Result, bail, error};
 
-use crate::{Tensor, Value};
+use crate::graph::Declared;
+use crate::model::Model;
+use crate::tensor::Tensor;
+use crate::value::Value;
 
 /// The outputs of a run by name, in the order of the model or of [`RunOptions::outputs`](crate::RunOptions::outputs).
-#[derive(Clone, Debug)]
-pub struct Outputs(pub(super) Vec<(String, Value)>);
+#[derive(Clone)]
+pub struct Outputs {
+    declared: Arc<Declared>,
+    /// Each with its position among the declared outputs.
+    values: Vec<(usize, Value)>,
+    /// For each declared output, its place in `values`.
+    places: Vec<Option<usize>>,
+}
 
 impl Outputs {
+    /// Each of `values` comes with its position among the outputs of `model`.
+    pub(super) fn new(model: &Model, values: impl Iterator<Item = (usize, Value)>) -> Self {
+        let (declared, values) = (model.0.outputs.clone(), values.collect::<Vec<_>>());
+        let mut places = vec![None; declared.len()];
+        for (place, &(position, _)) in values.iter().enumerate() {
+            places[position].get_or_insert(place);
+        }
+        Self { declared, values, places }
+    }
+
     /// The output `name`, which must be a tensor.
     pub fn tensor(&self, name: &str) -> Result<&Tensor> {
         let Some(value) = self.get(name) else {
@@ -20,22 +42,23 @@ impl Outputs {
 
     /// The output `name`, if the run has it.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.iter().find(|&(own, _)| own == name).map(|(_, value)| value)
+        let place = self.places[self.declared.position(name)?]?;
+        Some(&self.values[place].1)
     }
 
     /// Each output with its name.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value))
+        self.values.iter().map(|(position, value)| (self.declared[*position].name(), value))
     }
 
     /// The number of outputs.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.values.len()
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.values.is_empty()
     }
 }
 
@@ -44,6 +67,13 @@ impl IntoIterator for Outputs {
     type IntoIter = std::vec::IntoIter<Self::Item>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        let named = |(position, value): (usize, _)| (self.declared[position].name().into(), value);
+        self.values.into_iter().map(named).collect::<Vec<_>>().into_iter()
+    }
+}
+
+impl fmt::Debug for Outputs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
     }
 }

@@ -5,12 +5,11 @@ use opweave_kernels::registry::Attribute;
 
 use super::Facts;
 use crate::graph::Node;
-use crate::rewrite::pattern::integer;
 
 pub(super) fn infer(facts: &Facts, node: &Node) -> Option<DataType> {
     let of = |position| facts.dtype(node.input(position)?);
     match node.operator.name.as_str() {
-        "Cast" => DataType::try_from(integer(node, "to")?).ok(),
+        "Cast" => DataType::try_from(node.integer("to")?).ok(),
         "Shape" => Some(DataType::Int64),
         "ConstantOfShape" => match node.attribute("value")? {
             Attribute::Tensor(value) => Some(value.dtype()),

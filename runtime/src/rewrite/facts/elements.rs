@@ -2,7 +2,6 @@
 
 use super::{Facts, Size, place, span};
 use crate::graph::{Node, ValueId};
-use crate::rewrite::pattern::integer;
 
 /// The elements of `output`, given that it is a scalar or a vector.
 pub(super) fn infer(facts: &Facts, node: &Node, output: ValueId) -> Option<Vec<Size>> {
@@ -17,7 +16,7 @@ pub(super) fn infer(facts: &Facts, node: &Node, output: ValueId) -> Option<Vec<S
     };
     match node.operator.name.as_str() {
         "Shape" => {
-            let (start, end) = (integer(node, "start"), integer(node, "end"));
+            let (start, end) = (node.integer("start"), node.integer("end"));
             Some(between(facts.shape(node.input(0)?)?, start.unwrap_or(0), end.unwrap_or(i64::MAX)))
         }
         "Reshape" | "Squeeze" | "Unsqueeze" => Some(of(0)?.to_vec()),

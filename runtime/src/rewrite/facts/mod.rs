@@ -13,8 +13,7 @@ use opweave_kernels::{DataType, Tensor, trace};
 use rustc_hash::FxHashMap;
 
 pub(super) use self::size::Size;
-use crate::graph::{Node, ValueId};
-use crate::{Dim, ValueInfo};
+use crate::graph::{Dim, Node, STANDARD_DOMAIN, ValueId, ValueInfo};
 
 /// The most axes, and the most elements, that are followed.
 const MAX_LENGTH: usize = 8;
@@ -85,7 +84,7 @@ impl Facts {
             let Some(output) = output.filter(|output| !self.0.contains_key(output)) else {
                 continue;
             };
-            if node.operator.domain == "ai.onnx" && (position == 0 || node.is("Split")) {
+            if node.name_in(STANDARD_DOMAIN).is_some() && (position == 0 || node.is("Split")) {
                 let shape = shape::infer(self, node, position).and_then(|it| named(output, it));
                 let elements = elements::infer(self, node, output).filter(|elements| {
                     let count = [Size::Fixed(elements.len() as i64)];

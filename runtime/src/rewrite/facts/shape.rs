@@ -4,7 +4,6 @@ use opweave_kernels::registry::Attribute;
 
 use super::{Facts, MAX_LENGTH, Size, place, span};
 use crate::graph::{Node, ValueId};
-use crate::rewrite::pattern::integer;
 
 /// A shape whose rank is known.
 type Sizes = Vec<Option<Size>>;
@@ -12,7 +11,7 @@ type Sizes = Vec<Option<Size>>;
 /// The shape of the output at `position`.
 pub(super) fn infer(facts: &Facts, node: &Node, position: usize) -> Option<Sizes> {
     let of = |position| facts.shape(node.input(position)?).map(known);
-    let axis = |rank| place(integer(node, "axis").unwrap_or(0), rank);
+    let axis = |rank| place(node.integer("axis").unwrap_or(0), rank);
     match node.operator.name.as_str() {
         "Cast" | "CastLike" | "Abs" | "Neg" | "Not" | "Sqrt" | "Reciprocal" | "IsNaN" => of(0),
         "Sin" | "Cos" | "Erf" | "Tanh" | "Sigmoid" | "Relu" | "Gelu" | "Softmax" => of(0),
@@ -34,7 +33,7 @@ pub(super) fn infer(facts: &Facts, node: &Node, position: usize) -> Option<Sizes
         "Range" => Some(vec![None]),
         "Flatten" => Some(vec![None; 2]),
         "Shape" => {
-            let (start, end) = (integer(node, "start"), integer(node, "end"));
+            let (start, end) = (node.integer("start"), node.integer("end"));
             let span = span(start.unwrap_or(0), end.unwrap_or(i64::MAX), of(0)?.len() as i64);
             Some(vec![Some(Size::Fixed(span.end - span.start))])
         }
@@ -59,7 +58,7 @@ pub(super) fn infer(facts: &Facts, node: &Node, position: usize) -> Option<Sizes
         }
         "Gemm" => {
             let side = |position, flag, axis: usize| {
-                let is_transposed = integer(node, flag).is_some_and(|flag| flag != 0);
+                let is_transposed = node.integer(flag).is_some_and(|flag| flag != 0);
                 of(position)?.get(axis ^ usize::from(is_transposed))?.clone()
             };
             Some(vec![side(0, "transA", 0), side(1, "transB", 1)])
@@ -98,7 +97,7 @@ fn product(a: &[Option<Size>], b: &[Option<Size>]) -> Option<Sizes> {
 
 fn concat(node: &Node, mut operands: Vec<Sizes>) -> Option<Sizes> {
     let (rank, empty) = (operands.first()?.len(), Some(Size::Fixed(0)));
-    let axis = place(integer(node, "axis")?, rank)?;
+    let axis = place(node.integer("axis")?, rank)?;
     // Exporters write an empty operand with any shape, so its other sizes say nothing.
     let is_odd =
         |sizes: &Sizes| sizes.len() != rank || (sizes.contains(&empty) && sizes[axis] != empty);
@@ -114,7 +113,7 @@ fn concat(node: &Node, mut operands: Vec<Sizes>) -> Option<Sizes> {
 
 fn reshape(facts: &Facts, node: &Node) -> Option<Sizes> {
     let input = facts.shape(node.input(0)?);
-    let zero_copies = integer(node, "allowzero").unwrap_or(0) == 0;
+    let zero_copies = node.integer("allowzero").unwrap_or(0) == 0;
     let mut sizes = listed(facts, node.input(1)?)?;
     for (axis, size) in sizes.iter_mut().enumerate().filter(|_| zero_copies) {
         let own = input.and_then(|input| input.get(axis));
@@ -197,7 +196,7 @@ fn change_axes(facts: &Facts, node: &Node, mut sizes: Sizes) -> Option<Sizes> {
     }
     if node.is("Unsqueeze") {
         axes.iter().for_each(|&axis| sizes.insert(axis, Some(Size::Fixed(1))));
-    } else if node.is("ReduceMean") && integer(node, "keepdims") != Some(0) {
+    } else if node.is("ReduceMean") && node.integer("keepdims") != Some(0) {
         axes.iter().for_each(|&axis| sizes[axis] = Some(Size::Fixed(1)));
     } else {
         axes.iter().rev().for_each(|&axis| drop(sizes.remove(axis)));

@@ -3,21 +3,22 @@
 use opweave_kernels::registry::Attribute;
 use opweave_kernels::{DataType, Shape, Tensor, trace};
 
-use super::pattern::{Operand, Patch, View, integer};
 use crate::graph::Node;
+use crate::rewrite::pattern::Upstream;
+use crate::rewrite::replacement::{Operand, Replacement};
 
-pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
-    let is_inference = node.outputs.len() == 1 && integer(node, "training_mode").unwrap_or(0) == 0;
+pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
+    let is_inference = node.outputs.len() == 1 && node.integer("training_mode").unwrap_or(0) == 0;
     let x = node.input(0).filter(|_| node.is("BatchNormalization") && is_inference)?;
 
     // The convolution's weights tell the rank and type, which the new constants must have.
-    let weights = view.module.constant(view.made_by(x, "Conv")?.input(1)?)?;
+    let weights = graph.module.constant(graph.made_by(x, "Conv")?.input(1)?)?;
     let is_plain = weights.dtype() == DataType::Float32 && weights.rank() > 2;
     let channels = *weights.shape().first().filter(|_| is_plain)?;
     let parameter = |position| {
         let value = node.input(position)?;
-        let is_vector = view.module.constant(value)?.shape()[..] == [channels];
-        let numbers = view.numbers(value, channels).filter(|_| is_vector)?;
+        let is_vector = graph.module.constant(value)?.shape()[..] == [channels];
+        let numbers = graph.numbers(value, channels).filter(|_| is_vector)?;
         Some(numbers.iter().map(|number| number.to_f64()).collect::<Vec<_>>())
     };
     let [scale, bias, mean, variance] =
@@ -35,6 +36,7 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
     };
     let factor = |channel: usize| scale[channel] / (variance[channel] + epsilon).sqrt();
     let shift = |channel: usize| bias[channel] - mean[channel] * factor(channel);
-    let patch = Patch::default().then("Mul", [Operand::Value(Some(x)), constant(&factor)?]);
-    Some(patch.then("Add", [Operand::Previous, constant(&shift)?]))
+    let replacement =
+        Replacement::default().then("Mul", [Operand::Value(Some(x)), constant(&factor)?]);
+    Some(replacement.then("Add", [Operand::Previous, constant(&shift)?]))
 }

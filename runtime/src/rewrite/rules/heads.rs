@@ -6,39 +6,41 @@
 use opweave_kernels::DataType;
 use opweave_kernels::registry::Attribute;
 
-use super::facts::Size;
-use super::pattern::{Operand, Patch, View, either_way, integer, operands};
 use crate::graph::{Node, ValueId};
+use crate::rewrite::facts::Size;
+use crate::rewrite::pattern::{Upstream, either_way, operands};
+use crate::rewrite::replacement::{Operand, Replacement};
 
-pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
-    let has_four_axes = |value| view.facts.shape(value).is_some_and(|shape| shape.len() == 4);
+pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
+    let has_four_axes = |value| graph.facts.shape(value).is_some_and(|shape| shape.len() == 4);
     let mask = node.input(4);
-    match integer(node, "axis").filter(|_| node.is_fused("ScaledAttention"))? {
+    match node.integer("axis").filter(|_| node.is_fused("ScaledAttention"))? {
         -1 => {}
         3 if mask.is_none_or(has_four_axes) => {}
         _ => return None,
     }
-    let (q, q_factor) = unscaled(view, node.input(0)?, node.input(5))?;
-    let (transposed_k, k_factor) = unscaled(view, node.input(1)?, node.input(6))?;
-    let (k, v) = (untransposed(view, transposed_k)?, node.input(2)?);
-    let scale = node.input(3).map_or(Some(1.0), |scale| factor(view, scale))?;
-    let scale = if integer(node, "divides") == Some(1) { scale.recip() } else { scale };
+    let (q, q_factor) = unscaled(graph, node.input(0)?, node.input(5))?;
+    let (transposed_k, k_factor) = unscaled(graph, node.input(1)?, node.input(6))?;
+    let (k, v) = (untransposed(graph, transposed_k)?, node.input(2)?);
+    let scale = node.input(3).map_or(Some(1.0), |scale| factor(graph, scale))?;
+    let scale = if node.integer("divides") == Some(1) { scale.recip() } else { scale };
     let scale = Some((scale * q_factor * k_factor) as f32).filter(|scale| scale.is_normal())?;
-    let is_float = matches!(view.facts.dtype(q)?, DataType::Float32 | DataType::Float16);
+    let is_float = matches!(graph.facts.dtype(q)?, DataType::Float32 | DataType::Float16);
     if !is_float || ![q, k, v].into_iter().all(has_four_axes) {
         return None;
     }
 
     let mut attributes = vec![("scale", Attribute::Float(scale))];
     attributes.push(("zeroes_nan", node.attribute("zeroes_nan")?.clone()));
-    let (patch, mask) = match mask.and_then(|mask| uncut(view, mask, &view.facts.shape(k)?[2])) {
-        Some((patch, whole, axis)) => {
-            attributes.push(("cut_axis", Attribute::Int(axis)));
-            (patch, whole)
-        }
-        None => (Patch::default(), Operand::Value(mask)),
-    };
-    let (k, v) = match (Repeated::of(view, k), Repeated::of(view, v)) {
+    let (replacement, mask) =
+        match mask.and_then(|mask| uncut(graph, mask, &graph.facts.shape(k)?[2])) {
+            Some((replacement, whole, axis)) => {
+                attributes.push(("cut_axis", Attribute::Int(axis)));
+                (replacement, whole)
+            }
+            None => (Replacement::default(), Operand::Value(mask)),
+        };
+    let (k, v) = match (Repeated::of(graph, k), Repeated::of(graph, v)) {
         (Some(k), Some(v)) if k.allowzero == v.allowzero => (k, v),
         _ => (Repeated::not(k), Repeated::not(v)),
     };
@@ -46,34 +48,34 @@ pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
     let operands = [q, k.original, v.original].map(|operand| Operand::Value(Some(operand)));
     let shapes = [k.expansion, k.target, v.expansion, v.target].map(Operand::Value);
     let inputs = operands.into_iter().chain([mask]).chain(shapes);
-    Some(patch.then_fused("GroupedAttention", inputs, attributes))
+    Some(replacement.then_fused("GroupedAttention", inputs, attributes))
 }
 
 /// A constant that adds no axes to attention's operands.
-fn factor(view: &View, value: ValueId) -> Option<f64> {
-    view.scalar(value).filter(|_| view.module.constant(value).is_some_and(|it| it.rank() <= 4))
+fn factor(graph: &Upstream, value: ValueId) -> Option<f64> {
+    graph.scalar(value).filter(|_| graph.module.constant(value).is_some_and(|it| it.rank() <= 4))
 }
 
 /// The product of `x` and `multiplier`, as a tensor and a number.
-fn unscaled(view: &View, x: ValueId, multiplier: Option<ValueId>) -> Option<(ValueId, f64)> {
+fn unscaled(graph: &Upstream, x: ValueId, multiplier: Option<ValueId>) -> Option<(ValueId, f64)> {
     let Some(multiplier) = multiplier else { return Some((x, 1.0)) };
-    either_way([x, multiplier]).find_map(|[x, multiplier]| Some((x, factor(view, multiplier)?)))
+    either_way([x, multiplier]).find_map(|[x, multiplier]| Some((x, factor(graph, multiplier)?)))
 }
 
 /// The tensor of four axes that `value` is with the last two swapped.
-fn untransposed(view: &View, value: ValueId) -> Option<ValueId> {
+fn untransposed(graph: &Upstream, value: ValueId) -> Option<ValueId> {
     let permuted = |value, order: &[i64]| {
-        let node = view.made_by(value, "Transpose")?;
-        node.input(0).filter(|_| view.facts.list(node, "perm", 1).as_deref() == Some(order))
+        let node = graph.made_by(value, "Transpose")?;
+        node.input(0).filter(|_| graph.facts.list(node, "perm", 1).as_deref() == Some(order))
     };
     // PyTorch's dynamo exporter merges the leading axes for the transposition.
     permuted(value, &[0, 1, 3, 2]).or_else(|| {
-        let outer = view.made_by(value, "Reshape")?;
-        let inner = view.made_by(permuted(outer.input(0)?, &[0, 2, 1])?, "Reshape")?;
+        let outer = graph.made_by(value, "Reshape")?;
+        let inner = graph.made_by(permuted(outer.input(0)?, &[0, 2, 1])?, "Reshape")?;
         let x = inner.input(0)?;
-        let [batch, heads, length, size] = view.facts.shape(x)? else { return None };
-        let fits = view.target(inner)?.get(1..)?.iter().eq([length, size])
-            && view.target(outer)?.iter().eq([batch, heads, size, length]);
+        let [batch, heads, length, size] = graph.facts.shape(x)? else { return None };
+        let fits = graph.target(inner)?.get(1..)?.iter().eq([length, size])
+            && graph.target(outer)?.iter().eq([batch, heads, size, length]);
         fits.then_some(x)
     })
 }
@@ -92,48 +94,48 @@ impl Repeated {
         Self { original, expansion: None, target: None, allowzero: 0 }
     }
 
-    fn of(view: &View, value: ValueId) -> Option<Self> {
-        let reshape = view.made_by(value, "Reshape")?;
+    fn of(graph: &Upstream, value: ValueId) -> Option<Self> {
+        let reshape = graph.made_by(value, "Reshape")?;
         let [expanded, target] = operands(reshape)?;
-        let [unsqueezed, expansion] = view.operands(expanded, "Expand")?;
-        let unsqueeze = view.made_by(unsqueezed, "Unsqueeze")?;
+        let [unsqueezed, expansion] = graph.operands(expanded, "Expand")?;
+        let unsqueeze = graph.made_by(unsqueezed, "Unsqueeze")?;
         let ([2 | -3], [_, _, _, _, _], [batch, groups, members, length, size]) = (
-            &view.facts.list(unsqueeze, "axes", 1)?[..],
-            view.facts.shape(unsqueezed)?,
-            view.facts.shape(expanded)?,
+            &graph.facts.list(unsqueeze, "axes", 1)?[..],
+            graph.facts.shape(unsqueezed)?,
+            graph.facts.shape(expanded)?,
         ) else {
             return None;
         };
         let heads = groups.fixed().zip(members.fixed()).and_then(|(a, b)| a.checked_mul(b));
-        let merges = heads.zip(view.target(reshape)).is_some_and(|(heads, target)| {
+        let merges = heads.zip(graph.target(reshape)).is_some_and(|(heads, target)| {
             target.iter().eq([batch, &Size::Fixed(heads), length, size])
         });
         Some(Self {
             original: unsqueeze.input(0)?,
             expansion: Some(expansion),
             target: (!merges).then_some(target),
-            allowzero: integer(reshape, "allowzero").unwrap_or(0),
+            allowzero: reshape.integer("allowzero").unwrap_or(0),
         })
     }
 }
 
 /// For a mask that is the first `keys` items of another: that other, with the nodes that compute
 /// it, and the axis of the cut. All layers then share one mask.
-fn uncut(view: &View, mask: ValueId, keys: &Size) -> Option<(Patch, Operand, i64)> {
+fn uncut(graph: &Upstream, mask: ValueId, keys: &Size) -> Option<(Replacement, Operand, i64)> {
     let front = |value| {
-        let cut = view.cut(value).filter(|cut| (cut.start, cut.step) == (0, 1))?;
-        view.facts.elements(cut.end)?.iter().eq([keys]).then_some((cut.whole, cut.axis))
+        let cut = graph.cut(value).filter(|cut| (cut.start, cut.step) == (0, 1))?;
+        graph.facts.elements(cut.end)?.iter().eq([keys]).then_some((cut.whole, cut.axis))
     };
-    let Some(choice) = view.made_by(mask, "Where") else {
+    let Some(choice) = graph.made_by(mask, "Where") else {
         let (whole, axis) = front(mask)?;
-        return Some((Patch::default(), Operand::Value(Some(whole)), axis));
+        return Some((Replacement::default(), Operand::Value(Some(whole)), axis));
     };
     let (whole, axis) = front(choice.input(0)?)?;
     let is_single = |side: Option<ValueId>| {
-        let constant = side.and_then(|side| view.module.constant(side));
+        let constant = side.and_then(|side| graph.module.constant(side));
         constant.is_some_and(|it| it.rank() <= 1 && it.shape().elements() == 1)
     };
     let inputs = [Some(whole), choice.input(1), choice.input(2)];
-    let patch = Patch::default().then("Where", inputs.map(Operand::Value));
-    inputs[1..].iter().copied().all(is_single).then_some((patch, Operand::Previous, axis))
+    let replacement = Replacement::default().then("Where", inputs.map(Operand::Value));
+    inputs[1..].iter().copied().all(is_single).then_some((replacement, Operand::Previous, axis))
 }

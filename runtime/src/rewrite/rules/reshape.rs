@@ -6,38 +6,44 @@
 use opweave_kernels::registry::Attribute;
 use opweave_kernels::{Tensor, trace};
 
-use super::facts::Size;
-use super::pattern::{Operand, Patch, View, integer, operands};
 use crate::graph::{Node, ValueId};
+use crate::rewrite::facts::Size;
+use crate::rewrite::pattern::{Upstream, operands};
+use crate::rewrite::replacement::{Operand, Replacement};
 
 const MAX_RANK: usize = 16;
 
-pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
+pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
     let [x, target] =
-        operands(node).filter(|&[_, target]| view.module.constant(target).is_none())?;
+        operands(node).filter(|&[_, target]| graph.module.constant(target).is_none())?;
     let sizes = if node.is("Reshape") {
-        let zero_copies = integer(node, "allowzero").unwrap_or(0) == 0;
-        let spelled_out = || spelled_out_target(view, x, target).filter(|_| zero_copies);
-        reshape_target(view, x, target, zero_copies).or_else(spelled_out)?
+        let zero_copies = node.integer("allowzero").unwrap_or(0) == 0;
+        let spelled_out = || spelled_out_target(graph, x, target).filter(|_| zero_copies);
+        reshape_target(graph, x, target, zero_copies).or_else(spelled_out)?
     } else {
-        node.is("Expand").then(|| expand_target(view, x, target))??
+        node.is("Expand").then(|| expand_target(graph, x, target))??
     };
     let target = trace::as_weight(&Tensor::from_slice([sizes.len()], &sizes).ok()?)?;
     let inputs = [Operand::Value(Some(x)), Operand::Constant(target.into())];
-    Some(Patch::default().then(&node.operator.name, inputs))
+    Some(Replacement::default().then(&node.operator.name, inputs))
 }
 
-fn reshape_target(view: &View, x: ValueId, target: ValueId, zero_copies: bool) -> Option<Vec<i64>> {
-    let own = view.facts.shape(x)?;
+fn reshape_target(
+    graph: &Upstream,
+    x: ValueId,
+    target: ValueId,
+    zero_copies: bool,
+) -> Option<Vec<i64>> {
+    let own = graph.facts.shape(x)?;
     let constant = |(axis, size): (usize, &Size)| match size {
         Size::Fixed(size) => (zero_copies || *size != 0).then_some(*size),
         _ => (own.get(axis) == Some(size)).then_some(0),
     };
-    view.facts.elements(target)?.iter().enumerate().map(constant).collect()
+    graph.facts.elements(target)?.iter().enumerate().map(constant).collect()
 }
 
-fn expand_target(view: &View, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
-    let (own, sizes) = (view.facts.shape(x)?, view.facts.elements(target)?);
+fn expand_target(graph: &Upstream, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
+    let (own, sizes) = (graph.facts.shape(x)?, graph.facts.elements(target)?);
     let constant = |(axis, size): (usize, &Size)| {
         let is_own = || own.iter().rev().nth(sizes.len() - 1 - axis) == Some(size);
         size.fixed().or_else(|| is_own().then_some(1))
@@ -46,14 +52,14 @@ fn expand_target(view: &View, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
 }
 
 /// For an `x` of which not even the rank is known.
-fn spelled_out_target(view: &View, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
-    let concat = view.made_by(target, "Concat")?;
+fn spelled_out_target(graph: &Upstream, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
+    let concat = graph.made_by(target, "Concat")?;
     let mut sizes = Vec::new();
     for &part in &concat.inputs {
         let part = part?;
-        match view.numbers(part, MAX_RANK) {
+        match graph.numbers(part, MAX_RANK) {
             Some(numbers) => sizes.extend(numbers.iter().map(|number| number.to_i64())),
-            None if axis_measured(view, part, x)? == sizes.len() => sizes.push(0),
+            None if axis_measured(graph, part, x)? == sizes.len() => sizes.push(0),
             None => return None,
         }
     }
@@ -61,15 +67,15 @@ fn spelled_out_target(view: &View, x: ValueId, target: ValueId) -> Option<Vec<i6
 }
 
 /// The axis for which `value` is `Unsqueeze(Gather(Shape(x), axis))`.
-fn axis_measured(view: &View, value: ValueId, x: ValueId) -> Option<usize> {
-    let unsqueeze = view.made_by(value, "Unsqueeze")?;
+fn axis_measured(graph: &Upstream, value: ValueId, x: ValueId) -> Option<usize> {
+    let unsqueeze = graph.made_by(value, "Unsqueeze")?;
     let adds_one_axis = match unsqueeze.attribute("axes") {
         Some(Attribute::Ints(axes)) => axes.len() == 1,
-        _ => view.scalar(unsqueeze.input(1)?).is_some(),
+        _ => graph.scalar(unsqueeze.input(1)?).is_some(),
     };
-    let [shape, axis] = view.operands(unsqueeze.input(0)?, "Gather")?;
-    let shape = view.made_by(shape, "Shape").filter(|shape| shape.attributes.is_empty())?;
+    let [shape, axis] = graph.operands(unsqueeze.input(0)?, "Gather")?;
+    let shape = graph.made_by(shape, "Shape").filter(|shape| shape.attributes.is_empty())?;
     let is_plain =
-        adds_one_axis && shape.input(0) == Some(x) && view.module.constant(axis)?.rank() == 0;
-    usize::try_from(view.scalar(axis)? as i64).ok().filter(|_| is_plain)
+        adds_one_axis && shape.input(0) == Some(x) && graph.module.constant(axis)?.rank() == 0;
+    usize::try_from(graph.scalar(axis)? as i64).ok().filter(|_| is_plain)
 }

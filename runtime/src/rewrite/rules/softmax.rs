@@ -5,28 +5,29 @@
 use opweave_kernels::registry::Attribute;
 
 use super::normalize::quotient;
-use super::pattern::{Patch, View, integer};
 use crate::graph::{Node, ValueId};
+use crate::rewrite::pattern::Upstream;
+use crate::rewrite::replacement::Replacement;
 
-pub(super) fn rule(view: &View, node: &Node) -> Option<Patch> {
-    let [powers, sum] = quotient(view, node)?;
-    let exponents = view.made_by(powers, "Exp")?.input(0)?;
-    let (_, axis) = reduction(view, sum, "ReduceSum").filter(|&(of, _)| of == powers)?;
-    let shifted = view
+pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
+    let [powers, sum] = quotient(graph, node)?;
+    let exponents = graph.made_by(powers, "Exp")?.input(0)?;
+    let (_, axis) = reduction(graph, sum, "ReduceSum").filter(|&(of, _)| of == powers)?;
+    let shifted = graph
         .operands(exponents, "Sub")
-        .filter(|&[x, peak]| reduction(view, peak, "ReduceMax") == Some((x, axis)));
+        .filter(|&[x, peak]| reduction(graph, peak, "ReduceMax") == Some((x, axis)));
     let logits = shifted.map_or(exponents, |[x, _]| x);
-    Some(Patch::standard("Softmax", logits, ("axis", Attribute::Int(axis))))
+    Some(Replacement::standard("Softmax", logits, ("axis", Attribute::Int(axis))))
 }
 
 /// The operand and the only axis of a reduction that keeps it, or has it put back.
-fn reduction(view: &View, value: ValueId, operator: &str) -> Option<(ValueId, i64)> {
-    let unsqueeze = view.made_by(value, "Unsqueeze");
-    let node = view.made_by(unsqueeze.map_or(Some(value), |node| node.input(0))?, operator)?;
-    let axes = view.facts.list(node, "axes", 1)?;
-    let keeps_axes = integer(node, "keepdims") != Some(0);
+fn reduction(graph: &Upstream, value: ValueId, operator: &str) -> Option<(ValueId, i64)> {
+    let unsqueeze = graph.made_by(value, "Unsqueeze");
+    let node = graph.made_by(unsqueeze.map_or(Some(value), |node| node.input(0))?, operator)?;
+    let axes = graph.facts.list(node, "axes", 1)?;
+    let keeps_axes = node.integer("keepdims") != Some(0);
     let has_full_rank = match unsqueeze {
-        Some(unsqueeze) => !keeps_axes && view.facts.list(unsqueeze, "axes", 1)? == axes,
+        Some(unsqueeze) => !keeps_axes && graph.facts.list(unsqueeze, "axes", 1)? == axes,
         None => keeps_axes,
     };
     let [axis] = axes[..] else { return None };

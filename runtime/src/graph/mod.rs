@@ -1,0 +1,18 @@
+//! A model as plain data: graphs of nodes over numbered values, and what it says about itself.
+
+mod bind;
+mod definition;
+mod limits;
+mod metadata;
+mod module;
+mod node;
+mod sort;
+mod types;
+
+pub(crate) use self::bind::Bound;
+pub(crate) use self::definition::{Declared, Definition};
+pub use self::limits::Limits;
+pub use self::metadata::Metadata;
+pub(crate) use self::module::{Graph, Module};
+pub(crate) use self::node::{Node, Operator, STANDARD_DOMAIN, ValueId};
+pub use self::types::{Dim, ValueInfo, ValueType};

@@ -1,0 +1,65 @@
+//! Turns the bytes of a model into its definition.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use opweave_kernels::{Allowance, Result};
+use prost::Message;
+
+use super::external::ExternalData;
+use super::opsets::opsets;
+use super::proto::{self, text};
+use super::{file, lower, types};
+use crate::graph::{Declared, Definition, Limits, Metadata};
+
+/// Sparse weights are filled in. All of them share one allowance, which grows with the file.
+const SPARSE_ELEMENTS_PER_BYTE: usize = 16;
+
+/// Parses a model.
+pub(crate) fn load(bytes: Bytes, external: ExternalData, limits: Limits) -> Result<Definition> {
+    let model = proto::Model::decode(bytes.clone());
+    let model = model.map_err(|cause| file::diagnose(&bytes, Some(&cause)))?;
+    let graph = model.graph.as_ref().ok_or_else(|| file::diagnose(&bytes, None))?;
+
+    let opsets = opsets(&model.opset_import)?;
+    let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
+    let module = Allowance::new(limits.host_elements.saturating_add(earned))
+        .pay_for(|| lower::lower(&model, graph, &opsets, external, limits))?;
+
+    let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
+    for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {
+        match module.constant(value) {
+            None => inputs.push((types::value_info(declared)?, value)),
+            // Up to IR version 3 every initializer had to be listed, without being an input.
+            Some(_) if model.ir_version < 4 => {}
+            Some(_) => overridable.push((types::value_info(declared)?, value)),
+        }
+    }
+    let (inputs, input_values) = inputs.into_iter().chain(overridable.clone()).unzip();
+    let outputs = graph.output.iter().map(types::value_info).collect::<Result<_>>()?;
+    Ok(Definition {
+        inputs: Declared::new(inputs),
+        input_values,
+        overridable: overridable.len(),
+        outputs: Arc::new(Declared::new(outputs)),
+        metadata: metadata(&model, graph),
+        opsets,
+        module,
+        limits,
+    })
+}
+
+fn metadata(model: &proto::Model, graph: &proto::Graph) -> Metadata {
+    let property = |entry: &proto::Entry| (text(&entry.key), text(&entry.value));
+    Metadata {
+        producer_name: text(&model.producer_name),
+        producer_version: text(&model.producer_version),
+        graph_name: text(&graph.name),
+        graph_description: text(&graph.doc_string),
+        domain: text(&model.domain),
+        description: text(&model.doc_string),
+        version: model.model_version,
+        ir_version: model.ir_version,
+        properties: model.metadata_props.iter().map(property).collect(),
+    }
+}

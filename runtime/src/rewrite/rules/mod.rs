@@ -1,0 +1,37 @@
+//! The patterns that are recognised, a file for each.
+
+mod absorb;
+mod attention;
+mod batch_norm;
+mod gelu;
+mod heads;
+mod normalize;
+mod reshape;
+mod rotary;
+mod softmax;
+mod swiglu;
+
+use super::pattern::Upstream;
+use super::replacement::Replacement;
+use crate::graph::Node;
+
+/// A rule looks back from the last node of its pattern, and gives what replaces that node.
+/// The nodes before it stay as long as something else uses them.
+const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 11] = [
+    normalize::mean_square,
+    normalize::rule,
+    softmax::rule,
+    attention::rule,
+    heads::rule,
+    rotary::rule,
+    swiglu::rule,
+    batch_norm::rule,
+    gelu::rule,
+    reshape::rule,
+    absorb::rule,
+];
+
+/// What the first rule that matches `node` replaces it with.
+pub(super) fn apply(graph: &Upstream, node: &Node) -> Option<Replacement> {
+    RULES.iter().find_map(|rule| rule(graph, node))
+}
