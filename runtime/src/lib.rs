@@ -30,6 +30,7 @@ extern crate self as opweave;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod browser;
+mod execute;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod generated;
@@ -38,14 +39,13 @@ mod graph;
 #[cfg(feature = "logger")]
 mod log;
 mod model;
-#[cfg(feature = "ndarray")]
-mod ndarray;
 mod onnx;
 mod plan;
 mod rewrite;
 mod session;
 mod tensor;
-mod value;
+#[cfg(feature = "wgpu-31")]
+pub mod wgpu_31;
 
 pub use half::{bf16, f16};
 #[doc(hidden)]
@@ -54,16 +54,13 @@ pub use opweave_kernels::{DataLocation, DataType, Element, LogLevel, Tier};
 pub use opweave_kernels::{Error, ErrorKind, Result, UnknownName};
 pub use opweave_macros::kernel;
 
-#[cfg(feature = "wgpu-31")]
-pub use self::gpu::interop as wgpu_31;
 pub use self::gpu::{Adapter, AdapterKind, Device, DeviceBuilder, Statistics};
 pub use self::graph::{Dim, Limits, Metadata, ValueInfo, ValueType};
 #[cfg(feature = "logger")]
 pub use self::log::log_to_stderr;
 pub use self::model::{Model, UnsupportedOperator};
 pub use self::session::{Outputs, RunOptions, Session, SessionBuilder, StepReport};
-pub use self::tensor::Tensor;
-pub use self::value::Value;
+pub use self::tensor::{Tensor, Value};
 
 /// What a function marked [`#[kernel]`](macro@crate::kernel) is written with.
 ///

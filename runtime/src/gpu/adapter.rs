@@ -32,7 +32,7 @@ pub enum AdapterKind {
 }
 
 impl Adapter {
-    pub(super) fn describe(info: &wgpu::AdapterInfo, matrices: Option<Matrices>) -> Self {
+    pub(crate) fn describe(info: &wgpu::AdapterInfo, matrices: Option<Matrices>) -> Self {
         Self {
             // A browser may keep it from the page.
             name: if info.name.is_empty() { "WebGPU".to_owned() } else { info.name.clone() },
@@ -74,12 +74,12 @@ impl Adapter {
         if self.matrices.is_some() { Tier::Matrix } else { Tier::Native }
     }
 
-    pub(super) fn matrices(&self) -> Option<Matrices> {
+    pub(crate) fn matrices(&self) -> Option<Matrices> {
         self.matrices
     }
 
     /// No graphics interface tells this, so it is a guess from the kind of adapter.
-    pub(super) fn compute_units(&self) -> usize {
+    pub(crate) fn compute_units(&self) -> usize {
         match self.kind {
             AdapterKind::Discrete | AdapterKind::Virtual => 132,
             AdapterKind::Integrated | AdapterKind::Other => 16,
@@ -95,7 +95,7 @@ impl fmt::Display for Adapter {
 }
 
 /// What the tier `matrix` needs of a device.
-pub(super) const MATRIX_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+pub(crate) const MATRIX_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
     .union(wgpu::Features::SHADER_F16)
     .union(wgpu::Features::SUBGROUP);
 
@@ -120,7 +120,7 @@ fn find_matrices(adapter: &wgpu::Adapter) -> Option<Matrices> {
 }
 
 /// Every adapter, the best first.
-pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
+pub(crate) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     descriptor.flags = wgpu::InstanceFlags::empty().with_env();
     let found = offered(&wgpu::Instance::new(descriptor)).await;
@@ -142,7 +142,7 @@ async fn offered(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
 }
 
 /// The adapter at the position `wanted`, else the best whose description contains it, else the best.
-pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
+pub(crate) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
     let mut adapters = enumerate().await;
     if adapters.is_empty() {
         ensure!(

@@ -10,7 +10,7 @@ use wgpu::BufferUsages;
 use super::Gpu;
 use super::device::Counters;
 
-pub(super) const STORAGE: BufferUsages =
+pub(crate) const STORAGE: BufferUsages =
     BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 
 /// A buffer, which is freed with its last clone.
@@ -31,11 +31,11 @@ struct Allocation {
 
 impl Buffer {
     /// The first page, which is all of a buffer that fits a binding.
-    pub(super) fn raw(&self) -> &wgpu::Buffer {
+    pub(crate) fn raw(&self) -> &wgpu::Buffer {
         &self.0.pages[0]
     }
 
-    pub(super) fn pages(&self) -> &[wgpu::Buffer] {
+    pub(crate) fn pages(&self) -> &[wgpu::Buffer] {
         &self.0.pages
     }
 
@@ -49,7 +49,7 @@ impl Buffer {
     }
 
     /// The pages that hold `size` bytes from `offset`, each with its share of them.
-    pub(super) fn spans(
+    pub(crate) fn spans(
         &self,
         offset: u64,
         size: u64,
@@ -63,14 +63,14 @@ impl Buffer {
     }
 
     /// What a shader binds to see at most `size` bytes from `offset`, which lie in one page.
-    pub(super) fn binding(&self, offset: u64, size: u64) -> Option<wgpu::BufferBinding<'_>> {
+    pub(crate) fn binding(&self, offset: u64, size: u64) -> Option<wgpu::BufferBinding<'_>> {
         let (buffer, span) = self.spans(offset, size).next()?;
         let size = wgpu::BufferSize::new((span.end - span.start) & !15);
         Some(wgpu::BufferBinding { buffer, offset: span.start, size })
     }
 
     /// Records a copy of `size` bytes from `offset` to `target`, at `target_offset`.
-    pub(super) fn copy_to(
+    pub(crate) fn copy_to(
         &self,
         encoder: &mut wgpu::CommandEncoder,
         offset: u64,
@@ -88,23 +88,23 @@ impl Buffer {
         }
     }
 
-    pub(super) fn unmap(&self) {
+    pub(crate) fn unmap(&self) {
         self.pages().iter().for_each(wgpu::Buffer::unmap);
     }
 
     /// The wgpu buffer, for the user to keep.
     #[cfg(feature = "wgpu-31")]
-    pub(super) fn export(&self) -> wgpu::Buffer {
+    pub(crate) fn export(&self) -> wgpu::Buffer {
         self.0.is_exported.store(true, Ordering::Release);
         self.raw().clone()
     }
 
     /// Whether nobody could see it being overwritten.
-    pub(super) fn is_unshared(&self) -> bool {
+    pub(crate) fn is_unshared(&self) -> bool {
         Arc::strong_count(&self.0) == 1 && !self.0.is_exported.load(Ordering::Acquire)
     }
 
-    pub(super) fn end(&self) -> &AtomicUsize {
+    pub(crate) fn end(&self) -> &AtomicUsize {
         &self.0.end
     }
 }
@@ -120,7 +120,7 @@ impl Drop for Allocation {
 }
 
 impl Gpu {
-    pub(super) fn create_buffer(&self, size: u64, usage: BufferUsages, mapped: bool) -> Buffer {
+    pub(crate) fn create_buffer(&self, size: u64, usage: BufferUsages, mapped: bool) -> Buffer {
         let holds_tensors = usage
             .intersects(BufferUsages::STORAGE | BufferUsages::MAP_READ | BufferUsages::MAP_WRITE);
         let page_size = if holds_tensors { self.capabilities.binding_size } else { size.max(1) };
@@ -133,7 +133,7 @@ impl Gpu {
         self.adopt((0..size.div_ceil(page_size).max(1)).map(page))
     }
 
-    pub(super) fn adopt(&self, pages: impl IntoIterator<Item = wgpu::Buffer>) -> Buffer {
+    pub(crate) fn adopt(&self, pages: impl IntoIterator<Item = wgpu::Buffer>) -> Buffer {
         let pages: SmallVec<[wgpu::Buffer; 1]> = pages.into_iter().collect();
         let (size, counters) = (pages.iter().map(wgpu::Buffer::size).sum(), self.counters.clone());
         counters.bytes.fetch_add(size, Ordering::Relaxed);

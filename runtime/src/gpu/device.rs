@@ -16,22 +16,22 @@ use super::sync::Poller;
 pub struct Device(Arc<Gpu>);
 
 pub(crate) struct Gpu {
-    pub(super) raw: wgpu::Device,
-    pub(super) queue: wgpu::Queue,
-    pub(super) adapter: Adapter,
+    pub(crate) raw: wgpu::Device,
+    pub(crate) queue: wgpu::Queue,
+    pub(crate) adapter: Adapter,
     pub capabilities: Capabilities,
     /// What the offset of each dispatch's uniforms is a multiple of.
     pub uniform_alignment: usize,
-    pub(super) pipelines: Pipelines,
+    pub(crate) pipelines: Pipelines,
     #[cfg(not(target_family = "wasm"))]
-    pub(super) poller: Poller,
-    pub(super) counters: Arc<Counters>,
+    pub(crate) poller: Poller,
+    pub(crate) counters: Arc<Counters>,
     /// Why the device was lost.
     lost: Arc<OnceLock<String>>,
 }
 
 #[derive(Default)]
-pub(super) struct Counters {
+pub(crate) struct Counters {
     pub pipelines: AtomicU64,
     pub buffers: AtomicU64,
     pub bind_groups: AtomicU64,
@@ -107,7 +107,7 @@ impl Device {
         &self.0
     }
 
-    pub(super) fn wrap(
+    pub(crate) fn wrap(
         raw: wgpu::Device,
         queue: wgpu::Queue,
         adapter: Adapter,
@@ -155,7 +155,7 @@ impl Gpu {
     }
 
     /// Like [`check_alive`](Self::check_alive), but polls first: only then does wgpu report a loss.
-    pub(super) fn probe(&self) -> Result<()> {
+    pub(crate) fn probe(&self) -> Result<()> {
         drop(self.raw.poll(wgpu::PollType::Poll));
         self.check_alive()
     }

@@ -12,8 +12,8 @@ use super::{Buffer, Gpu};
 /// A compiled shader.
 pub(crate) struct Pipeline {
     /// Unique on its device.
-    pub(super) id: u64,
-    pub(super) raw: wgpu::ComputePipeline,
+    pub(crate) id: u64,
+    pub(crate) raw: wgpu::ComputePipeline,
     layout: wgpu::BindGroupLayout,
     uniform_size: u64,
     /// The bindings that each storage buffer takes.
@@ -21,7 +21,7 @@ pub(crate) struct Pipeline {
 }
 
 #[derive(Default)]
-pub(super) struct Pipelines(Mutex<FxHashMap<Shader, Arc<Pipeline>>>);
+pub(crate) struct Pipelines(Mutex<FxHashMap<Shader, Arc<Pipeline>>>);
 
 impl Pipelines {
     fn lock(&self) -> MutexGuard<'_, FxHashMap<Shader, Arc<Pipeline>>> {
@@ -138,7 +138,7 @@ impl Gpu {
     }
 
     /// Binds `buffers` for `pipeline`: the uniforms, and then those of its launch.
-    pub(super) fn bind(&self, pipeline: &Pipeline, buffers: &[&Buffer]) -> Result<wgpu::BindGroup> {
+    pub(crate) fn bind(&self, pipeline: &Pipeline, buffers: &[&Buffer]) -> Result<wgpu::BindGroup> {
         let page_size = self.capabilities.binding_size;
         let uniforms = buffers.iter().take(1).map(|it| it.binding(0, pipeline.uniform_size));
         let storage = buffers.iter().skip(1).zip(&pipeline.pages).flat_map(|(buffer, &pages)| {

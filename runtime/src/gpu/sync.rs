@@ -21,12 +21,12 @@ pub(crate) enum Wait {
 /// Outside a browser, wgpu calls back only while some thread polls the device.
 #[cfg(not(target_family = "wasm"))]
 #[derive(Default)]
-pub(super) struct Poller {
+pub(crate) struct Poller {
     requests: std::sync::OnceLock<std::sync::mpsc::Sender<Option<wgpu::SubmissionIndex>>>,
 }
 
 /// A mapping that has been asked for, of each page of a buffer.
-pub(super) struct Mapping(SmallVec<[oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>; 1]>);
+pub(crate) struct Mapping(SmallVec<[oneshot::Receiver<Result<(), wgpu::BufferAsyncError>>; 1]>);
 
 impl Mapping {
     pub fn start(buffer: &Buffer, mode: wgpu::MapMode) -> Self {
@@ -53,7 +53,7 @@ impl Mapping {
 impl Gpu {
     /// Sees to it that the mappings which wait for `submission` finish.
     #[cfg(not(target_family = "wasm"))]
-    pub(super) fn drive(
+    pub(crate) fn drive(
         &self,
         submission: Option<wgpu::SubmissionIndex>,
         wait: Wait,
@@ -95,14 +95,14 @@ impl Gpu {
     }
 
     #[cfg(target_family = "wasm")]
-    pub(super) fn drive(&self, _: Option<wgpu::SubmissionIndex>, _: Wait) -> Result<()> {
+    pub(crate) fn drive(&self, _: Option<wgpu::SubmissionIndex>, _: Wait) -> Result<()> {
         Ok(())
     }
 
     /// Does `work` at once, and gives its result unless wgpu reports an error in it.
     ///
     /// The guards of error scopes are not `Send`, so they are gone before anything is awaited.
-    pub(super) fn guarded<T, F: FnOnce() -> Result<T>>(
+    pub(crate) fn guarded<T, F: FnOnce() -> Result<T>>(
         &self,
         work: F,
     ) -> impl Future<Output = Result<T>> + use<T, F> {
@@ -122,7 +122,7 @@ impl Gpu {
 
     /// Like [`guarded`](Self::guarded), without waiting. Only a browser reports late; there, the
     /// run that uses the result fails instead.
-    pub(super) fn guarded_now<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn guarded_now<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let mut made = None;
         let errors = self.guarded(|| work().map(|result| made = Some(result)));
         if let Poll::Ready(result) = pin!(errors).poll(&mut Context::from_waker(Waker::noop())) {
@@ -134,7 +134,7 @@ impl Gpu {
 
 /// Without a `submission_index`, until all that has been submitted has run.
 #[cfg(not(target_family = "wasm"))]
-pub(super) fn sleep_until(
+pub(crate) fn sleep_until(
     device: &wgpu::Device,
     submission_index: Option<wgpu::SubmissionIndex>,
 ) -> Result<()> {

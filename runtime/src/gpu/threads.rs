@@ -16,7 +16,7 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
 });
 
 /// Does `work`, which must be brief, on every item. The calling thread takes the last.
-pub(super) fn in_parallel<T: Send>(mut items: Vec<T>, work: impl Fn(T) + Sync) {
+pub(crate) fn in_parallel<T: Send>(mut items: Vec<T>, work: impl Fn(T) + Sync) {
     let Some(pool) = (items.len() > 1).then(|| POOL.as_ref()).flatten() else {
         return items.into_iter().for_each(work);
     };
@@ -29,7 +29,7 @@ pub(super) fn in_parallel<T: Send>(mut items: Vec<T>, work: impl Fn(T) + Sync) {
 
 /// The result of brief work on another thread. Dropping it waits for that work, which might
 /// otherwise be inside the driver when the process ends.
-pub(super) struct Pending<T>(mpsc::Receiver<T>);
+pub(crate) struct Pending<T>(mpsc::Receiver<T>);
 
 impl<T: wgpu::WasmNotSend + 'static> Pending<T> {
     pub fn start(work: impl FnOnce() -> T + wgpu::WasmNotSend + 'static) -> Self {
@@ -58,7 +58,7 @@ impl<T> Drop for Pending<T> {
 
 /// Like [`in_parallel`] for work that takes long, and would hold up the runs of other sessions.
 #[cfg(not(target_family = "wasm"))]
-pub(super) fn on_new_threads<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
+pub(crate) fn on_new_threads<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
     use std::sync::Mutex;
     use std::thread;
 

@@ -34,7 +34,7 @@ impl Timer {
     }
 
     /// What the pass that holds only this dispatch writes.
-    pub(super) fn around(&self, dispatch: usize) -> wgpu::ComputePassTimestampWrites<'_> {
+    pub(crate) fn around(&self, dispatch: usize) -> wgpu::ComputePassTimestampWrites<'_> {
         let first = (2 * dispatch % Self::QUERIES_PER_SET) as u32;
         wgpu::ComputePassTimestampWrites {
             query_set: &self.sets[2 * dispatch / Self::QUERIES_PER_SET],
@@ -43,7 +43,7 @@ impl Timer {
         }
     }
 
-    pub(super) fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
+    pub(crate) fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
         for (set, first) in self.sets.iter().zip((0..).step_by(Self::QUERIES_PER_SET)) {
             let count = (self.count - first).min(Self::QUERIES_PER_SET) as u32;
             encoder.resolve_query_set(set, 0..count, self.resolved.raw(), 8 * first as u64);

@@ -11,8 +11,8 @@ use super::sync::Mapping;
 use super::threads::in_parallel;
 use super::{Buffer, Gpu, Wait, padded_size};
 
-pub(super) const UPLOAD: BufferUsages = BufferUsages::MAP_WRITE.union(BufferUsages::COPY_SRC);
-pub(super) const DOWNLOAD: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
+pub(crate) const UPLOAD: BufferUsages = BufferUsages::MAP_WRITE.union(BufferUsages::COPY_SRC);
+pub(crate) const DOWNLOAD: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
 impl Gpu {
     /// A new buffer that holds `data`.
@@ -67,7 +67,7 @@ impl Gpu {
 }
 
 /// Copies `bytes` into a mapped buffer, at an `offset` that is a multiple of 8.
-pub(super) fn write_mapped(buffer: &Buffer, offset: u64, mut bytes: &[u8]) -> Result<()> {
+pub(crate) fn write_mapped(buffer: &Buffer, offset: u64, mut bytes: &[u8]) -> Result<()> {
     for (page, span) in buffer.spans(offset, bytes.len() as u64) {
         let (share, rest) = bytes.split_at((span.end - span.start) as usize);
         write_page(page, span.start, share)?;
@@ -99,7 +99,7 @@ fn part_size(total: usize) -> usize {
 }
 
 /// Copies a tensor out of a mapped buffer.
-pub(super) fn read_mapped(
+pub(crate) fn read_mapped(
     buffer: &Buffer,
     offset: u64,
     dtype: DataType,

@@ -8,14 +8,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::finished::Finished;
 use super::precedent::Precedent;
-use super::request::{Request, free_axes};
 use super::segment::Segment;
 use super::signature::Signature;
 use crate::Value;
-use crate::gpu::Growth;
+use crate::execute::request::{Request, free_axes};
+use crate::execute::workspace::Growth;
 
 /// A run that needs no readback, ready to be replayed.
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub segment: Segment,
     pub outputs: Vec<Finished>,
     /// The buffer of each input tensor, in order.
@@ -38,7 +38,7 @@ impl Plan {
 
 /// In both of its lists, the most recently used is last.
 #[derive(Default)]
-pub(super) struct PlanCache {
+pub(crate) struct PlanCache {
     plans: Vec<(Signature, Arc<Plan>)>,
     precedents: Vec<(Signature, Precedent)>,
     /// Of the last run, if it had a cache to append to.

@@ -16,7 +16,7 @@ pub(crate) enum Finished {
 }
 
 /// Gives the tensors of an output storage of their own.
-pub(super) fn settle(
+pub(crate) fn settle(
     cx: &mut Context,
     value: &Value,
     on_device: bool,
@@ -37,7 +37,7 @@ pub(super) fn settle(
 
 impl Finished {
     /// Of a value that has been [settled](settle).
-    pub(super) fn of(value: &Value, buffers: &[Buffer]) -> Result<Self> {
+    pub(crate) fn of(value: &Value, buffers: &[Buffer]) -> Result<Self> {
         let item = |x: &Tensor| Ok((x.shape().clone(), Stored::of(x, buffers)?));
         Ok(match value {
             Value::None => Self::None,

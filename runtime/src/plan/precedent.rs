@@ -5,12 +5,12 @@ use std::sync::Arc;
 use opweave_kernels::trace::{Draft, Input, Note};
 use opweave_kernels::{Context, Value};
 
-use super::Request;
 use super::cache::Plan;
 use super::finished::Finished;
 use super::recorder::Task;
+use crate::execute::Request;
 
-pub(super) struct Precedent {
+pub(crate) struct Precedent {
     pub plan: Arc<Plan>,
     pub draft: Draft,
     /// One for each entry of the draft's journal.

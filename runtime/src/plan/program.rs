@@ -12,14 +12,14 @@ use crate::{Limits, ValueType};
 
 /// Where a value is found while tracing.
 #[derive(Clone, Copy)]
-pub(super) enum Operand {
+pub(crate) enum Operand {
     Absent,
     Constant(usize),
     Local(usize),
 }
 
 /// A node, ready to be called.
-pub(super) struct Call {
+pub(crate) struct Call {
     pub name: String,
     /// The node as an error message names it.
     pub label: String,
@@ -34,7 +34,7 @@ pub(super) struct Call {
 
 /// A graph.
 #[derive(Default)]
-pub(super) struct Block {
+pub(crate) struct Block {
     pub inputs: Vec<usize>,
     pub outputs: Vec<Operand>,
     pub declared: Vec<ValueType>,
@@ -45,10 +45,10 @@ pub(super) struct Block {
 
 pub(crate) struct Program {
     /// In the order of the module's graphs. Those that nothing calls are empty.
-    pub(super) blocks: Vec<Block>,
-    pub(super) calls: Vec<Call>,
-    pub(super) constants: Vec<Value>,
-    pub(super) local_count: usize,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) constants: Vec<Value>,
+    pub(crate) local_count: usize,
     pub limits: Limits,
 }
 

@@ -9,7 +9,7 @@ use super::finished::settle;
 use super::program::{Operand, Program};
 
 /// What an entry of the journal did.
-pub(super) enum Task {
+pub(crate) enum Task {
     /// The call at this position.
     Call(usize),
     /// A call that chose a branch.
@@ -55,7 +55,7 @@ impl Task {
     }
 }
 
-pub(super) struct Recorder {
+pub(crate) struct Recorder {
     pub journal: Journal,
     /// One for each entry of the journal.
     pub tasks: Vec<Task>,

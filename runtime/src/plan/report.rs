@@ -6,11 +6,11 @@ use opweave_kernels::trace::{Binding, Launch, Trace};
 use super::Program;
 use crate::StepReport;
 
-pub(super) fn describe(launch: &Launch, program: &Program) -> String {
+pub(crate) fn describe(launch: &Launch, program: &Program) -> String {
     format!("{:?}: {launch}", node_names(launch, program))
 }
 
-pub(super) fn report(launch: &Launch, program: &Program, trace: &Trace) -> StepReport {
+pub(crate) fn report(launch: &Launch, program: &Program, trace: &Trace) -> StepReport {
     StepReport {
         nodes: node_names(launch, program),
         description: describe(launch, program),

@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 
 use super::slots::{Assignment, Slots};
 use crate::Limits;
-use crate::gpu::{Buffer, Command, Gpu, Job, Location, Pipeline, padded_size};
+use crate::execute::workspace::{Command, Job, Location};
+use crate::gpu::{Buffer, Gpu, Pipeline, padded_size};
 
 /// The part of a run up to a readback. Most runs are one segment.
 #[derive(Default)]
-pub(super) struct Segment {
+pub(crate) struct Segment {
     pub job: Job,
     /// What goes into each of the job's upload slots.
     pub uploads: Vec<Upload>,
@@ -65,7 +66,7 @@ impl Segment {
     }
 }
 
-pub(super) enum Upload {
+pub(crate) enum Upload {
     Input(BufferId),
     /// Computed while planning.
     Data(Arc<HostData>),
@@ -73,7 +74,7 @@ pub(super) enum Upload {
 
 /// The weights of a session that are on the GPU, each in the arrangements that were asked for.
 #[derive(Default)]
-pub(super) struct Weights {
+pub(crate) struct Weights {
     plain: FxHashMap<u64, Buffer>,
     packed: FxHashMap<Vec<(u64, Layout)>, Buffer>,
     bytes: u64,
@@ -118,13 +119,13 @@ impl Weights {
 }
 
 /// What must become of the buffers that some launches write.
-pub(super) struct Demands<'a> {
+pub(crate) struct Demands<'a> {
     /// They outlive the segment. Sorted.
     pub keep: &'a [BufferId],
     pub download: &'a [BufferId],
 }
 
-pub(super) struct SegmentBuilder<'a> {
+pub(crate) struct SegmentBuilder<'a> {
     pub gpu: &'a Gpu,
     pub limits: &'a Limits,
     pub trace: &'a Trace,

@@ -3,12 +3,12 @@
 use opweave_kernels::trace::Input;
 use opweave_kernels::{Appending, DataLocation, bucket};
 
-use super::request::{Feed, Request};
 use crate::Value;
+use crate::execute::request::{Feed, Request};
 
 /// All that a plan depends on, apart from its assumptions.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Signature {
+pub(crate) struct Signature {
     inputs: Vec<Item>,
     pub tensors: Vec<Input>,
     outputs: Vec<(usize, bool)>,

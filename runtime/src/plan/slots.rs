@@ -5,7 +5,7 @@ use std::ops::Range;
 
 /// The lifetimes of the buffers of one job, in the order that they begin and end.
 #[derive(Default)]
-pub(super) struct Slots {
+pub(crate) struct Slots {
     tenants: Vec<Tenant>,
     clock: usize,
     live: u64,
@@ -18,7 +18,7 @@ struct Tenant {
 }
 
 /// A shader cannot read and write one buffer, so each slot is a buffer of its own.
-pub(super) struct Assignment {
+pub(crate) struct Assignment {
     pub slot_of_tenant: Vec<usize>,
     /// Of each slot, the largest first.
     pub sizes: Vec<u64>,

@@ -44,7 +44,7 @@ pub(crate) struct Tracer<'a> {
     wanted: &'a [(usize, bool)],
     settled: Vec<Value>,
     /// While there is a chance that the plan can be revised.
-    pub(super) recorder: Option<Recorder>,
+    pub(crate) recorder: Option<Recorder>,
 }
 
 /// Gives the value of a finished attempt, or returns its demand.

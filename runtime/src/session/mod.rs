@@ -4,7 +4,6 @@ mod builder;
 mod feed;
 mod options;
 mod outputs;
-mod report;
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -15,10 +14,11 @@ use opweave_kernels::{self as kernels, Result};
 pub use self::builder::SessionBuilder;
 pub use self::options::RunOptions;
 pub use self::outputs::Outputs;
-pub use self::report::StepReport;
+use crate::execute::{Request, Runner};
 use crate::gpu::Wait;
-use crate::plan::{Program, Request, Runner};
 use crate::{Device, Limits, Model, Value, ValueInfo};
+use crate::plan::Program;
+pub use crate::plan::StepReport;
 
 /// A model that is ready to run on a device.
 ///

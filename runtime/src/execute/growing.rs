@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use opweave_kernels::{DataType, Headroom, Result};
 
-use super::buffer::STORAGE;
-use super::{Buffer, Gpu, padded_size};
+use crate::gpu::buffer::STORAGE;
+use crate::gpu::{Buffer, Gpu, padded_size};
 
 /// The sole right to append to the longest tensor in a buffer.
 ///

@@ -9,13 +9,14 @@ use opweave_kernels::{BufferId, DataType, Error, HostData, Result, Shape, error}
 use rustc_hash::FxHashMap;
 
 use super::Request;
-use super::cache::Plan;
-use super::finished::Finished;
-use crate::gpu::{Buffer, Growth};
+use super::workspace::Growth;
+use crate::gpu::Buffer;
+use crate::plan::cache::Plan;
+use crate::plan::finished::Finished;
 use crate::tensor::Storage;
 use crate::{Tensor, Value};
 
-pub(super) struct Memory {
+pub(crate) struct Memory {
     pub inputs: FxHashMap<BufferId, Arc<HostData>>,
     pub held: FxHashMap<BufferId, Buffer>,
     pub downloaded: FxHashMap<BufferId, Arc<HostData>>,
@@ -94,6 +95,6 @@ fn entropy() -> Result<Arc<HostData>> {
     HostData::from_bytes(DataType::Uint32, 2, bits.to_le_bytes().to_vec().into()).map(Arc::new)
 }
 
-pub(super) fn lost_output() -> Error {
+pub(crate) fn lost_output() -> Error {
     error!(Device, "a result was not read back from the GPU")
 }

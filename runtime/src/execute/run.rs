@@ -7,16 +7,17 @@ use opweave_kernels::trace::{Check, Demand, Draft, Launch, Trace};
 use opweave_kernels::{self as kernels, Appending, BufferId, ErrorKind, Result, bail};
 use tracing::Instrument;
 
-use super::cache::{Plan, PlanCache};
 use super::memory::{Memory, lost_output};
-use super::precedent::Precedent;
-use super::recorder::Recorder;
-use super::report::{describe, report};
 use super::request::{Feed, Request};
-use super::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
-use super::signature::Signature;
-use super::tracer::{Pause, Tracer};
-use crate::gpu::{Arguments, Buffer, Growth, Pipeline, Timer, Workspace};
+use super::workspace::{Arguments, Growth, Workspace};
+use crate::gpu::{Buffer, Pipeline, Timer};
+use crate::plan::cache::{Plan, PlanCache};
+use crate::plan::precedent::Precedent;
+use crate::plan::recorder::Recorder;
+use crate::plan::report::{describe, report};
+use crate::plan::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
+use crate::plan::signature::Signature;
+use crate::plan::tracer::{Pause, Tracer};
 use crate::{StepReport, Value};
 
 /// What a session keeps from one run to the next.

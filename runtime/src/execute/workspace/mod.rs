@@ -16,9 +16,9 @@ use self::flight::Flight;
 pub(crate) use self::job::{Command, Job, Location};
 use self::passes::{Dispatch, Passes};
 use self::recycle::Recycler;
-use super::buffer::STORAGE;
-use super::transfer::UPLOAD;
-use super::{Buffer, Gpu, Timer, Wait};
+use crate::gpu::buffer::STORAGE;
+use crate::gpu::transfer::UPLOAD;
+use crate::gpu::{Buffer, Gpu, Timer, Wait};
 
 /// How much larger buffers get when every free input size rises to the top of its bucket.
 #[derive(Clone, Copy, Debug)]

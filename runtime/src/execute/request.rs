@@ -6,8 +6,9 @@ use opweave_kernels::trace::Input;
 use opweave_kernels::{self as kernels, Appending, BufferId, HostData, Result};
 use rustc_hash::FxHashMap;
 
-use super::{Interrupt, Program};
-use crate::gpu::{Claim, Wait};
+use super::growing::Claim;
+use crate::gpu::Wait;
+use crate::plan::{Interrupt, Program};
 use crate::tensor::Storage;
 use crate::{Device, Dim, Tensor, Value, ValueInfo};
 
@@ -29,19 +30,19 @@ pub(crate) struct Request<'a> {
 }
 
 /// The input tensors of a request, as planning sees them.
-pub(super) struct Feed {
+pub(crate) struct Feed {
     pub inputs: Vec<Input>,
     /// They last until the run's outputs have been made.
     _claims: Vec<Claim>,
 }
 
 impl Request<'_> {
-    pub(super) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
         self.inputs.iter().flatten().flat_map(Value::tensors)
     }
 
     /// The input tensors in host memory, given the buffer of every input tensor.
-    pub(super) fn host_inputs(
+    pub(crate) fn host_inputs(
         &self,
         ids: &[BufferId],
     ) -> impl Iterator<Item = (BufferId, Arc<HostData>)> {
@@ -52,7 +53,7 @@ impl Request<'_> {
     }
 
     /// Whether another run could have inputs of other shapes.
-    pub(super) fn has_free_sizes(&self) -> bool {
+    pub(crate) fn has_free_sizes(&self) -> bool {
         let given = self.inputs.iter().zip(self.declared);
         let tensors = given.filter_map(|(input, declared)| Some((input.as_ref()?, declared)));
         tensors
@@ -61,7 +62,7 @@ impl Request<'_> {
     }
 
     /// If `appends`, inputs on the device may grow along their free axes into outputs that stay there.
-    pub(super) fn feed(&self, appends: bool) -> Result<Feed> {
+    pub(crate) fn feed(&self, appends: bool) -> Result<Feed> {
         let appends = appends && self.outputs.iter().any(|&(_, on_device)| on_device);
         let mut uses = FxHashMap::<u64, usize>::default();
         for tensor in self.tensors().filter(|_| appends) {
@@ -96,7 +97,7 @@ impl Request<'_> {
 }
 
 /// The axes of `tensor` whose sizes the model leaves open.
-pub(super) fn free_axes(tensor: &Tensor, declared: &ValueInfo) -> impl Iterator<Item = usize> {
+pub(crate) fn free_axes(tensor: &Tensor, declared: &ValueInfo) -> impl Iterator<Item = usize> {
     let dim = |axis| declared.shape().and_then(|shape| shape.get(axis));
     (0..tensor.shape().len()).filter(move |&axis| !matches!(dim(axis), Some(Dim::Fixed(_))))
 }

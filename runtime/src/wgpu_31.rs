@@ -6,8 +6,8 @@
 use opweave_kernels::{DataType, Result, Shape, bail, ensure};
 pub use wgpu;
 
-use super::{Adapter, Buffer, Device, padded_size};
 use crate::Tensor;
+use crate::gpu::{Adapter, Buffer, Device, padded_size};
 
 /// Runs sessions on your device. It needs at least WebGPU's default limits, and no feature.
 pub fn device(device: wgpu::Device, queue: wgpu::Queue) -> Device {

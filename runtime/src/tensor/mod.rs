@@ -1,0 +1,10 @@
+//! What goes into a run and comes out of it, in host memory or on a device.
+
+mod array;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod value;
+
+pub(crate) use self::array::Storage;
+pub use self::array::Tensor;
+pub use self::value::Value;
