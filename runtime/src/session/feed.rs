@@ -5,8 +5,7 @@ use opweave_kernels::{Result, Shape, bail, ensure};
 use crate::gpu::Device;
 use crate::graph::{Dim, ValueInfo, ValueType};
 use crate::model::Model;
-use crate::tensor::{Storage, Tensor};
-use crate::value::Value;
+use crate::tensor::{Storage, Tensor, Value};
 
 /// The inputs in the model's order. `None` is an input that keeps its default.
 pub(super) fn arrange(

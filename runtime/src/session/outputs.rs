@@ -7,8 +7,7 @@ use opweave_kernels::{Result, bail, error};
 
 use crate::graph::Declared;
 use crate::model::Model;
-use crate::tensor::Tensor;
-use crate::value::Value;
+use crate::tensor::{Tensor, Value};
 
 /// The outputs of a run by name, in the order of the model or of [`RunOptions::outputs`](crate::RunOptions::outputs).
 #[derive(Clone)]
