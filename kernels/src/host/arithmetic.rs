@@ -4,9 +4,10 @@ use super::{Op, Scalar};
 use crate::types::{DataType, Result, bail};
 
 /// Applies `op` to operands whose types it accepts, giving a value of `dtype`.
+///
+/// Casts are not among them, since they also depend on the type of their operand.
 pub(crate) fn apply(op: Op, dtype: DataType, [a, b, c]: [&Scalar; 3]) -> Result<Scalar> {
     let value = match (op, a, b) {
-        (Op::Cast, ..) => return a.cast(dtype),
         (Op::Narrow, ..) => return Ok(a.clone()),
         (Op::Select, ..) => return Ok(if a.to_bool() { b } else { c }.clone()),
         (Op::Equal, ..) => return Ok((a == b).into()),

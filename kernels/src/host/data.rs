@@ -97,7 +97,7 @@ impl HostData {
         ensure!(self.dtype.is_computable(), Unsupported, "cannot compute with {}", self.dtype);
         let mut writer = HostWriter::new(dtype, self.len)?;
         for index in 0..self.len {
-            writer.push(&self.get(index).cast(dtype)?)?;
+            writer.push(&self.get(index).cast_from(self.dtype, dtype)?)?;
         }
         Ok(writer.finish())
     }

@@ -78,6 +78,17 @@ impl Scalar {
         })
     }
 
+    /// Like [`cast`](Self::cast), for an element of `from`: as text, it has that type's digits.
+    pub(crate) fn cast_from(&self, from: DataType, to: DataType) -> Result<Self> {
+        match (self, from, to) {
+            (_, DataType::Float64, _) => self.cast(to),
+            (&Self::Float(value), _, DataType::String) if value.is_finite() => {
+                Ok((value as f32).to_string().into())
+            }
+            _ => self.cast(to),
+        }
+    }
+
     fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         (text.parse().map(Self::Signed))
@@ -132,8 +143,6 @@ impl fmt::Display for Scalar {
         match *self {
             Self::Float(f64::INFINITY) => f.write_str("INF"),
             Self::Float(f64::NEG_INFINITY) => f.write_str("-INF"),
-            // A widened `f32` would show digits that it never had.
-            Self::Float(value) if f64::from(value as f32) == value => (value as f32).fmt(f),
             Self::Float(value) => value.fmt(f),
             Self::Signed(value) => value.fmt(f),
             Self::Unsigned(value) => value.fmt(f),

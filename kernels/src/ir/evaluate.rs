@@ -34,6 +34,10 @@ impl<'a> Evaluator<'a> {
                     }
                     register(value).clone()
                 }
+                Action::Apply(Op::Cast, [value, ..]) => {
+                    let from = self.formula.instructions[usize::from(value)].dtype;
+                    register(value).cast_from(from, instruction.dtype)?
+                }
                 Action::Apply(Op::BitCast, [value, ..]) => {
                     let from = self.formula.instructions[usize::from(value)].dtype;
                     Scalar::from_bits(register(value).to_bits(from), instruction.dtype)

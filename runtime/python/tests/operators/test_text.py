@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from differential import check, on_onnx_reference, run, single_node
 
@@ -73,3 +74,17 @@ def test_tf_idf(seed):
         weights=rng.random(count).tolist(),
         **vocabulary,
     )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "text"),
+    [
+        (np.float64, 2**30, "1073741824"),
+        (np.float64, np.float32(0.1), "0.10000000149011612"),
+        (np.float64, 0.1, "0.1"),
+        (np.float32, 0.1, "0.1"),
+        (np.float32, -np.inf, "-INF"),
+    ],
+)
+def test_a_float_becomes_text_with_the_digits_of_its_type(dtype, value, text):
+    check("Cast", [np.array([value], dtype)], to=TensorProto.STRING, expected=[texts([text])])
