@@ -1,6 +1,7 @@
 //! All that a model's file defines.
 
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -23,6 +24,7 @@ pub(crate) struct Definition {
     pub outputs: Arc<Declared>,
     pub opsets: Vec<(String, u32)>,
     pub metadata: Metadata,
+    pub data_files: Vec<PathBuf>,
     /// Those that it was read under.
     pub limits: Limits,
 }

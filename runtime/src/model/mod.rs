@@ -3,7 +3,7 @@
 mod unsupported;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use opweave_kernels::Result;
@@ -68,6 +68,11 @@ impl Model {
     /// What the model says about itself.
     pub fn metadata(&self) -> &Metadata {
         &self.0.metadata
+    }
+
+    /// The files that its external data was read from.
+    pub fn data_files(&self) -> &[PathBuf] {
+        &self.0.data_files
     }
 
     /// The number of nodes, with those of subgraphs and of inlined functions.

@@ -14,18 +14,20 @@ use super::proto::{self, text};
 pub(crate) struct ExternalData {
     model: Option<PathBuf>,
     files: FxHashMap<String, Bytes>,
+    /// The paths of those that were read from disk.
+    pub(super) opened: Vec<PathBuf>,
 }
 
 impl ExternalData {
     pub fn beside(model: &Path) -> Self {
-        Self { model: Some(model.to_owned()), files: FxHashMap::default() }
+        Self { model: Some(model.to_owned()), ..Self::default() }
     }
 
     /// Just these files, each under the location that the model gives it.
     #[cfg(target_family = "wasm")]
     pub fn among(files: Vec<(String, Vec<u8>)>) -> Self {
         let entry = |(location, bytes): (String, Vec<u8>)| (key(&location).into(), bytes.into());
-        Self { model: None, files: files.into_iter().map(entry).collect() }
+        Self { files: files.into_iter().map(entry).collect(), ..Self::default() }
     }
 
     /// The bytes that `entries` refer to, for a tensor that takes `size`.
@@ -48,13 +50,18 @@ impl ExternalData {
         let length = number("length")?.filter(|&length| length > 0).unwrap_or(size);
 
         if !self.files.contains_key(key(&location)) {
-            let bytes = file::read(&self.resolve(&location)?);
-            self.files.insert(
-                key(&location).into(),
-                bytes.map_err(|error| error.within("external data"))?,
-            );
+            let path = self.resolve(&location)?;
+            let bytes = file::read(&path).map_err(|error| error.within("external data"))?;
+            self.files.insert(key(&location).into(), bytes);
+            self.opened.push(path);
         }
         let bytes = &self.files[key(&location)];
+        ensure!(
+            !file::is_lfs_pointer(bytes),
+            InvalidModel,
+            "the data file {location:?}: {}",
+            file::LFS_POINTER
+        );
         let end = offset.saturating_add(length);
         ensure!(
             end <= bytes.len(),

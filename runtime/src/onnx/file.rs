@@ -7,6 +7,9 @@ use std::path::Path;
 use bytes::Bytes;
 use opweave_kernels::{Error, Result, error};
 
+pub(super) const LFS_POINTER: &str =
+    "it is a Git LFS pointer; fetch the real file with `git lfs pull`";
+
 /// The contents of a file.
 pub(crate) fn read(path: &Path) -> Result<Bytes> {
     contents(path).map_err(|cause| match cause.kind() {
@@ -53,21 +56,36 @@ fn map(file: &mut File) -> io::Result<Option<memmap2::Mmap>> {
     }
 }
 
+/// Whether this is what Git leaves in place of a large file that it has not fetched.
+pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"version https://git-lfs")
+}
+
+/// Each text form that the package `onnx` saves opens with the IR version.
+fn is_onnx_text(start: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(start);
+    let first_word = start.trim_start_matches(|character: char| !character.is_alphabetic());
+    first_word.starts_with("ir_version") || first_word.starts_with("irVersion")
+}
+
 /// The error for `bytes` that did not decode, or that hold no graph.
 pub(super) fn diagnose(bytes: &[u8], cause: Option<&prost::DecodeError>) -> Error {
     let start = bytes[..bytes.len().min(256)].trim_ascii_start();
     let cause = cause.map(ToString::to_string).unwrap_or_default();
-    // prost names every enclosing field before the reason.
-    let cause = cause.rsplit(": ").next().unwrap_or_default();
+    // prost names every enclosing field before the reason, and only the reason has spaces.
+    let parts = cause.split(": ").skip(1).skip_while(|part| !part.contains(' '));
+    let cause = parts.collect::<Vec<_>>().join(": ");
     let reason = match start {
         _ if bytes.is_empty() => "the file is empty",
-        _ if start.starts_with(b"version https://git-lfs") => {
-            "it is a Git LFS pointer; fetch the real file with `git lfs pull`"
+        _ if is_lfs_pointer(bytes) => LFS_POINTER,
+        _ if is_onnx_text(start) => {
+            "it is a model in text form or JSON; read it with `onnx.load`, and save it as .onnx"
         }
         [b'<', ..] => "it is an HTML page; download the raw file, not the page that shows it",
         [b'P', b'K', 3, 4, ..] => {
             "it is a zip archive, such as a PyTorch checkpoint; export it to ONNX"
         }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "it is a NumPy array",
         [0x1f, 0x8b, ..] => "it is compressed with gzip; unpack it first",
         [_, _, _, _, b'O', b'R', b'T', b'M', ..] => "it is in ONNX Runtime's own .ort format",
         _ if cause.contains("recursion limit") => "its graphs or types are nested too deep",

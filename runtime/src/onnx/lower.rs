@@ -13,7 +13,7 @@ pub(super) fn lower(
     model: &proto::Model,
     graph: &proto::Graph,
     opsets: &[(String, u32)],
-    external: ExternalData,
+    external: &mut ExternalData,
     limits: Limits,
 ) -> Result<Module> {
     let functions = model.functions.iter().map(|function| {
@@ -87,7 +87,7 @@ fn declared_type(info: &proto::ValueInfo) -> ValueType {
 struct Lowerer<'p> {
     /// By domain, name and overload.
     functions: FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>,
-    external: ExternalData,
+    external: &'p mut ExternalData,
     limits: Limits,
     module: Module,
     nodes: usize,
@@ -101,13 +101,13 @@ impl Lowerer<'_> {
         self.module.graphs.push(Graph::default());
         let mut scope = outer.inner(self.limits.nesting)?;
         for initializer in &source.initializer {
-            let weight = tensor::weight(initializer, &mut self.external)?;
+            let weight = tensor::weight(initializer, self.external)?;
             scope
                 .names
                 .insert(&initializer.name, Some(self.add_weight(&initializer.name, weight)?));
         }
         for sparse in &source.sparse_initializer {
-            let weight = tensor::sparse_weight(sparse, &mut self.external)?;
+            let weight = tensor::sparse_weight(sparse, self.external)?;
             let name = sparse.values.as_ref().map_or("", |values| &values.name);
             scope.names.insert(name, Some(self.add_weight(name, weight)?));
         }
@@ -225,7 +225,7 @@ impl Lowerer<'_> {
             } else if let Some(graph) = &source.g {
                 Attribute::Graph(self.graph(graph, scope)?)
             } else {
-                attribute::convert(source, &mut self.external)
+                attribute::convert(source, self.external)
                     .map_err(|error| error.within(format_args!("attribute {:?}", source.name)))?
             };
             attributes.push((source.name.clone(), value));

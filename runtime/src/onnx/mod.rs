@@ -14,4 +14,4 @@ mod value;
 pub(crate) use self::external::ExternalData;
 pub(crate) use self::file::read;
 pub(crate) use self::model::load;
-pub(crate) use self::value::{Decoded, decode_tensor, decode_value};
+pub(crate) use self::value::{Decoded, decode_name, decode_tensor, decode_value};

@@ -16,7 +16,7 @@ use crate::graph::{Declared, Definition, Limits, Metadata};
 const SPARSE_ELEMENTS_PER_BYTE: usize = 16;
 
 /// Parses a model.
-pub(crate) fn load(bytes: Bytes, external: ExternalData, limits: Limits) -> Result<Definition> {
+pub(crate) fn load(bytes: Bytes, mut external: ExternalData, limits: Limits) -> Result<Definition> {
     let model = proto::Model::decode(bytes.clone());
     let model = model.map_err(|cause| file::diagnose(&bytes, Some(&cause)))?;
     let graph = model.graph.as_ref().ok_or_else(|| file::diagnose(&bytes, None))?;
@@ -24,7 +24,7 @@ pub(crate) fn load(bytes: Bytes, external: ExternalData, limits: Limits) -> Resu
     let opsets = opsets(&model.opset_import)?;
     let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
     let module = Allowance::new(limits.host_elements.saturating_add(earned))
-        .pay_for(|| lower::lower(&model, graph, &opsets, external, limits))?;
+        .pay_for(|| lower::lower(&model, graph, &opsets, &mut external, limits))?;
 
     let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
     for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {
@@ -43,6 +43,7 @@ pub(crate) fn load(bytes: Bytes, external: ExternalData, limits: Limits) -> Resu
         overridable: overridable.len(),
         outputs: Arc::new(Declared::new(outputs)),
         metadata: metadata(&model, graph),
+        data_files: external.opened,
         opsets,
         module,
         limits,

@@ -169,12 +169,16 @@ pub(super) struct SparseTensor {
 
 #[derive(Message)]
 pub(super) struct Sequence {
+    #[prost(string, tag = "1")]
+    pub name: String,
     #[prost(message, repeated, tag = "3")]
     pub tensor_values: Vec<Tensor>,
 }
 
 #[derive(Message)]
 pub(super) struct Optional {
+    #[prost(string, tag = "1")]
+    pub name: String,
     #[prost(message, optional, tag = "3")]
     pub tensor_value: Option<Tensor>,
     #[prost(message, optional, tag = "5")]

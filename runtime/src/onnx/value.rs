@@ -23,10 +23,32 @@ pub(crate) fn decode_tensor(bytes: &[u8]) -> Result<(Shape, HostData)> {
 pub(crate) fn decode_value(bytes: &[u8], value_type: &ValueType) -> Result<Decoded> {
     match value_type {
         ValueType::Tensor { .. } | ValueType::Unknown => decode_tensor(bytes).map(Decoded::Tensor),
+        ValueType::Optional(_) if holds_tensor(bytes) => decode_tensor(bytes).map(Decoded::Tensor),
+        ValueType::Sequence(_) if holds_tensor(bytes) => {
+            bail!(InvalidInput, "expected {value_type}, got a single tensor")
+        }
         ValueType::Sequence(_) => sequence(&decode(bytes)?),
         ValueType::Optional(_) => optional(&decode(bytes)?),
         ValueType::Map { .. } => bail!(Unsupported, "maps are not supported"),
     }
+}
+
+/// The name in the message of a tensor, a sequence or an optional.
+pub(crate) fn decode_name(bytes: &[u8]) -> Option<String> {
+    let name = match holds_tensor(bytes) {
+        true => decode(bytes).map(|proto::Tensor { name, .. }| name),
+        // An optional has its name where a sequence does.
+        false => decode(bytes).map(|proto::Sequence { name, .. }| name),
+    };
+    name.ok().filter(|name| !name.is_empty())
+}
+
+/// A message does not say what it is, and a tensor's may parse as an empty sequence or optional.
+fn holds_tensor(bytes: &[u8]) -> bool {
+    // An optional's sequence has the field number of a tensor's integers.
+    let holds_sequence =
+        matches!(decode(bytes), Ok(proto::Optional { sequence_value: Some(_), .. }));
+    !holds_sequence && decode_tensor(bytes).is_ok()
 }
 
 fn sequence(sequence: &proto::Sequence) -> Result<Decoded> {

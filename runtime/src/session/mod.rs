@@ -16,9 +16,9 @@ pub use self::options::RunOptions;
 pub use self::outputs::Outputs;
 use crate::execute::{Request, Runner};
 use crate::gpu::Wait;
-use crate::{Device, Limits, Model, Value, ValueInfo};
 use crate::plan::Program;
 pub use crate::plan::StepReport;
+use crate::{Device, Limits, Model, Value, ValueInfo};
 
 /// A model that is ready to run on a device.
 ///

@@ -20,6 +20,7 @@ pub enum Value {
 
 impl Value {
     /// Parses the serialized `TensorProto`, `SequenceProto` or `OptionalProto` of a declared type.
+    /// An optional may also be given as its tensor.
     pub fn from_onnx(bytes: &[u8], value_type: &ValueType) -> Result<Self> {
         let tensor = |(shape, data): (_, HostData)| Tensor::on_host(shape, data.into());
         match onnx::decode_value(bytes, value_type)? {
@@ -29,6 +30,11 @@ impl Value {
             }
             Decoded::None => Ok(Self::None),
         }
+    }
+
+    /// The name in a message that [`from_onnx`](Self::from_onnx) parses, if it carries one.
+    pub fn name_in_onnx(bytes: &[u8]) -> Option<String> {
+        onnx::decode_name(bytes)
     }
 
     /// The tensor, if this is one.
