@@ -35,8 +35,10 @@ impl Tolerance {
 
     fn accepts(self, got: Number, expected: Number) -> bool {
         match (got, expected) {
-            (Number::Float(got), Number::Float(expected)) if expected.is_nan() => got.is_nan(),
-            (Number::Float(got), Number::Float(expected)) if expected.is_finite() => {
+            (Number::Float(got, _), Number::Float(expected, _)) if expected.is_nan() => {
+                got.is_nan()
+            }
+            (Number::Float(got, _), Number::Float(expected, _)) if expected.is_finite() => {
                 (got - expected).abs() <= self.atol + self.rtol * expected.abs()
             }
             _ => got == expected,

@@ -4,6 +4,8 @@ mod convert;
 mod given;
 mod made_up;
 
+use std::fmt::Display;
+
 use anyhow::{Result, bail};
 use opweave::{Model, Value, ValueInfo};
 
@@ -38,12 +40,17 @@ fn split<'m, 'a>(model: &'m Model, argument: &'a str) -> Option<(&'m ValueInfo, 
 
 /// Finds the input that an argument is for. Without `NAME=`, that is the model's only one.
 fn resolve<'m, 'a>(model: &'m Model, argument: &'a str) -> Result<(&'m ValueInfo, &'a str)> {
-    match (split(model, argument), argument.split_once('='), model.inputs()) {
-        (Some(found), _, _) => Ok(found),
-        (None, Some((name, value)), _) => Ok((find(model, name)?, value)),
-        (None, None, [only]) => Ok((only, argument)),
-        (None, None, _) => {
-            bail!("write NAME={argument}, where NAME is one of the inputs {:?}", names(model))
-        }
+    match (split(model, argument), argument.split_once('=')) {
+        (Some(found), _) => Ok(found),
+        (None, Some((name, value))) => Ok((find(model, name)?, value)),
+        (None, None) => Ok((only_input(model, argument)?, argument)),
+    }
+}
+
+/// The input for an argument without `NAME=`.
+fn only_input(model: &Model, argument: impl Display) -> Result<&ValueInfo> {
+    match model.inputs() {
+        [only] => Ok(only),
+        _ => bail!("write NAME={argument}, where NAME is one of the inputs {:?}", names(model)),
     }
 }

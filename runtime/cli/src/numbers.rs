@@ -1,6 +1,7 @@
 //! The elements of any numeric tensor, exactly.
 
 use std::fmt;
+use std::ops::Range;
 
 use anyhow::Result;
 use opweave::{DataType, Element, Tensor};
@@ -8,31 +9,43 @@ use opweave::{DataType, Element, Tensor};
 /// One element. Booleans count as integers.
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
-    Float(f64),
+    /// With the precision of the type that it was read from.
+    Float(f64, Precision),
     Integer(i128),
+}
+
+/// How many digits a float has to show.
+#[derive(Clone, Copy, Debug)]
+pub enum Precision {
+    /// Of `float32` and all narrower types.
+    Single,
+    Double,
 }
 
 impl PartialEq for Number {
     fn eq(&self, other: &Self) -> bool {
         match (*self, *other) {
-            (Self::Float(a), Self::Float(b)) => a == b,
+            (Self::Float(a, _), Self::Float(b, _)) => a == b,
             (Self::Integer(a), Self::Integer(b)) => a == b,
-            (Self::Float(float), Self::Integer(integer))
-            | (Self::Integer(integer), Self::Float(float)) => {
+            (Self::Float(float, _), Self::Integer(integer))
+            | (Self::Integer(integer), Self::Float(float, _)) => {
                 float.fract() == 0.0 && float as i128 == integer
             }
         }
     }
 }
 
+/// Where the shortest digits of a `float32` would be filled up with zeros, and so pass for another
+/// integer. Above, it has an exponent.
+const PADDED: Range<f64> = 16_777_216.0..1e16;
+
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
-            // A widened float32 would show digits that it never had.
-            Self::Float(float) if f64::from(float as f32) == float => {
+            Self::Float(float, Precision::Single) if !PADDED.contains(&float.abs()) => {
                 write!(f, "{:?}", float as f32)
             }
-            Self::Float(float) => write!(f, "{float:?}"),
+            Self::Float(float, _) => write!(f, "{float:?}"),
             Self::Integer(integer) => write!(f, "{integer}"),
         }
     }
@@ -46,9 +59,10 @@ pub fn numbers(tensor: &Tensor) -> Result<Numbers> {
     match tensor.dtype() {
         DataType::Complex64 => numbers(&parts(DataType::Float32)?),
         DataType::Complex128 => numbers(&parts(DataType::Float64)?),
-        DataType::Float32 => read_as(tensor, |x: f32| Number::Float(x.into())),
+        DataType::Float32 => read_as(tensor, |x: f32| Number::Float(x.into(), Precision::Single)),
+        DataType::Float64 => read_as(tensor, |x| Number::Float(x, Precision::Double)),
         DataType::Uint64 => read_as(tensor, |x: u64| Number::Integer(x.into())),
-        dtype if dtype.is_float() => read_as(tensor, Number::Float),
+        dtype if dtype.is_float() => read_as(tensor, |x| Number::Float(x, Precision::Single)),
         _ => read_as(tensor, |x: i64| Number::Integer(x.into())),
     }
 }

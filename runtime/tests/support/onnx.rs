@@ -84,13 +84,32 @@ pub fn node(operator: &str, inputs: &[&str], output: &str) -> Message {
 
 /// A graph's input. Each dimension is a number or a name.
 pub fn input(name: &str, dtype: DataType, dims: &[&str]) -> Message {
+    new().bytes(1, name).bytes(2, tensor_type(dtype, dims))
+}
+
+/// A graph's input that is an optional tensor.
+pub fn optional_input(name: &str, dtype: DataType, dims: &[&str]) -> Message {
+    new().bytes(1, name).bytes(2, new().bytes(9, new().bytes(1, tensor_type(dtype, dims))))
+}
+
+/// A graph's input that is a sequence of tensors.
+pub fn sequence_input(name: &str, dtype: DataType, dims: &[&str]) -> Message {
+    new().bytes(1, name).bytes(2, new().bytes(4, new().bytes(1, tensor_type(dtype, dims))))
+}
+
+/// A value that is a sequence of tensors.
+pub fn sequence(name: &str, tensors: &[Message]) -> Message {
+    new().bytes(1, name).number(2, 1).repeated(3, tensors)
+}
+
+fn tensor_type(dtype: DataType, dims: &[&str]) -> Message {
     let dim = |dim: &&str| match dim.parse() {
         Ok(size) => new().number(1, size),
         Err(_) => new().bytes(2, dim),
     };
     let shape = new().repeated(1, &dims.iter().map(dim).collect::<Vec<_>>());
     let tensor = new().number(1, dtype.number().into()).bytes(2, shape);
-    new().bytes(1, name).bytes(2, new().bytes(1, tensor))
+    new().bytes(1, tensor)
 }
 
 fn tensor_header(name: &str, dtype: DataType, dims: &[i64]) -> Message {

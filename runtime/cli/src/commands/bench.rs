@@ -18,6 +18,7 @@ use serde::Serialize;
 use self::memory::Memory;
 use self::profile::{Profile, Samples};
 use self::spans::Recording;
+use crate::files::sources::Sources;
 use crate::inputs::{Given, Inputs, MadeUp};
 use crate::summary::{Summary, named_tensors};
 use crate::{Options, load, terminal};
@@ -50,7 +51,9 @@ pub struct Args {
 
 pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let (model, reading) = timed(|| load::model(&args.model))?;
-    let given = args.given.read(&model)?;
+    let mut sources = Sources::of_model(&args.model, &model);
+    let given = args.given.read(&model, &mut sources)?;
+    args.trace.iter().try_for_each(|path| sources.protect(path))?;
     let device = load::device(options)?;
     let (session, loading) = timed(|| load::session(model, device, options))?;
     let inputs = args.made_up.complete(session.model(), given)?;

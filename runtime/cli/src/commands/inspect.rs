@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -10,10 +11,16 @@ use clap::ArgGroup;
 use opweave::{Dim, Model, StepReport, UnsupportedOperator, ValueInfo};
 use serde::Serialize;
 
-use crate::files::folder;
+use crate::files::folder::Update;
+use crate::files::sources::Sources;
+use crate::files::{self, names};
 use crate::inputs::{Given, MadeUp};
 use crate::terminal::one_line;
 use crate::{Options, load, terminal};
+
+/// Ends each shader's file, and so tells it from a file that is the user's own.
+const SIGNATURE: &str =
+    "// Written by `opweave inspect`, which removes it when the plan changes.\n";
 
 #[derive(clap::Args)]
 #[command(
@@ -39,12 +46,14 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let model = load::model(&args.model)?;
     let mut report = Report::new(&model);
     if args.plan || args.wgsl.is_some() {
-        let given = args.given.read(&model)?;
+        let mut sources = Sources::of_model(&args.model, &model);
+        let given = args.given.read(&model, &mut sources)?;
         let session = load::session(model, load::device(options)?, options)?;
         let inputs = args.made_up.complete(session.model(), given)?;
         let steps = terminal::with_spinner("planning", || session.explain(inputs))?;
         report.plan = args.plan.then(|| steps.iter().map(ToString::to_string).collect());
-        report.shaders = args.wgsl.as_deref().map(|folder| save(&steps, folder)).transpose()?;
+        report.shaders =
+            args.wgsl.as_deref().map(|folder| save(&steps, folder, &sources)).transpose()?;
     }
     terminal::report(&report, options.json)
 }
@@ -54,14 +63,29 @@ fn number(index: usize, steps: usize) -> String {
     format!("{index:0width$}", width = steps.to_string().len())
 }
 
-fn save(steps: &[StepReport], folder: &Path) -> Result<Vec<String>> {
-    let name = |index, step: &StepReport| format!("{}-{}", number(index, steps.len()), step.name());
-    let shader = |(index, step): (usize, &StepReport)| Ok((name(index, step), step.wgsl()?));
-    let shaders: Vec<_> = steps.iter().enumerate().map(shader).collect::<Result<_>>()?;
-    let paths = folder::write_all(folder, "wgsl", &shaders, |wgsl, file| {
-        Ok(file.write_all(wgsl.as_bytes())?)
-    })?;
-    Ok(paths.iter().map(|path| path.display().to_string()).collect())
+fn save(steps: &[StepReport], folder: &Path, sources: &Sources) -> Result<Vec<String>> {
+    let mut update = Update::begin(folder, sources)?;
+    let mut paths = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        let stem = names::file_stem(&format!("{}-{}", number(index, steps.len()), step.name()));
+        let wgsl = step.wgsl()?;
+        let path = update
+            .write(format!("{stem}.wgsl"), |file| Ok(write!(file, "{wgsl}\n{SIGNATURE}")?))?;
+        paths.push(path.display().to_string());
+    }
+    for path in files::list(folder)?.iter().filter(|path| is_saved_shader(path)) {
+        update.remove_outdated(&files::name(path))?;
+    }
+    update.commit()?;
+    Ok(paths)
+}
+
+/// A shader that the user has renamed no longer starts with its step's number.
+fn is_saved_shader(path: &Path) -> bool {
+    let name = files::name(path);
+    name.split_once('-').is_some_and(|(number, _)| number.parse::<usize>().is_ok())
+        && files::has_extension(path, "wgsl")
+        && fs::read_to_string(path).is_ok_and(|wgsl| wgsl.ends_with(SIGNATURE))
 }
 
 #[derive(Serialize)]

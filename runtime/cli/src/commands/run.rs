@@ -4,10 +4,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use opweave::{DataType, Tensor};
+use opweave::{DataType, Tensor, Value};
 use serde::Serialize;
 
-use crate::files::{folder, npy};
+use crate::files::folder::Update;
+use crate::files::sources::Sources;
+use crate::files::{names, npy};
 use crate::inputs::Given;
 use crate::numbers::numbers;
 use crate::summary::{Summary, named_tensors};
@@ -26,12 +28,14 @@ pub struct Args {
 
 pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let model = load::model(&args.model)?;
-    let inputs = args.given.read(&model)?;
+    let mut sources = Sources::of_model(&args.model, &model);
+    let inputs = args.given.read(&model, &mut sources)?;
     let session = load::session(model, load::device(options)?, options)?;
     let values = terminal::with_spinner("running", || session.run(inputs))?;
+    let values: Vec<_> = values.iter().collect();
 
     let mut tensors = Vec::new();
-    for (name, value) in values.iter() {
+    for &(name, value) in &values {
         let held = named_tensors(name, value);
         if held.is_empty() {
             terminal::notice(format_args!("output {name:?} holds no tensor"));
@@ -39,7 +43,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
         tensors.extend(held);
     }
     let contents = match &args.output_dir {
-        Some(folder) => save(&tensors, folder)?,
+        Some(folder) => save(&values, folder, &sources)?,
         None => tensors.iter().map(|(_, tensor)| preview(tensor)).collect::<Result<_>>()?,
     };
     let summaries = tensors.iter().map(|(name, tensor)| Summary::new(name, tensor));
@@ -47,9 +51,23 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     terminal::report(&Report { outputs: outputs.collect() }, options.json)
 }
 
-fn save(tensors: &[(String, &Tensor)], folder: &Path) -> Result<Vec<Contents>> {
-    let paths = folder::write_all(folder, "npy", tensors, |tensor, file| npy::write(tensor, file))?;
-    for (name, tensor) in tensors {
+/// Gives the file of each tensor, in the order of `values`.
+fn save(values: &[(&str, &Value)], folder: &Path, sources: &Sources) -> Result<Vec<Contents>> {
+    let mut update = Update::begin(folder, sources)?;
+    let stems = names::distinct_stems(values, update.scratch()?.path())?;
+    let mut files = Vec::new();
+    for (stem, (_, value)) in stems.iter().zip(values) {
+        for (name, tensor) in named_tensors(stem, value) {
+            let path = update.write(format!("{name}.npy"), |file| npy::write(tensor, file))?;
+            files.push(Contents::File(path.display().to_string()));
+        }
+    }
+    for (stem, (_, value)) in stems.iter().zip(values) {
+        remove_leftovers(&mut update, stem, value)?;
+    }
+    update.commit()?;
+
+    for (name, tensor) in values.iter().flat_map(|(name, value)| named_tensors(name, value)) {
         let (dtype, stored) = (tensor.dtype(), npy::stored_type(tensor.dtype()));
         if stored != dtype {
             terminal::notice(format_args!(
@@ -57,7 +75,24 @@ fn save(tensors: &[(String, &Tensor)], folder: &Path) -> Result<Vec<Contents>> {
             ));
         }
     }
-    Ok(paths.iter().map(|path| Contents::File(path.display().to_string())).collect())
+    Ok(files)
+}
+
+/// Removes the files that would pass for a part of `value`: the rest of a longer sequence, and
+/// what an optional once held.
+fn remove_leftovers(update: &mut Update, stem: &str, value: &Value) -> Result<()> {
+    let mut index = match value {
+        Value::Sequence(tensors) => tensors.len(),
+        Value::None => {
+            update.remove_outdated(&format!("{stem}.npy"))?;
+            0
+        }
+        _ => return Ok(()),
+    };
+    while update.remove_outdated(&format!("{stem}.{index}.npy"))? {
+        index += 1;
+    }
+    Ok(())
 }
 
 fn preview(tensor: &Tensor) -> Result<Contents> {

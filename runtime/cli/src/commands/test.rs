@@ -1,6 +1,7 @@
 //! `opweave test`
 
 mod case;
+mod data_set;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use crate::{Options, load, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A case (model.onnx beside test_data_set_* folders), or a folder of cases
+    /// A case (a model beside test_data_set_* folders), or a folder with cases at any depth
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
 }
@@ -31,7 +32,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     for case in &cases {
         bar.set_message(one_line(case.name()));
         let error = case.check(&builder).err().map(|error| format!("{error:#}"));
-        let verdict = Verdict { name: case.name(), passed: error.is_none(), error };
+        let verdict = Verdict { name: case.name().to_owned(), passed: error.is_none(), error };
         if !options.json {
             bar.suspend(|| terminal::print(&verdict))?;
         }

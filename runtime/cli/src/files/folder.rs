@@ -1,117 +1,119 @@
-//! Writes files whose names come from a model: inside one folder, and all of them or none.
+//! Changes the files of a folder: all of them, or none.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind};
+use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
 
-use crate::terminal::is_control;
+use super::signals::Postponement;
+use super::sources::Sources;
+use crate::terminal;
 
-/// File systems allow 255 bytes, of which a counter and the extension need some.
-const LONGEST_STEM: usize = 240;
+/// Changes that take effect at [`commit`](Self::commit). Dropped before that, it leaves no trace.
+pub struct Update<'a> {
+    folder: &'a Path,
+    sources: &'a Sources,
+    written: Vec<String>,
+    outdated: Vec<PathBuf>,
+    staging: TempDir,
+    /// Last, so that the staging folder is gone when a signal ends the process.
+    signals: Postponement,
+}
 
-/// Writes each item to `folder/NAME.extension`, and returns the paths in the items' order.
-///
-/// Nothing in `folder` is replaced before the last file is complete.
-pub fn write_all<T>(
-    folder: &Path,
-    extension: &str,
-    items: &[(String, T)],
-    write: impl Fn(&T, &mut BufWriter<File>) -> Result<()>,
-) -> Result<Vec<PathBuf>> {
-    let cannot_write = |path: &Path| format!("cannot write to {}", path.display());
-    let staging = fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(".opweave-").tempdir_in(folder))
-        .with_context(|| cannot_write(folder))?;
-
-    // A name that is fit for a file keeps it, whichever other name comes to resemble it.
-    let mut order: Vec<_> = items.iter().enumerate().collect();
-    order.sort_by_cached_key(|(_, (name, _))| file_stem(name) != *name);
-
-    let mut file_names = vec![String::new(); items.len()];
-    for (index, (name, item)) in order {
-        let (file_name, file) = create_unique(staging.path(), &file_stem(name), extension)
+impl<'a> Update<'a> {
+    /// Creates `folder` if need be. The update refuses to touch any of `sources`.
+    pub fn begin(folder: &'a Path, sources: &'a Sources) -> Result<Self> {
+        let signals = Postponement::begin()?;
+        let staging = fs::create_dir_all(folder)
+            .and_then(|()| tempfile::Builder::new().prefix(".opweave-").tempdir_in(folder))
             .with_context(|| cannot_write(folder))?;
-        let path = folder.join(&file_name);
-        ensure!(!path.is_dir(), "{}: it is a folder", cannot_write(&path));
-        let mut writer = BufWriter::new(file);
-        write(item, &mut writer)
-            .and_then(|()| Ok(writer.into_inner()?.sync_all()?))
-            .with_context(|| cannot_write(&path))?;
-        file_names[index] = file_name;
+        Ok(Self { folder, sources, written: Vec::new(), outdated: Vec::new(), staging, signals })
     }
 
-    let publish = |file_name: &String| {
-        let path = folder.join(file_name);
-        fs::rename(staging.path().join(file_name), &path).with_context(|| cannot_write(&path))?;
+    /// An empty temporary folder on the same file system.
+    pub fn scratch(&self) -> Result<TempDir> {
+        tempfile::tempdir_in(&self.staging).with_context(|| cannot_write(self.folder))
+    }
+
+    /// Writes a file, and gives the path that it will have.
+    pub fn write(
+        &mut self,
+        file_name: String,
+        write: impl FnOnce(&mut BufWriter<File>) -> Result<()>,
+    ) -> Result<PathBuf> {
+        ensure!(self.signals.pending().is_none(), "interrupted");
+        let path = self.folder.join(&file_name);
+        self.sources.protect(&path)?;
+        let stage = || {
+            ensure!(!path.is_dir(), "it is a folder");
+            let mut file = BufWriter::new(File::create_new(self.staging.path().join(&file_name))?);
+            write(&mut file)?;
+            Ok(file.into_inner()?.sync_all()?)
+        };
+        stage().with_context(|| cannot_write(&path))?;
+        self.written.push(file_name);
         Ok(path)
-    };
-    file_names.iter().map(publish).collect()
-}
+    }
 
-/// Lets the file system judge which names collide, since some ignore case or accents.
-fn create_unique(folder: &Path, stem: &str, extension: &str) -> io::Result<(String, File)> {
-    let mut name = format!("{stem}.{extension}");
-    let mut copies = 1;
-    loop {
-        match File::create_new(folder.join(&name)) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                copies += 1;
-                name = format!("{stem}-{copies}.{extension}");
-            }
-            file => return Ok((name, file?)),
+    /// Removes what an earlier run wrote, unless this one has written the file anew.
+    /// Tells whether there is such a file.
+    pub fn remove_outdated(&mut self, file_name: &str) -> Result<bool> {
+        let path = self.folder.join(file_name);
+        let is_outdated = path.is_file() && !self.staging.path().join(file_name).exists();
+        if is_outdated {
+            self.sources.protect(&path)?;
+            self.outdated.push(path);
         }
+        Ok(is_outdated)
+    }
+
+    /// A signal that arrives from here on waits until the folder is consistent again.
+    pub fn commit(self) -> Result<()> {
+        ensure!(self.signals.pending().is_none(), "interrupted");
+        for file_name in &self.written {
+            let path = self.folder.join(file_name);
+            fs::rename(self.staging.path().join(file_name), &path)
+                .with_context(|| cannot_write(&path))?;
+        }
+        for path in &self.outdated {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        if let [first, rest @ ..] = &self.outdated[..] {
+            let more = if rest.is_empty() { "" } else { &format!(" and {} more", rest.len()) };
+            terminal::notice(format_args!("removed {}{more}, of an earlier run", first.display()));
+        }
+        Ok(())
     }
 }
 
-/// Puts `_` for whatever would make `name` a path, a hidden file or no file at all.
-fn file_stem(name: &str) -> String {
-    let forbidden = if cfg!(windows) { r#"/\<>:"|?*"# } else { r"/\" };
-    let visible = name.trim_start_matches('.');
-    let mut stem = "_".repeat(name.len() - visible.len());
-    stem +=
-        &visible.replace(|character| is_control(character) || forbidden.contains(character), "_");
-    if stem.is_empty() || (cfg!(windows) && is_windows_device(&stem)) {
-        stem.insert(0, '_');
-    }
-    stem.truncate(stem.floor_char_boundary(LONGEST_STEM));
-    stem
-}
-
-fn is_windows_device(stem: &str) -> bool {
-    let base = stem.split('.').next().unwrap_or(stem).trim_end().to_ascii_uppercase();
-    matches!(base.as_str(), "CON" | "PRN" | "AUX" | "NUL")
-        || matches!(base.strip_suffix(char::is_numeric), Some("COM" | "LPT"))
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write to {}", path.display())
 }
 
 #[cfg(test)]
 mod tests {
     use std::io::Write;
 
+    use anyhow::bail;
+
     use super::*;
 
     #[test]
     fn a_failure_leaves_the_folder_as_it_was() {
-        let folder = tempfile::tempdir().unwrap();
-        let first = folder.path().join("first.txt");
-        fs::write(&first, "old").unwrap();
+        let (folder, sources) = (tempfile::tempdir().unwrap(), Sources::default());
+        let old = ["first.txt", "outdated.txt"].map(|name| folder.path().join(name));
+        old.iter().for_each(|path| fs::write(path, "old").unwrap());
 
-        let items = [("first".to_owned(), true), ("second".to_owned(), false)];
-        let result = write_all(folder.path(), "txt", &items, |&fits, file| {
-            file.write_all(b"new")?;
-            ensure!(fits, "the disk is full");
-            Ok(())
-        });
+        let mut update = Update::begin(folder.path(), &sources).unwrap();
+        update.write("first.txt".into(), |file| Ok(file.write_all(b"new")?)).unwrap();
+        assert!(update.remove_outdated("outdated.txt").unwrap());
+        let error = update.write("second.txt".into(), |_| bail!("the disk is full")).unwrap_err();
+        drop(update);
 
-        assert!(format!("{:#}", result.unwrap_err()).ends_with("second.txt: the disk is full"));
-        assert_eq!(fs::read_to_string(first).unwrap(), "old");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-    }
-
-    #[test]
-    fn knows_the_device_names_of_windows() {
-        assert!(["nul", "Con.1", "COM3", "lpt1"].into_iter().all(is_windows_device));
-        assert!(!["null", "conv", "COM", "com10"].into_iter().any(is_windows_device));
+        assert!(format!("{error:#}").ends_with("second.txt: the disk is full"));
+        assert_eq!(old.map(|path| fs::read_to_string(path).unwrap()), ["old", "old"]);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
     }
 }

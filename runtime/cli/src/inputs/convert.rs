@@ -1,30 +1,60 @@
 //! Gives a file's elements the type that the model takes, where that is harmless.
 
 use anyhow::{Result, bail};
-use opweave::{DataType, Value, ValueInfo};
+use opweave::{DataType, Tensor, Value, ValueInfo, ValueType};
 
-use crate::numbers::numbers;
+use crate::numbers::{Number, numbers};
 use crate::terminal;
 
 /// Converts with a notice. Any other mismatch is left for the session to refuse.
-pub fn convert(value: Value, input: &ValueInfo) -> Result<Value> {
-    let (Some(tensor), Some(to)) = (value.as_tensor(), input.dtype()) else {
-        return Ok(value);
+pub fn convert(mut value: Value, input: &ValueInfo) -> Result<Value> {
+    let (tensors, to) = match (&mut value, element_type(input.value_type())) {
+        (Value::Tensor(tensor), Some(to)) => (std::slice::from_mut(tensor), to),
+        (Value::Sequence(tensors), Some(to)) => (&mut tensors[..], to),
+        _ => return Ok(value),
     };
-    let from = tensor.dtype();
-    if from == to || !is_convertible(from, to) {
-        return Ok(value);
-    }
-
-    let converted = tensor.cast(to)?;
-    if from.is_integer() || to.is_integer() {
-        let mut pairs = numbers(tensor)?.zip(numbers(&converted)?);
-        if let Some((original, _)) = pairs.find(|(before, after)| before != after) {
-            bail!("the model takes {to}, and converting from {from} would change {original}");
+    let mut converted_from = None;
+    for tensor in tensors {
+        if tensor.dtype() != to && is_convertible(tensor.dtype(), to) {
+            converted_from = Some(tensor.dtype());
+            *tensor = cast_harmlessly(tensor, to)?;
         }
     }
-    terminal::notice(format_args!("converted input {:?} from {from} to {to}", input.name()));
-    Ok(converted.into())
+    if let Some(from) = converted_from {
+        terminal::notice(format_args!("converted input {:?} from {from} to {to}", input.name()));
+    }
+    Ok(value)
+}
+
+fn element_type(value_type: &ValueType) -> Option<DataType> {
+    match value_type {
+        ValueType::Tensor { dtype, .. } => Some(*dtype),
+        ValueType::Optional(inner) | ValueType::Sequence(inner) => element_type(inner),
+        _ => None,
+    }
+}
+
+/// A float may be rounded to another float. No other change is harmless.
+fn cast_harmlessly(tensor: &Tensor, to: DataType) -> Result<Tensor> {
+    let converted = tensor.cast(to)?;
+    // A type without infinity and NaN gives its largest value for whatever lies beyond.
+    let ceiling = Tensor::from_slice([], &[f64::INFINITY])?.cast(to)?.cast(DataType::Float64)?;
+    let ceiling = ceiling.as_slice::<f64>()?[0];
+    let is_harmless = |before: Number, after: Number| match (before, after) {
+        (Number::Float(before, _), Number::Float(after, _)) if before.is_nan() => after.is_nan(),
+        (Number::Float(before, _), Number::Float(after, _)) if before.is_finite() => {
+            let is_outside = !after.is_finite() || before.abs() > ceiling;
+            let loses_sign = before < 0.0 && after > 0.0;
+            !is_outside && !loses_sign
+        }
+        _ => before == after,
+    };
+    let mut pairs = numbers(tensor)?.zip(numbers(&converted)?);
+    if let Some((before, after)) = pairs.find(|&(before, after)| !is_harmless(before, after)) {
+        let from = tensor.dtype();
+        bail!("the model takes {to}, and converting from {from} would change {before} to {after}");
+    }
+    Ok(converted)
 }
 
 /// Integers for floats, or the reverse, usually mean the wrong file, such as pixels that were never

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use opweave::{Model, Value, ValueInfo};
 
 use super::convert::convert;
-use super::{Inputs, find, resolve, split};
+use super::{Inputs, find, only_input, resolve, split};
 use crate::files::npz::Archive;
+use crate::files::sources::Sources;
 use crate::files::{self, npy, npz};
 
 #[derive(clap::Args)]
@@ -20,19 +21,21 @@ pub struct Given {
 }
 
 impl Given {
-    /// Reads the files, and converts each to its input's type.
-    pub fn read(&self, model: &Model) -> Result<Inputs> {
+    /// Reads the files, converts each to its input's type, and adds them to `sources`.
+    pub fn read(&self, model: &Model, sources: &mut Sources) -> Result<Inputs> {
         let mut inputs = Inputs::new();
         for argument in &self.inputs {
-            if split(model, argument).is_none() && argument.ends_with(".npz") && is_path(argument) {
-                let bytes = files::read(Path::new(argument))?;
-                inputs.extend(read_all(model, bytes).with_context(|| argument.clone())?);
-            } else {
-                let (input, path) = resolve(model, argument)?;
-                let value = read_one(input, Path::new(path))
-                    .with_context(|| format!("input {:?}", input.name()))?;
-                inputs.push((input.name().to_owned(), value));
+            let (input, path) = parse(model, argument)?;
+            match input {
+                Some(input) => {
+                    let value = files::read(path)
+                        .and_then(|bytes| read_one(input, path, bytes))
+                        .with_context(|| format!("input {:?}", input.name()))?;
+                    inputs.push((input.name().to_owned(), value));
+                }
+                None => inputs.extend(read_unnamed(model, path)?),
             }
+            sources.add(path);
         }
 
         let mut seen = HashSet::new();
@@ -43,12 +46,31 @@ impl Given {
     }
 }
 
-fn is_path(argument: &str) -> bool {
-    !argument.contains('=') || Path::new(argument).exists()
+/// Splits `NAME=FILE` or `FILE`. A path may hold a `=` too, as in `lr=0.1/x.npy`.
+fn parse<'m, 'a>(model: &'m Model, argument: &'a str) -> Result<(Option<&'m ValueInfo>, &'a Path)> {
+    let whole = Path::new(argument);
+    match split(model, argument) {
+        Some((input, path)) if Path::new(path).exists() || !whole.exists() => {
+            Ok((Some(input), Path::new(path)))
+        }
+        _ if whole.exists() || !argument.contains('=') => Ok((None, whole)),
+        _ => resolve(model, argument).map(|(input, path)| (Some(input), Path::new(path))),
+    }
 }
 
-fn read_one(input: &ValueInfo, path: &Path) -> Result<Value> {
+/// Reads an archive of inputs, or else the model's only input.
+fn read_unnamed(model: &Model, path: &Path) -> Result<Inputs> {
     let bytes = files::read(path)?;
+    if bytes.starts_with(npz::MAGIC) {
+        return read_all(model, bytes).with_context(|| path.display().to_string());
+    }
+    let input = only_input(model, path.display())?;
+    let value =
+        read_one(input, path, bytes).with_context(|| format!("input {:?}", input.name()))?;
+    Ok(vec![(input.name().to_owned(), value)])
+}
+
+fn read_one(input: &ValueInfo, path: &Path, bytes: Vec<u8>) -> Result<Value> {
     let value = decode(input, path, bytes).with_context(|| path.display().to_string())?;
     convert(value, input)
 }
@@ -66,10 +88,10 @@ fn decode(input: &ValueInfo, path: &Path, bytes: Vec<u8>) -> Result<Value> {
             })?,
         };
         Ok(archive.read(index)?.into())
-    } else if path.extension().is_some_and(|extension| extension == "pb") {
-        Ok(Value::from_onnx(&bytes, input.value_type())?)
     } else if bytes.is_empty() {
         bail!("the file is empty")
+    } else if files::has_extension(path, "pb") {
+        Ok(Value::from_onnx(&bytes, input.value_type())?)
     } else {
         bail!("this is not a NumPy .npy or .npz file, nor an ONNX .pb file")
     }

@@ -24,6 +24,11 @@ fn a_file_that_is_no_model() {
     assert_refused("version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull");
     assert_refused("\n<!DOCTYPE html><title>Not Found</title>", "it is an HTML page");
     assert_refused(b"PK\x03\x04\0\0\x08\x08", "a PyTorch checkpoint");
+    for text in ["<\n   ir_version: 9,\n>", "ir_version: 9\n", "{\n  \"irVersion\": \"9\""] {
+        assert_refused(text, "it is a model in text form or JSON");
+    }
+    assert_refused(b"\x93NUMPY\x01\0", "it is a NumPy array");
+    assert_refused([0; 8], "no valid protobuf (invalid tag value: 0)");
     assert_refused("Entry not found", "not an ONNX model");
 }
 

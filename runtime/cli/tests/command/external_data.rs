@@ -24,6 +24,8 @@ fn the_file_must_be_there_and_long_enough() {
     scratch.fails("run inner/model.onnx", "external data: no such file");
     scratch.write("inner/weights/w.bin", floats(&[3.0]));
     scratch.fails("run inner/model.onnx", "too short: it has 4 bytes, and the tensor ends at 8");
+    scratch.write("inner/weights/w.bin", "version https://git-lfs.github.com/spec/v1\n");
+    scratch.fails("run inner/model.onnx", "it is a Git LFS pointer");
     scratch.write("inner/weights/w.bin", floats(&[3.0, 4.0]));
     assert_holds(&scratch.succeeds("run inner/model.onnx").stdout, "[3.0, 4.0]");
 }

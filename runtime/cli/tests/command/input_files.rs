@@ -6,7 +6,9 @@ use opweave::DataType;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::onnx::{add, echo, floats, tensor};
+use crate::onnx::{
+    add, echo, floats, graph, model, optional_input, sequence, sequence_input, tensor,
+};
 use crate::scratch::{Scratch, assert_holds, npy, npy_with_header};
 
 const RUN: &str = "run model.onnx -i x.npy -o out";
@@ -40,6 +42,9 @@ fn every_version_order_and_container_gives_the_same_tensor() {
         ("fortran.npy", npy_with_header(1, &header("True"), floats(&[1., 4., 2., 5., 3., 6.]))),
         ("big-endian.npy", npy(">f4", "(2, 3)", VALUES.map(f32::to_be_bytes).concat())),
         ("unnamed.npz", npz(CompressionMethod::Stored, &[("arr_0", &plain)])),
+        ("lr=0.1/x.npy", plain.clone()),
+        ("ARCHIVE.NPZ", npz(CompressionMethod::Stored, &[("x", &plain)])),
+        ("TENSOR.PB", tensor("", DataType::Float32, &[2, 3], &floats(&VALUES)).0),
         ("tensor.pb", tensor("x", DataType::Float32, &[2, 3], &floats(&VALUES)).0),
     ] {
         scratch.write(name, file);
@@ -98,10 +103,58 @@ fn a_conversion_never_changes_an_integer() {
 }
 
 #[test]
+fn a_conversion_rounds_a_float_but_keeps_it_in_range() {
+    let scalar = |value: f64| npy("<f8", "()", value.to_le_bytes());
+    for (dtype, value, change) in [
+        (DataType::Float16, 70000.0, "70000.0 to inf"),
+        (DataType::Float32, -1e39, "-1e39 to -inf"),
+        (DataType::Float8E4M3Fn, 500.0, "500.0 to NaN"),
+        (DataType::Float8E4M3Fn, f64::INFINITY, "inf to NaN"),
+        (DataType::Float4E2M1, 100.0, "100.0 to 6.0"),
+        (DataType::Float8E8M0, -2.0, "-2.0 to 2.0"),
+    ] {
+        echoing(dtype, &[], scalar(value)).fails(RUN, &format!("would change {change}"));
+    }
+    let values = [65505.0, f64::NEG_INFINITY, f64::NAN, 1e-30].map(f64::to_le_bytes);
+    let scratch = echoing(DataType::Float16, &["4"], npy("<f8", "(4,)", values.concat()));
+    assert_holds(&scratch.succeeds("run model.onnx -i x.npy").stdout, "[65504.0, -inf, NaN, 0.0]");
+}
+
+#[test]
+fn optionals_and_sequences_are_converted_and_never_read_as_empty() {
+    let double = tensor("x", DataType::Float64, &[], &0.5_f64.to_le_bytes());
+    let echo = |input| Scratch::with_model(model(graph(&[], &[input], &["x"])));
+
+    let scratch = echo(optional_input("x", DataType::Float32, &[]));
+    scratch.write("x.pb", &double);
+    assert_eq!(scratch.succeeds("run model.onnx -i x.pb").stdout, "x  float32[]  [0.5]\n");
+
+    let scratch = echo(sequence_input("x", DataType::Float32, &[]));
+    scratch.write("x.pb", &double);
+    scratch.fails("run model.onnx -i x.pb", "got a single tensor");
+    scratch.write("x.pb", sequence("x", &[double]));
+    assert_eq!(scratch.succeeds("run model.onnx -i x.pb").stdout, "x.0  float32[]  [0.5]\n");
+}
+
+#[test]
+fn a_float_is_printed_with_the_digits_of_its_type() {
+    let values = [1_073_741_824.0, 0.1, f32::MAX];
+    let doubles = values.map(|value| f64::from(value).to_le_bytes()).concat();
+    for (dtype, code, data, text) in [
+        (DataType::Float32, "<f4", floats(&values), "[1073741824.0, 0.1, 3.4028235e38]"),
+        (DataType::Float64, "<f8", doubles, "[1073741824.0, 0.10000000149011612, 3.402823466"),
+    ] {
+        let scratch = echoing(dtype, &["3"], npy(code, "(3,)", data));
+        assert_holds(&scratch.succeeds("run model.onnx -i x.npy").stdout, text);
+    }
+}
+
+#[test]
 fn a_damaged_file_is_named_with_its_fault() {
     let whole = npy("<f4", "(6,)", floats(&VALUES));
     for (file, cause) in [
         (vec![], "x.npy: the file is empty"),
+        (b"version https://git-lfs.github.com/spec/v1".to_vec(), "x.npy is a Git LFS pointer"),
         (b"1, 2, 3".to_vec(), "not a NumPy .npy or .npz file"),
         (whole[..20].to_vec(), "ends inside its header"),
         (whole[..whole.len() - 1].to_vec(), "takes 24 bytes, but it holds 23"),

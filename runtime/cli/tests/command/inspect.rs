@@ -45,3 +45,13 @@ fn shows_the_plan_and_writes_its_shaders() {
     assert_holds(&shader, "@compute");
     assert_holds(&shader, "tanh");
 }
+
+#[test]
+fn the_shaders_of_an_earlier_plan_are_removed_and_the_users_own_are_not() {
+    let scratch = Scratch::with_model(from_x_to_y(&[node("Softmax", &["x"], "y")]));
+    scratch.succeeds("inspect model.onnx --wgsl shaders");
+    scratch.write("shaders/1-mine.wgsl", "fn mine() {}");
+    scratch.write("model.onnx", from_x_to_y(&[node("Tanh", &["x"], "y")]));
+    assert_holds(&scratch.succeeds("inspect model.onnx --wgsl shaders").stderr, "removed");
+    assert_eq!(scratch.list("shaders"), ["0-map.wgsl", "1-mine.wgsl"]);
+}

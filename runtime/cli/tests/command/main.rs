@@ -9,6 +9,7 @@ mod inspect;
 #[path = "../../../tests/support/onnx.rs"]
 pub mod onnx;
 mod output_files;
+mod own_files;
 mod run;
 mod scratch;
 mod terminal;

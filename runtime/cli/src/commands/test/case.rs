@@ -1,113 +1,130 @@
 //! One case in the ONNX backend-test layout.
 
-use std::fs;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use opweave::{Outputs, Session, SessionBuilder, Value, ValueInfo};
+use anyhow::{Context, Result, bail, ensure};
+use file_id::{FileId, get_file_id};
+use opweave::{Outputs, SessionBuilder};
 
-use crate::compare::{self, Tolerance};
-use crate::{files, inputs};
+use super::data_set;
+use crate::compare::Tolerance;
+use crate::{files, terminal};
 
 const MODEL: &str = "model.onnx";
+const SETTINGS: &str = "data.json";
 
-/// A folder with `model.onnx`, `test_data_set_N/{input,output}_N.pb` and perhaps `data.json`.
+/// A folder with a model, data sets and perhaps `data.json`.
 pub struct Case {
     folder: PathBuf,
+    name: String,
 }
 
 impl Case {
-    /// The case that `folder` is, or else the cases that it holds.
-    pub fn find(folder: &Path) -> Result<Vec<Self>> {
-        let is_case = |folder: &Path| folder.join(MODEL).exists();
-        let mut folders = match is_case(folder) {
-            true => vec![folder.to_owned()],
-            false => entries(folder)?.into_iter().filter(|entry| is_case(entry)).collect(),
-        };
+    /// The case that `root` is, or else the cases that it holds at any depth.
+    pub fn find(root: &Path) -> Result<Vec<Self>> {
+        let entries = files::list(root)?;
+        if is_case(&entries) {
+            return Ok(vec![Self { folder: root.to_owned(), name: files::name(root) }]);
+        }
+        let folders = cases_among(entries, &mut get_file_id(root).into_iter().collect());
         ensure!(
             !folders.is_empty(),
-            "found no case: neither {} nor a folder in it holds a {MODEL}",
-            folder.display(),
+            "found no case: neither {} nor a folder in it holds a {MODEL} or a test_data_set_0",
+            root.display(),
         );
-        folders.sort();
-        Ok(folders.into_iter().map(|folder| Self { folder }).collect())
+        let case = |folder: PathBuf| {
+            let name = folder.strip_prefix(root).unwrap_or(&folder).display().to_string();
+            Self { folder, name }
+        };
+        Ok(folders.into_iter().map(case).collect())
     }
 
-    pub fn name(&self) -> String {
-        file_name(&self.folder)
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// Runs every data set in one session, and fails with the first difference.
     pub fn check(&self, builder: &SessionBuilder) -> Result<()> {
+        let entries = files::list(&self.folder)?;
         let tolerance = self.tolerance()?;
-        let data_sets = numbered(&self.folder, "test_data_set_", "")?;
+        let data_sets = data_set::among(&entries);
         ensure!(!data_sets.is_empty(), "there is no test_data_set_0");
-        let session = builder.clone().open(self.folder.join(MODEL))?;
+        let session = builder.clone().open(model_among(&entries)?)?;
 
         // All run before any is compared, which catches a run that touches an earlier answer.
         let answers: Vec<Outputs> = data_sets
             .iter()
-            .map(|data_set| run(&session, data_set).with_context(|| file_name(data_set)))
+            .map(|folder| data_set::run(&session, folder).with_context(|| files::name(folder)))
             .collect::<Result<_>>()?;
-        data_sets.iter().zip(&answers).try_for_each(|(data_set, outputs)| {
-            verify(&session, outputs, data_set, tolerance).with_context(|| file_name(data_set))
+        data_sets.iter().zip(&answers).try_for_each(|(folder, outputs)| {
+            data_set::verify(&session, outputs, folder, tolerance)
+                .with_context(|| files::name(folder))
         })
     }
 
     fn tolerance(&self) -> Result<Tolerance> {
-        let path = self.folder.join("data.json");
-        match path.exists() {
-            true => serde_json::from_slice(&files::read(&path)?).context("data.json"),
-            false => Ok(Tolerance::default()),
+        let path = self.folder.join(SETTINGS);
+        if !files::is_present(&path) {
+            return Ok(Tolerance::default());
+        }
+        match &files::read(&path)?[..] {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+                bail!("{SETTINGS} is in UTF-16; save it as UTF-8")
+            }
+            // Editors on Windows start with a byte order mark.
+            [0xef, 0xbb, 0xbf, json @ ..] | json => serde_json::from_slice(json).context(SETTINGS),
         }
     }
 }
 
-fn run(session: &Session, data_set: &Path) -> Result<Outputs> {
-    let paths = numbered(data_set, "input_", ".pb")?;
-    let accepted: Vec<_> = inputs::accepted(session.model()).collect();
-    let (given, most) = (paths.len(), accepted.len());
-    ensure!(given <= most, "{given} input files for a model that takes {most}");
-    let read =
-        |(input, path): (&ValueInfo, &PathBuf)| Ok((input.name().to_owned(), read(input, path)?));
-    let inputs: inputs::Inputs =
-        accepted.into_iter().zip(&paths).map(read).collect::<Result<_>>()?;
-    Ok(session.run(inputs)?)
+/// Half of a case counts too, so that it fails rather than goes unnoticed.
+fn is_case(entries: &[PathBuf]) -> bool {
+    entries.iter().any(|path| path.ends_with(MODEL)) || !data_set::among(entries).is_empty()
 }
 
-fn verify(session: &Session, got: &Outputs, data_set: &Path, tolerance: Tolerance) -> Result<()> {
-    let paths = numbered(data_set, "output_", ".pb")?;
-    let (expected, declared) = (paths.len(), session.outputs().len());
-    ensure!(expected == declared, "{expected} output files for a model that gives {declared}");
-    for (output, path) in session.outputs().iter().zip(&paths) {
-        let got = got.get(output.name()).unwrap_or(&Value::None);
-        compare::values(got, &read(output, path)?, tolerance)
-            .with_context(|| format!("output {:?}", output.name()))?;
+/// `searched` keeps a link from leading in a circle.
+fn cases_among(entries: Vec<PathBuf>, searched: &mut HashSet<FileId>) -> Vec<PathBuf> {
+    let mut cases = Vec::new();
+    for path in entries {
+        if path.is_file() && is_model(&path) {
+            terminal::notice(format_args!("{} has no test_data_set_0 beside it", path.display()));
+        }
+        if path.metadata().is_ok_and(|metadata| !metadata.is_dir()) {
+            continue;
+        }
+        match files::list(&path) {
+            Ok(inner) if is_case(&inner) => cases.push(path),
+            _ if is_clutter(&path) => {}
+            Ok(inner) if get_file_id(&path).is_ok_and(|id| searched.insert(id)) => {
+                cases.extend(cases_among(inner, searched));
+            }
+            Ok(_) => {}
+            // It may be a case, which then fails with this error.
+            Err(_) => cases.push(path),
+        }
     }
-    Ok(())
+    cases
 }
 
-fn read(declared: &ValueInfo, path: &Path) -> Result<Value> {
-    Value::from_onnx(&files::read(path)?, declared.value_type()).with_context(|| file_name(path))
+/// `model.onnx`, or else the only model there is.
+fn model_among(entries: &[PathBuf]) -> Result<&PathBuf> {
+    let models: Vec<_> = entries.iter().filter(|path| is_model(path)).collect();
+    match (models.iter().find(|path| path.ends_with(MODEL)), &models[..]) {
+        (Some(model), _) | (None, [model]) => Ok(model),
+        (None, []) => bail!("there is no {MODEL}"),
+        (None, _) => {
+            let names: Vec<_> = models.iter().map(|path| files::name(path)).collect();
+            bail!("there are several models, {names:?}; call the one to test {MODEL}")
+        }
+    }
 }
 
-/// The entries called `{prefix}N{suffix}`, by number: `input_10.pb` comes after `input_9.pb`.
-fn numbered(folder: &Path, prefix: &str, suffix: &str) -> Result<Vec<PathBuf>> {
-    let number = |path: &Path| -> Option<usize> {
-        file_name(path).strip_prefix(prefix)?.strip_suffix(suffix)?.parse().ok()
-    };
-    let mut paths = entries(folder)?;
-    paths.retain(|path| number(path).is_some());
-    paths.sort_by_cached_key(|path| number(path));
-    Ok(paths)
+fn is_model(path: &Path) -> bool {
+    files::has_extension(path, "onnx") && !is_clutter(path)
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    fs::read_dir(folder)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect())
-        .with_context(|| format!("cannot read the folder {}", folder.display()))
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
+/// What editors, version control and the archiver of macOS leave behind.
+fn is_clutter(path: &Path) -> bool {
+    files::name(path).starts_with('.') || path.ends_with("__MACOSX")
 }
