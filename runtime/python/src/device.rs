@@ -43,6 +43,11 @@ impl Device {
         Ok(self.0.get()?.adapter().name())
     }
 
+    #[getter]
+    fn tier(&self) -> PyResult<String> {
+        Ok(self.0.get()?.tier().to_string())
+    }
+
     /// Whether the device has been lost, which shows in that it takes no data.
     fn is_lost(&self, py: Python<'_>) -> PyResult<bool> {
         let device = self.0.get()?;

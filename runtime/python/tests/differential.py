@@ -7,9 +7,10 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import opweave
+from opweave._native import Device
 
-# "matrix" is a cap: an adapter without cooperative matrices runs it as "native".
-TIERS = ["baseline", "matrix"]
+# Those that the adapter has. It would run any other as its highest.
+TIERS = [tier for tier in ["baseline", "native", "matrix"] if Device(None, tier).tier == tier]
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4, "float16": 4e-3, "bfloat16": 3e-2}
 
 

@@ -17,19 +17,23 @@ def seeds(usual):
     return range(*map(int, os.environ.get("OPWEAVE_SEEDS", f"0:{usual}").split(":")))
 
 
+def tier_for(seed):
+    return TIERS[seed % len(TIERS)]
+
+
 @pytest.mark.parametrize("seed", seeds(12))
 def test_a_random_graph_with_and_without_rewrites(seed):
     model, feed = RandomGraph(seed).grow(8)
     want = on_onnxruntime(model, feed)
     for optimize in [True, False]:
-        assert_same(open_session(model, TIERS[seed % 2], optimize).run(None, feed), want)
+        assert_same(open_session(model, tier_for(seed), optimize).run(None, feed), want)
 
 
 @pytest.mark.parametrize("seed", seeds(3))
 def test_one_session_with_random_shapes(seed):
     graph = RandomGraph(seed)
     model, feed = graph.grow(6, any_shape=True)
-    session = open_session(model, TIERS[seed % 2])
+    session = open_session(model, tier_for(seed))
     for _ in range(6):
         sizes = graph.rng.choice([1, 2, 3, 4, 7, 16, 33], 4)
         feed = {name: graph.values(sizes[: x.ndim]) for name, x in feed.items()}
@@ -53,7 +57,19 @@ def test_a_damaged_model_runs_or_is_refused(seed):
     options = opweave.SessionOptions()
     options.add_session_config_entry("opweave.limits.tensor_bytes", str(1 << 20))
     options.add_session_config_entry("opweave.limits.host_elements", str(1 << 16))
-    providers = [("WebGpuExecutionProvider", {"tier": TIERS[seed % 2]})]
-    for _ in range(12):
+    providers = [("WebGpuExecutionProvider", {"tier": tier_for(seed)})]
+
+    def run(data):
+        return opweave.InferenceSession(data, options, providers).run(None, feed)
+
+    intact, runs = model.SerializeToString(), 0
+    for attempt in range(100):
+        damaged = mutate(model, graph.rng)
         with contextlib.suppress(*REFUSALS):
-            opweave.InferenceSession(mutate(model, graph.rng), options, providers).run(None, feed)
+            run(damaged)
+            runs += damaged != intact
+        if runs and attempt >= 11:
+            break
+    # Much damage is harmless, so refusing everything is as wrong as a panic.
+    assert runs, "every damaged model was refused"
+    assert_same(run(intact), on_onnxruntime(model, feed))
