@@ -29,17 +29,43 @@ def as_array(value: Any, expected: ElementType | None) -> Array:
         natural = np.asarray(value)
         if expected is None:
             return natural
-        if natural.dtype.kind not in "OSU":
-            converted = np.array(value, expected.dtype)
-            if not _is_integral(expected) or np.array_equal(converted, natural):
+        refused_kinds = "OSU" if expected.dtype.kind == "c" else "OSUc"
+        if natural.dtype.kind not in refused_kinds:
+            with np.errstate(over="ignore", invalid="ignore"):
+                converted = np.array(value, expected.dtype)
+                changed = _changes(value, natural, converted, expected)
+            if not changed.any():
                 return converted
+            before, after = np.array(value, object)[changed][0], converted[changed][0]
+            raise ValueError(f"{expected.dtype_name} would change {before} to {after}")
     except (OverflowError, TypeError, ValueError) as error:
         raise InvalidArgument(f"cannot make a tensor of {reprlib.repr(value)}: {error}") from None
     raise InvalidArgument(f"expected {expected.dtype_name} values, got {reprlib.repr(value)}")
 
 
-def _is_integral(element: ElementType) -> bool:
-    return element.name.startswith(("int", "uint", "bool"))
+def _changes(value: Any, natural: Array, converted: Array, element: ElementType) -> Array:
+    """Which numbers of `value` are not in `converted`, apart from floats that were rounded."""
+    if element.name.startswith(("int", "uint", "bool")):
+        return np.asarray(converted != natural)
+
+    wide = complex if element.dtype.kind == "c" else float
+    before, after = natural.astype(wide), converted.astype(wide)
+    # A type without infinity and NaN gives its largest value for whatever lies beyond.
+    ceiling = np.array(np.inf).astype(element.dtype).astype(wide)
+    changed = np.asarray(
+        (np.isfinite(before) != np.isfinite(after))
+        | (np.isnan(before) != np.isnan(after))
+        | (abs(before) > abs(ceiling))
+        | ((before.real < 0) & (after.real > 0))
+    )
+
+    # NumPy makes floats of integers that stand among floats, so only `value` can tell them.
+    is_inexact = (after != before) | (abs(before) >= 2**53)
+    suspects = is_inexact & (before == np.trunc(before.real))
+    if suspects.any():
+        pairs = zip(np.array(value, object)[suspects], after[suspects].tolist(), strict=True)
+        changed[suspects] |= [isinstance(a, int | np.integer) and int(a) != b for a, b in pairs]
+    return changed
 
 
 def contiguous(array: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
+from ._bound_inputs import BoundInputs
 from ._errors import InvalidArgument
 from ._value import OrtValue, at_pointer, is_gpu
 
@@ -18,23 +19,24 @@ if TYPE_CHECKING:
 class IOBinding:
     """The inputs and outputs of `InferenceSession.run_with_iobinding`.
 
-    A bound input is read at each run, not when it is bound.
+    An input in host memory is copied as it is bound if the first provider that the session was
+    given is a GPU's. Otherwise each run reads it.
     """
 
     def __init__(self, session: InferenceSession) -> None:
         self._device = session._native_device
-        self._inputs: dict[str, Any] = {}
+        self._inputs = BoundInputs(session._requested_provider)
         # The value that an output is written into, or whether a new one stays on the GPU.
         self._destinations: dict[str, OrtValue | bool] = {}
         self._outputs: list[OrtValue] = []
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """Bind an input to anything that `InferenceSession.run` takes."""
-        self._inputs[name] = arr_on_cpu
+        self._inputs.bind(name, arr_on_cpu)
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         """Bind an input to a value, such as an earlier run's output."""
-        self._inputs[name] = ortvalue
+        self._inputs.bind(name, ortvalue)
 
     def bind_input(
         self,
@@ -46,7 +48,7 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         """Bind an input to a `data_ptr()`. Host memory must outlive the binding's runs."""
-        self._inputs[name] = at_pointer(device_type, element_type, shape, buffer_ptr)
+        self._inputs.bind(name, at_pointer(device_type, element_type, shape, buffer_ptr))
 
     def bind_output(
         self,
@@ -105,7 +107,9 @@ class IOBinding:
             if type(to) is not bool
         ]
         on_gpu += [name for _, name, to in filled if to.device_name() == "webgpu"]
-        outputs = session._run_to_values(list(destinations), self._inputs, run_options, on_gpu)
+        outputs = session._run_to_values(
+            list(destinations), self._inputs.values, run_options, on_gpu
+        )
         for index, name, destination in filled:
             try:
                 destination.update_inplace(outputs[index])

@@ -55,6 +55,7 @@ class InferenceSession:
         self._input_converter = InputConverter(self._inputs_meta + self._overridable_meta)
         self._provider_options = _providers.select(providers, provider_options)
         self._providers = list(self._provider_options)
+        self._requested_provider = self._providers[0] if providers else None
         self._prepare(_providers.open_device(self._provider_options.get(_providers.WEBGPU, {})))
 
     def run(
@@ -162,6 +163,7 @@ class InferenceSession:
         if device != self._native_device:
             self._prepare(device)
         self._providers, self._provider_options = list(selected), selected
+        self._requested_provider = self._providers[0] if providers else None
 
     def disable_fallback(self) -> None:
         """Has no effect: a failed run is never retried elsewhere."""

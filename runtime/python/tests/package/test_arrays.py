@@ -1,5 +1,6 @@
 """Arrays as people pass them, and the arrays that they get back."""
 
+import re
 import sys
 
 import numpy as np
@@ -54,6 +55,33 @@ def test_a_list_takes_the_inputs_type_unless_an_integer_would_change():
     for refused in ([1.5], [2**63], [[1], [2, 3]], ["1"], {"a": 1}):
         with pytest.raises(opweave.InvalidArgument, match='input "x"'):
             session.run(None, {"x": refused})
+
+
+@pytest.mark.parametrize(
+    ("element", "value", "change"),
+    [
+        (FLOAT, 16777217, "16777217 to 16777216"),
+        (FLOAT, [[0.1], [16777217]], "16777217 to 16777216"),
+        (FLOAT, [np.array([16777217])], "16777217 to 16777216"),
+        (FLOAT, [1e39], "1e+39 to inf"),
+        (TensorProto.DOUBLE, [0.5, 2**53 + 1], "9007199254740993 to 9007199254740992"),
+        (TensorProto.FLOAT16, [70000.0], "70000.0 to inf"),
+        (TensorProto.BFLOAT16, [257], "257 to 256"),
+        (TensorProto.FLOAT8E4M3FN, [np.inf], "inf to nan"),
+        (TensorProto.FLOAT4E2M1, [100.5], "100.5 to 6"),
+        (TensorProto.COMPLEX64, [1j, 16777217], "16777217 to (16777216"),
+        (TensorProto.BOOL, 2, "2 to True"),
+    ],
+)
+def test_a_number_that_the_inputs_type_cannot_hold_is_refused(element, value, change):
+    with pytest.raises(opweave.InvalidArgument, match=re.escape(f"would change {change}")):
+        through_identity(helper.make_tensor_type_proto(element, None), value)
+
+
+def test_a_list_of_floats_is_rounded():
+    x = [0.1, 16777217.0, 2**24, 2**60, 1e-50, -np.inf, np.nan, True]
+    y = through_identity(helper.make_tensor_type_proto(FLOAT, None), x)
+    assert_array_equal(y, np.float32(x), strict=True)
 
 
 @pytest.mark.parametrize("name", NUMERIC_TYPES)

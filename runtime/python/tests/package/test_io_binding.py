@@ -10,6 +10,7 @@ import opweave
 from opweave import OrtValue
 
 DEVICES = ["cpu", "webgpu"]
+WEBGPU, CPU = "WebGpuExecutionProvider", "CPUExecutionProvider"
 
 
 def run_sum(session, value, device="cpu"):
@@ -74,6 +75,54 @@ def test_outputs_come_in_the_order_bound_and_inputs_are_read_at_each_run(session
     binding.clear_binding_outputs()
     with pytest.raises(opweave.InvalidArgument, match="no output is bound"):
         session.run_with_iobinding(binding)
+
+
+def bind_array(binding, name, array):
+    binding.bind_cpu_input(name, array)
+
+
+def bind_value(binding, name, array):
+    binding.bind_ortvalue_input(name, OrtValue.ortvalue_from_numpy(array))
+
+
+def bind_address(binding, name, array):
+    binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+
+
+def subtraction(providers):
+    node = helper.make_node("Sub", ["a", "b"], ["y"])
+    proto = model([node], [tensor("a"), tensor("b")], [tensor("y")])
+    session = open_model(proto, providers=providers)
+    binding = session.io_binding()
+    binding.bind_output("y")
+
+    def run():
+        session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()[0].item()
+
+    return binding, run
+
+
+@pytest.mark.parametrize("bind", [bind_array, bind_value, bind_address])
+@pytest.mark.parametrize(("providers", "difference"), [([WEBGPU], 2), (None, 2), ([CPU], 0)])
+def test_one_array_serves_two_inputs_in_turn_as_in_onnxruntime(bind, providers, difference):
+    binding, run = subtraction(providers)
+    scratch = np.empty(1, np.float32)
+    for name, value in [("a", 5), ("b", 3)]:
+        scratch[:] = value
+        bind(binding, name, scratch)
+    assert run() == difference
+
+
+@pytest.mark.parametrize("bind", [bind_array, bind_value, bind_address])
+@pytest.mark.parametrize(("providers", "difference"), [([WEBGPU], 2), (None, 6), ([CPU], 6)])
+def test_only_a_gpu_provider_copies_an_input_as_it_is_bound(bind, providers, difference):
+    binding, run = subtraction(providers)
+    both = np.array([5, 3], np.float32)
+    bind(binding, "a", both[:1])
+    bind(binding, "b", both[1:])
+    both[0] = 9
+    assert run() == difference
 
 
 @pytest.mark.parametrize("device", DEVICES)
