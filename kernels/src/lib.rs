@@ -35,14 +35,14 @@ pub use self::host::{Allowance, Element, HostData, Scalar};
 pub use self::ir::{Appending, BufferId, Constant, Headroom, Packed, Source, Template, Uniform};
 pub use self::record::{Context, Dispatch, Expr, Host, Kernel, Sequence, Tensor, Value};
 pub use self::types::{
-    Capabilities, DataLocation, DataType, Error, ErrorKind, Layout, LogLevel, Matrices, Result,
-    Shape, Tier, UnknownName, bucket,
+    Axes, Capabilities, DataLocation, DataType, Error, ErrorKind, Layout, LogLevel, Matrices,
+    Result, Shape, Tier, UnknownName, bucket,
 };
 
 /// The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
 pub mod trace {
     pub use crate::compile::{Binding, Launch};
-    pub use crate::ir::{Buffer, Check};
+    pub use crate::ir::{Buffer, Check, Failure};
     pub use crate::revise::{Draft, Journal, Kernels, Note, Patch, Revision};
     pub use crate::tracing::*;
 }

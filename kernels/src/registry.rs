@@ -30,6 +30,11 @@ impl Registry {
         Self { added: by_name(added), builtin: by_name(KERNELS) }
     }
 
+    /// Whether `kernel` is an author's.
+    pub fn is_added(&self, kernel: &Declaration) -> bool {
+        self.added.get(kernel.op).is_some_and(|all| all.iter().any(|&it| std::ptr::eq(it, kernel)))
+    }
+
     /// The kernels for an operator at an opset version. Several differ in the types they take.
     pub fn resolve(&self, domain: &str, op: &str, opset: u32) -> Vec<&'static Declaration> {
         let mut found = Vec::new();

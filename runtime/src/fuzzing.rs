@@ -40,7 +40,8 @@ pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
             Pause::Needs(demand) => {
                 let buffer = tracer.trace.buffer(demand.buffer);
                 limits.check_size(buffer.dtype, buffer.elements)?;
-                let data = limits.allowance().pay_for(|| ones(buffer))?;
+                limits.allowance().spend(buffer.elements)?;
+                let data = ones(buffer)?;
                 tracer.trace.supply(demand, data.into());
             }
             Pause::Full => return Ok(()),

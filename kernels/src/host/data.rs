@@ -5,9 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::Scalar;
-use super::allowance::{spend, spend_on_text};
-use super::watch::note_look;
+use super::{Allowance, Scalar};
 use crate::types::{Access, DataType, Error, Result, Run, ensure, error};
 
 /// Elements of one type: packed little-endian bytes, as ONNX stores them, or strings.
@@ -58,13 +56,6 @@ impl HostData {
         self.weight_id.is_some() && self.len > 16
     }
 
-    /// Everything that reads the elements says so.
-    fn look(&self) {
-        if self.is_opaque() {
-            note_look();
-        }
-    }
-
     /// The type of the elements.
     pub fn dtype(&self) -> DataType {
         self.dtype
@@ -77,7 +68,6 @@ impl HostData {
 
     /// The packed elements; empty for strings.
     pub fn bytes(&self) -> &Bytes {
-        self.look();
         &self.bytes
     }
 
@@ -88,14 +78,14 @@ impl HostData {
 
     /// The strings; empty for any other type.
     pub fn strings(&self) -> &[String] {
-        self.look();
         &self.strings
     }
 
     /// Converts every element as ONNX's Cast does.
     pub fn cast(&self, dtype: DataType) -> Result<Self> {
         ensure!(self.dtype.is_computable(), Unsupported, "cannot compute with {}", self.dtype);
-        let mut writer = HostWriter::new(dtype, self.len)?;
+        let mut allowance = Allowance::unlimited();
+        let mut writer = HostWriter::new(dtype, self.len, &mut allowance)?;
         for index in 0..self.len {
             writer.push(&self.get(index).cast_from(self.dtype, dtype)?)?;
         }
@@ -109,12 +99,17 @@ impl HostData {
     }
 
     /// `len` elements that are zero, but for these ones at `places`.
-    pub fn scattered(&self, places: &[usize], len: usize) -> Result<Self> {
+    pub fn scattered(
+        &self,
+        places: &[usize],
+        len: usize,
+        allowance: &mut Allowance,
+    ) -> Result<Self> {
         ensure!(places.len() == self.len, "{} values have {} indices", self.len, places.len());
         ensure!(self.dtype.is_computable(), Unsupported, "cannot compute with {}", self.dtype);
         let sources: FxHashMap<usize, usize> = places.iter().copied().zip(0..).collect();
         let zero = Scalar::from_bits(0, self.dtype);
-        let mut writer = HostWriter::new(self.dtype, len)?;
+        let mut writer = HostWriter::new(self.dtype, len, allowance)?;
         for place in 0..len {
             writer.push(&sources.get(&place).map_or(zero.clone(), |&source| self.get(source)))?;
         }
@@ -122,7 +117,6 @@ impl HostData {
     }
 
     pub(crate) fn get(&self, index: usize) -> Scalar {
-        self.look();
         match self.dtype.bits() {
             Some(width) => Scalar::from_bits(self.bits_at(index, width), self.dtype),
             None => self.strings[index].as_str().into(),
@@ -149,24 +143,25 @@ fn too_large(dtype: DataType, len: usize) -> Error {
     error!(OutOfMemory, "a tensor of {len} {dtype} elements is too large for host memory")
 }
 
-/// Builds [`HostData`] from front to back.
-pub(crate) struct HostWriter {
+/// Builds [`HostData`] from front to back, at the expense of an allowance.
+pub(crate) struct HostWriter<'a> {
+    allowance: &'a mut Allowance,
     dtype: DataType,
     len: usize,
     bytes: Vec<u8>,
     strings: Vec<String>,
 }
 
-impl HostWriter {
-    pub fn new(dtype: DataType, capacity: usize) -> Result<Self> {
-        spend(capacity)?;
+impl<'a> HostWriter<'a> {
+    pub fn new(dtype: DataType, capacity: usize, allowance: &'a mut Allowance) -> Result<Self> {
+        allowance.spend(capacity)?;
         let (mut bytes, mut strings) = (Vec::new(), Vec::new());
         let reserved = match dtype {
             DataType::String => strings.try_reserve_exact(capacity),
             _ => bytes.try_reserve_exact(byte_size(dtype, capacity)?),
         };
         reserved.map_err(|_| too_large(dtype, capacity))?;
-        Ok(Self { dtype, len: 0, bytes, strings })
+        Ok(Self { allowance, dtype, len: 0, bytes, strings })
     }
 
     pub fn push(&mut self, value: &Scalar) -> Result<()> {
@@ -178,7 +173,7 @@ impl HostWriter {
     }
 
     fn push_text(&mut self, text: String) -> Result<()> {
-        spend_on_text(&text)?;
+        self.allowance.spend_on_text(&text)?;
         self.strings.push(text);
         self.len += 1;
         Ok(())
@@ -194,7 +189,6 @@ impl HostWriter {
 
     /// Appends the elements of `data` that `access` visits, bit for bit.
     pub fn extend(&mut self, data: &HostData, access: &Access) -> Result<()> {
-        data.look();
         let count: usize = access.axes.iter().map(|run| run.size).product();
         let row = access.axes.last().copied().unwrap_or(Run { size: 1, stride: 1 });
         for first in (0..count).step_by(row.size.max(1)) {
@@ -231,7 +225,7 @@ impl HostWriter {
     }
 
     pub fn finish(self) -> HostData {
-        let Self { dtype, len, bytes, strings } = self;
+        let Self { dtype, len, bytes, strings, .. } = self;
         HostData { dtype, len, bytes: bytes.into(), strings, weight_id: None }
     }
 }

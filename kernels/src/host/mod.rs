@@ -7,14 +7,11 @@ mod element;
 pub(crate) mod minifloat;
 mod op;
 mod scalar;
-mod watch;
 
 pub use allowance::Allowance;
-pub(crate) use allowance::spend;
 pub(crate) use arithmetic::apply;
 pub use data::HostData;
 pub(crate) use data::HostWriter;
 pub use element::Element;
 pub(crate) use op::Op;
 pub use scalar::Scalar;
-pub(crate) use watch::{note_look, watch};

@@ -1,7 +1,7 @@
 //! The storage on the GPU that a trace numbers.
 
 use super::Headroom;
-use crate::types::{DataType, Result, Shape, ensure};
+use crate::types::{Axes, DataType, Result, Shape, ensure};
 
 /// Names the storage of an input or of a step's result within one trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -50,8 +50,8 @@ pub enum Appending {
     /// It makes an ordinary tensor.
     #[default]
     Plain,
-    /// It copies to a buffer with headroom, if the axis is one of these bits.
-    Moves(u32),
+    /// It copies to a buffer with headroom, if the axis is one of these.
+    Moves(Axes),
     /// It fills the headroom, which this run alone may write.
     Claimed,
     /// It has happened: this is the memory of that input, with more items.
@@ -61,6 +61,6 @@ pub enum Appending {
 impl Appending {
     /// Lets a tensor move to a buffer with headroom along any of these axes.
     pub fn moves_along(axes: impl Iterator<Item = usize>) -> Self {
-        Self::Moves(axes.filter_map(|axis| 1_u32.checked_shl(axis as u32)).sum())
+        Self::Moves(axes.collect())
     }
 }

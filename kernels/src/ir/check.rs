@@ -7,11 +7,17 @@ use std::sync::Arc;
 pub struct Check {
     /// The node that asked for it.
     pub node: u32,
-    /// What to report when it does not hold.
-    pub failure: Arc<str>,
+    /// What it means when the condition does not hold.
+    pub failure: Failure,
 }
 
-impl Check {
-    /// The failure that is no fault of the model: the run succeeds if no input may be appended to.
-    pub const CANNOT_APPEND: &str = "the new items do not belong at the end of the cache";
+/// What a failed [`Check`] means.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    /// The data breaks a rule of the operator, which this message states.
+    #[error("{0}")]
+    InvalidData(Arc<str>),
+    /// No fault of the model: the run succeeds if no input may be appended to.
+    #[error("the new items do not belong at the end of the cache")]
+    CannotAppend,
 }

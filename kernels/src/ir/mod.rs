@@ -10,7 +10,7 @@ mod step;
 mod template;
 
 pub use self::buffer::{Appending, Buffer, BufferId};
-pub use self::check::Check;
+pub use self::check::{Check, Failure};
 pub(crate) use self::evaluate::Evaluator;
 pub(crate) use self::formula::{Action, Formula, Instruction, Leaf, Register};
 pub use self::headroom::Headroom;

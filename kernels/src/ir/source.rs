@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::BufferId;
-use crate::host::{HostData, HostWriter};
+use crate::host::{Allowance, HostData, HostWriter};
 use crate::types::{DataType, Layout, Result};
 
 /// The storage behind a tensor.
@@ -17,6 +17,13 @@ pub enum Source {
     Device(BufferId),
     /// No storage: each element is its own place.
     Index,
+}
+
+impl Source {
+    /// Whether it is an [opaque](HostData::is_opaque) weight.
+    pub(crate) fn is_opaque(&self) -> bool {
+        matches!(self, Self::Host(data) if data.is_opaque())
+    }
 }
 
 impl PartialEq for Source {
@@ -46,7 +53,7 @@ impl Packed {
     ) -> Option<Source> {
         let entry = |(source, layout): (&Source, &Layout)| {
             let Source::Host(data) = source else { return None };
-            Some(((data.weight_id()?, layout.clone()), data.clone()))
+            Some(((data.weight_id()?, layout.without_origins()), data.clone()))
         };
         let (key, weights) = views.into_iter().map(entry).collect::<Option<_>>()?;
         Some(Source::Packed(Arc::new(Self { key, weights })))
@@ -79,7 +86,8 @@ impl Packed {
             return Ok(first.clone());
         }
         let views = self.weights.iter().zip(self.key.iter().map(|(_, layout)| layout));
-        let mut writer = HostWriter::new(self.dtype(), self.elements())?;
+        let mut allowance = Allowance::unlimited();
+        let mut writer = HostWriter::new(self.dtype(), self.elements(), &mut allowance)?;
         if self.weights.len() > 1 && layout.shape.rank() == 2 {
             for row in 0..layout.shape[0] {
                 for (data, layout) in views.clone() {

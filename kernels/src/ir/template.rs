@@ -10,22 +10,23 @@ use crate::types::DataType;
 /// A compute shader as a Tera template of WGSL. Declare it as a `static`.
 ///
 /// The declarations of its inputs, outputs and uniforms are added for it: see [`Dispatch`](crate::Dispatch).
-#[derive(Debug)]
 pub struct Template {
     name: &'static str,
     pub(crate) source: &'static str,
     /// Built-in shaders prove their indices, and run without the checks that cost up to a third.
     pub(crate) is_builtin: bool,
+    /// Of the source, worked out at compile time since every launch looks its shader up.
+    hash: u64,
 }
 
 impl Template {
     /// A template that messages and plans call `name`.
     pub const fn new(name: &'static str, source: &'static str) -> Self {
-        Self { name, source, is_builtin: false }
+        Self { name, source, is_builtin: false, hash: fnv1a(source.as_bytes()) }
     }
 
     pub(crate) const fn builtin(name: &'static str, source: &'static str) -> Self {
-        Self { name, source, is_builtin: true }
+        Self { is_builtin: true, ..Self::new(name, source) }
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -44,8 +45,23 @@ impl Eq for Template {}
 
 impl Hash for Template {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.source.len().hash(state);
+        self.hash.hash(state);
     }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Template").field(&self.name).finish()
+    }
+}
+
+const fn fnv1a(mut bytes: &[u8]) -> u64 {
+    let mut hash = 0xcbf2_9ce4_8422_2325;
+    while let [byte, rest @ ..] = bytes {
+        hash = (hash ^ *byte as u64).wrapping_mul(0x0100_0000_01b3);
+        bytes = rest;
+    }
+    hash
 }
 
 /// The text of a file under `templates/wgsl`.
@@ -143,5 +159,21 @@ impl From<u32> for Uniform {
 impl From<usize> for Uniform {
     fn from(value: usize) -> Self {
         u32::try_from(value).unwrap_or(u32::MAX).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hash::BuildHasher;
+
+    use rustc_hash::FxBuildHasher;
+
+    use super::*;
+
+    #[test]
+    fn templates_are_hashed_by_their_text() {
+        let hash = |source| FxBuildHasher.hash_one(Template::new("name", source));
+        assert_eq!(hash("a + b"), hash(String::from("a + b").leak()));
+        assert_ne!(hash("a + b"), hash("a - b"));
     }
 }

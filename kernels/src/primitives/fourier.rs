@@ -30,7 +30,7 @@ fn directly(cx: &mut Context, x: &Tensor, inverse: bool) -> Result<Tensor> {
     let [rows, length, parts] = [0, 1, 2].map(|axis| x.shape()[axis]);
     let domain = [length, parts, length, 2];
     let [time, part, frequency] = [0, 1, 2].map(|axis| Expr::coordinate(&domain, axis));
-    let roots = roots_of_unity(0..length, length, inverse, x.dtype())?;
+    let roots = roots_of_unity(cx, 0..length, length, inverse, x.dtype())?;
     let root = Complex::look_up(&roots, time * frequency % length);
     // An imaginary part meets the root times i.
     let is_real = part.eq(0);
@@ -55,7 +55,7 @@ fn in_two_stages(cx: &mut Context, x: &Tensor, height: usize, inverse: bool) -> 
     let table = cx.reshape(&columns, [rows, width, height, 2])?.move_axis(1, 2)?;
 
     let exponent = Expr::coordinate(table.shape(), 1) * Expr::coordinate(table.shape(), 2);
-    let roots = roots_of_unity(0..length, length, inverse, x.dtype())?;
+    let roots = roots_of_unity(cx, 0..length, length, inverse, x.dtype())?;
     let turned = Complex::of(&table)?.times(&Complex::look_up(&roots, exponent)).store(cx)?;
     let turned = cx.reshape(&turned, [rows * height, width, 2])?;
     let y = fourier_transform(cx, &turned, inverse)?;
@@ -69,7 +69,7 @@ fn as_convolution(cx: &mut Context, x: &Tensor, inverse: bool) -> Result<Tensor>
     ensure!(length < 1 << 28, OutOfMemory, "a signal of {length} is too long to transform");
     let padded = (2 * length - 1).next_power_of_two();
     let squares = (0..length as u64).map(|time| (time * time % (2 * length as u64)) as usize);
-    let chirp = roots_of_unity(squares, 2 * length, inverse, x.dtype())?;
+    let chirp = roots_of_unity(cx, squares, 2 * length, inverse, x.dtype())?;
 
     let chirped = Complex::of(x)?.times(&Complex::of(&chirp)?).store(cx)?;
     let coordinates = Expr::coordinates(&chirped.shape().with(1, padded));
@@ -89,6 +89,7 @@ fn as_convolution(cx: &mut Context, x: &Tensor, inverse: bool) -> Result<Tensor>
 
 /// `exp(∓2πi × exponent / order)` for each exponent, as `[exponents, 2]`.
 fn roots_of_unity(
+    cx: &mut Context,
     exponents: impl Iterator<Item = usize> + Clone,
     order: usize,
     inverse: bool,
@@ -102,7 +103,7 @@ fn roots_of_unity(
         let [real, imaginary] = turns[(quarters / order % 4) as usize];
         [real, if inverse { imaginary } else { -imaginary }]
     };
-    Tensor::from_scalars([exponents.clone().count(), 2], dtype, exponents.flat_map(root))
+    cx.host_tensor([exponents.clone().count(), 2], dtype, exponents.flat_map(root))
 }
 
 /// Complex numbers. Both parts have a last axis of size 1, along which they are stored.

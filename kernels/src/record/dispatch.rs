@@ -203,7 +203,7 @@ impl<'cx> Dispatch<'cx> {
         self.cx.record(Work::Invoke(self.invocation));
         let count = self.outputs.len();
         ensure!(count == N, "{name} has {count} outputs, not {N}");
-        Ok(std::array::from_fn(|position| self.outputs[position].clone()))
+        Ok(std::array::from_fn(|position| self.cx.lend(self.outputs[position].clone())))
     }
 
     fn add_output(

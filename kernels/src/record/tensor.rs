@@ -1,44 +1,56 @@
 //! The tensors that kernels work on, and the views that cost nothing.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::host::{self, Element, HostData, HostWriter, Scalar};
+use crate::host::{Allowance, Element, HostData, HostWriter, Scalar};
 use crate::ir::{Packed, Source};
-use crate::types::{DataType, Layout, PerAxis, Result, Shape, bail, ensure, mark_axes};
+use crate::types::{DataType, Layout, PerAxis, Result, Shape, ensure, mark_axes};
 
 /// A tensor while a run is planned: its type and shape are known, its values seldom are.
 ///
 /// It is a strided view, so cloning, transposing, slicing and broadcasting move no data.
+///
+/// One that a kernel is given or computes belongs to that call. To use it in a later call is an error.
 #[derive(Clone, PartialEq)]
 pub struct Tensor {
     pub(crate) dtype: DataType,
     pub(crate) layout: Layout,
     pub(crate) source: Source,
+    /// Set while an author's kernel holds a view of a buffer.
+    pub(super) loan: Option<Loan>,
+}
+
+/// Identifies one call of an author's kernel within the process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Loan(NonZeroU64);
+
+impl Loan {
+    pub fn next() -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self(NonZeroU64::MIN.saturating_add(COUNT.fetch_add(1, Ordering::Relaxed)))
+    }
 }
 
 impl Tensor {
+    pub(crate) fn new(dtype: DataType, layout: Layout, source: Source) -> Self {
+        Self { dtype, layout, source, loan: None }
+    }
+
     /// A tensor with these values, in row-major order.
     pub fn from_slice<T: Element>(shape: impl Into<Shape>, values: &[T]) -> Result<Self> {
         let bytes = bytes::Bytes::copy_from_slice(bytemuck::cast_slice(values));
         Self::on_host(shape.into(), HostData::from_bytes(T::DTYPE, values.len(), bytes)?)
     }
 
-    /// A tensor of `dtype` with these values, in row-major order.
-    pub(crate) fn from_scalars(
-        shape: impl Into<Shape>,
-        dtype: DataType,
-        values: impl IntoIterator<Item: Into<Scalar>>,
-    ) -> Result<Self> {
-        let shape = shape.into();
-        let mut writer = HostWriter::new(dtype, shape.elements())?;
-        values.into_iter().try_for_each(|value| writer.push(&value.into()))?;
-        Self::on_host(shape, writer.finish())
-    }
-
     /// A tensor of `dtype` that has `value` everywhere.
     pub(crate) fn full(shape: &[usize], dtype: DataType, value: impl Into<Scalar>) -> Result<Self> {
-        Self::from_scalars([], dtype, [value])?.broadcast_to(shape)
+        let mut allowance = Allowance::unlimited();
+        let mut writer = HostWriter::new(dtype, 1, &mut allowance)?;
+        writer.push(&value.into())?;
+        Self::on_host(Shape::default(), writer.finish())?.broadcast_to(shape)
     }
 
     /// The scalar of `dtype` whose bits are all clear, or the empty string.
@@ -48,7 +60,7 @@ impl Tensor {
 
     /// A tensor whose `shape` has no elements.
     pub(crate) fn empty(shape: Shape, dtype: DataType) -> Result<Self> {
-        Self::on_host(shape, HostWriter::new(dtype, 0)?.finish())
+        Self::on_host(shape, HostWriter::new(dtype, 0, &mut Allowance::unlimited())?.finish())
     }
 
     /// The `int32` tensor that counts its own elements in row-major order, and needs no storage.
@@ -67,7 +79,7 @@ impl Tensor {
     }
 
     pub(crate) fn dense(shape: Shape, dtype: DataType, source: Source) -> Result<Self> {
-        Ok(Self { dtype, layout: Layout::dense(shape.checked()?), source })
+        Ok(Self::new(dtype, Layout::dense(shape.checked()?), source))
     }
 
     /// The type of the elements.
@@ -91,7 +103,7 @@ impl Tensor {
             order.len() == self.rank() && (0..self.rank()).all(|axis| order.contains(&axis));
         ensure!(is_permutation, "{order:?} is no permutation of the axes of {}", self.shape());
         Ok(self.with_layout(Layout {
-            shape: order.iter().map(|&axis| self.shape()[axis]).collect(),
+            shape: self.shape().select(order.iter().copied()),
             strides: order.iter().map(|&axis| self.layout.strides[axis]).collect(),
             offset: self.layout.offset,
         }))
@@ -112,7 +124,7 @@ impl Tensor {
         ensure!(fits, "cannot broadcast {} to {shape:?}", self.shape());
         let stride = |axis| self.layout.broadcast_stride(axis, shape.len());
         Ok(self.with_layout(Layout {
-            shape: Shape::from(shape).checked()?,
+            shape: self.shape().broadcast(shape)?,
             strides: (0..shape.len()).map(stride).collect(),
             offset: self.layout.offset,
         }))
@@ -130,7 +142,7 @@ impl Tensor {
         let inside = len == 0 || (start < size && (0..size as i128).contains(&last));
         ensure!(inside, "{len} items from {start} exceed axis {axis} of {}", self.shape());
         let mut layout = self.layout.clone();
-        layout.shape[axis] = len;
+        layout.shape.resize_axis(axis, len);
         if len > 0 {
             layout.offset += start as isize * layout.strides[axis];
         }
@@ -159,8 +171,7 @@ impl Tensor {
         ensure!(new.iter().filter(|&&new| new).count() == axes.len(), "axes {axes:?} repeat");
         let mut layout = self.layout.clone();
         for axis in (0..new.len()).filter(|&axis| new[axis]) {
-            layout.shape.0.insert(axis, 1);
-            layout.strides.insert(axis, 0);
+            layout.insert_axis(axis);
         }
         Ok(self.with_layout(layout))
     }
@@ -168,15 +179,19 @@ impl Tensor {
     /// The view with `before` new axes of size 1 in front, and `after` of them behind.
     pub(crate) fn padded_rank(&self, before: usize, after: usize) -> Self {
         let mut layout = self.layout.clone();
-        layout.shape.0.insert_many(0, std::iter::repeat_n(1, before));
-        layout.strides.insert_many(0, std::iter::repeat_n(0, before));
-        layout.shape.0.extend(std::iter::repeat_n(1, after));
-        layout.strides.extend(std::iter::repeat_n(0, after));
+        (0..before).for_each(|_| layout.insert_axis(0));
+        (0..after).for_each(|_| layout.insert_axis(layout.shape.rank()));
         self.with_layout(layout)
     }
 
+    /// This tensor, whose axes are those of `source` wherever they have kept their size.
+    pub(crate) fn varying_as(mut self, source: &Shape) -> Self {
+        self.layout.shape.inherit(0, source);
+        self
+    }
+
     pub(crate) fn with_layout(&self, layout: Layout) -> Self {
-        Self { dtype: self.dtype, layout, source: self.source.clone() }
+        Self { dtype: self.dtype, layout, source: self.source.clone(), loan: self.loan }
     }
 
     /// Storage that holds this view in row-major order, if it is a view of a weight.
@@ -189,18 +204,9 @@ impl Tensor {
         matches!(self.source, Source::Host(_) | Source::Index)
     }
 
-    /// The value of every element, if it is known and the view has only one to repeat.
-    pub(crate) fn known_scalar(&self) -> Option<Scalar> {
-        let Source::Host(data) = &self.source else { return None };
-        let mut axes = self.shape().iter().zip(&self.layout.strides);
-        let repeats = axes.all(|(&size, &stride)| size == 1 || (size > 1 && stride == 0));
-        (repeats && self.dtype.is_computable()).then(|| data.get(self.layout.offset as usize))
-    }
-
-    /// The values in row-major order. They must be known: see `Context::read`.
-    pub(crate) fn scalars(&self) -> Result<impl ExactSizeIterator<Item = Scalar>> {
+    /// The values in row-major order, if they are known. Kernels use [`Context::scalars`](super::Context::scalars).
+    pub(crate) fn unmetered_scalars(&self) -> Result<impl ExactSizeIterator<Item = Scalar>> {
         ensure!(self.is_known(), "the values of {self:?} are not known while planning");
-        host::spend(self.shape().elements())?;
         let access = self.layout.access();
         Ok((0..self.shape().elements()).map(move |index| match &self.source {
             Source::Host(data) => data.get(access.locate(index) as usize),
@@ -208,25 +214,10 @@ impl Tensor {
         }))
     }
 
-    /// The known values as storage of their own, which is shared if they already are that.
-    pub(crate) fn dense_data(&self) -> Result<Arc<HostData>> {
-        if let Source::Host(data) = &self.source
-            && self.layout.access().is_identity(data.elements())
-        {
-            return Ok(data.clone());
-        }
-        let mut writer = HostWriter::new(self.dtype, self.shape().elements())?;
-        self.append_to(&mut writer)?;
-        Ok(Arc::new(writer.finish()))
-    }
-
-    /// Appends the known values to `writer` in row-major order.
-    pub(crate) fn append_to(&self, writer: &mut HostWriter) -> Result<()> {
-        match &self.source {
-            Source::Host(data) => writer.extend(data, &self.layout.access()),
-            Source::Index => self.scalars()?.try_for_each(|value| writer.push(&value)),
-            _ => bail!("the values of {self:?} are not known while planning"),
-        }
+    /// The storage on the host, if this view is all of it in order.
+    pub(crate) fn whole_data(&self) -> Option<&Arc<HostData>> {
+        let Source::Host(data) = &self.source else { return None };
+        self.layout.access().is_identity(data.elements()).then_some(data)
     }
 }
 

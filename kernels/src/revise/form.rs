@@ -58,7 +58,7 @@ impl Form {
             (Storage::Known(Contents(new)), _) => Source::Host(new.clone()),
             (_, source) => source.clone(),
         };
-        Some(Tensor { dtype: *dtype, layout: layout.clone(), source }.into())
+        Some(Tensor::new(*dtype, layout.clone(), source).into())
     }
 }
 

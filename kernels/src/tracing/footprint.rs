@@ -21,7 +21,8 @@ impl Footprint {
     /// Calls `kernel`, and observes it.
     pub fn observe<T>(cx: &mut Context, kernel: impl FnOnce(&mut Context) -> T) -> (T, Self) {
         let (steps, buffers, checks) = (cx.steps.len(), cx.buffers.len(), cx.checks.len());
-        let (result, has_looked) = crate::host::watch(|| kernel(cx));
+        cx.has_read_data = false;
+        let result = kernel(cx);
         let call = Self {
             node: cx.node,
             round: cx.round,
@@ -29,7 +30,7 @@ impl Footprint {
             steps: steps..cx.steps.len(),
             buffers: buffers..cx.buffers.len(),
             checks: checks..cx.checks.len(),
-            has_looked,
+            has_looked: cx.has_read_data,
         };
         (result, call)
     }

@@ -3,6 +3,8 @@
 mod footprint;
 mod input;
 mod output;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -177,7 +179,7 @@ pub fn as_weight(tensor: &Tensor) -> Option<Tensor> {
         Source::Host(_) | Source::Index => tensor.source.clone(),
         Source::Packed(_) | Source::Device(_) => return None,
     };
-    Some(Tensor { source, ..tensor.clone() })
+    Some(Tensor::new(tensor.dtype, tensor.layout.clone(), source))
 }
 
 /// The buffer that `tensor` is a view of, unless its values are known.
@@ -191,5 +193,5 @@ pub fn buffer_of(tensor: &Tensor) -> Option<BufferId> {
 /// The values of `tensor` in row-major order, if they are known and at most `limit`.
 pub fn known_values(tensor: &Tensor, limit: usize) -> Option<Vec<Scalar>> {
     let is_wanted = tensor.shape().elements() <= limit && tensor.dtype().is_computable();
-    Some(is_wanted.then(|| tensor.scalars())?.ok()?.collect())
+    Some(is_wanted.then(|| tensor.unmetered_scalars())?.ok()?.collect())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::host::HostData;
 use crate::ir::{Buffer, BufferId, Headroom, Source};
 use crate::record::{Context, Tensor};
-use crate::types::{DataType, Result};
+use crate::types::{DataType, Result, error};
 
 /// Where the elements of a settled tensor are, in row-major order.
 #[derive(Clone, Debug)]
@@ -21,7 +21,11 @@ impl Stored {
     pub fn of(tensor: &Tensor, buffers: &[Buffer]) -> Result<Self> {
         match tensor.source {
             Source::Device(id) => Ok(Self::Device(id, tensor.dtype, buffers[id.index()].headroom)),
-            _ => tensor.dense_data().map(Self::Host),
+            _ => {
+                let data =
+                    tensor.whole_data().ok_or_else(|| error!("{tensor:?} is not settled"))?;
+                Ok(Self::Host(data.clone()))
+            }
         }
     }
 }
@@ -29,7 +33,7 @@ impl Stored {
 /// Gives `tensor` storage of its own. Only one that `stays_on_device` may keep its headroom.
 pub fn settle(cx: &mut Context, tensor: &Tensor, stays_on_device: bool) -> Result<Tensor> {
     if tensor.is_known() || !tensor.dtype().fits_gpu_buffer() {
-        return Tensor::on_host(tensor.shape().clone(), cx.read(tensor)?.dense_data()?);
+        return Tensor::on_host(tensor.shape().clone(), cx.dense_data(tensor)?);
     }
     let fills = |Buffer { elements, headroom, .. }| match headroom {
         Some(headroom) => stays_on_device && headroom.describes(&tensor.layout, elements),

@@ -1,11 +1,15 @@
 //! Where a tensor's elements lie in its storage.
 
+use std::hash::{Hash, Hasher};
+
 use smallvec::SmallVec;
 
-use super::{PerAxis, Shape};
+use super::{Origin, PerAxis, Shape};
 
 /// A strided view. Strides and the offset count elements.
-#[derive(Debug, PartialEq, Eq, Hash)]
+///
+/// Equal layouts lead kernels to equal steps, so their sizes also have equal origins.
+#[derive(Debug)]
 pub struct Layout {
     pub(crate) shape: Shape,
     pub(crate) strides: PerAxis<isize>,
@@ -19,7 +23,30 @@ impl Clone for Layout {
     }
 }
 
+impl PartialEq for Layout {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Layout {}
+
+impl Hash for Layout {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.shape, &self.strides, self.offset).hash(state);
+    }
+}
+
 impl Layout {
+    fn key(&self) -> (&[usize], &[Origin], &[isize], isize) {
+        (&self.shape, self.shape.origins(), &self.strides, self.offset)
+    }
+
+    /// The same view, with all its sizes fixed.
+    pub(crate) fn without_origins(&self) -> Self {
+        Self { shape: Shape::from(&self.shape[..]), ..self.clone() }
+    }
+
     /// Row-major, without gaps.
     pub(crate) fn dense(shape: Shape) -> Self {
         let order = 0..shape.rank();
@@ -83,9 +110,15 @@ impl Layout {
     /// The view of the item at `index` along `axis`, without that axis.
     pub(crate) fn item(&self, axis: usize, index: usize) -> Self {
         let mut item = self.clone();
-        item.shape.0.remove(axis);
+        item.shape.remove_axis(axis);
         item.offset += index as isize * item.strides.remove(axis);
         item
+    }
+
+    /// Adds an axis of size 1.
+    pub(crate) fn insert_axis(&mut self, axis: usize) {
+        self.shape.insert_axis(axis);
+        self.strides.insert(axis, 0);
     }
 
     /// Walks this view in row-major order.

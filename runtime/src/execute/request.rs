@@ -76,6 +76,7 @@ impl Request<'_> {
             for tensor in value.iter().flat_map(Value::tensors) {
                 self.program.limits.check_tensor(tensor.dtype(), tensor.shape())?;
                 let mut input = Input::dense(tensor.shape().into(), tensor.dtype());
+                input.free_axes = free_axes(tensor, declared).collect();
                 if let Storage::Device { buffer, headroom, .. } = &tensor.storage {
                     // Under a second name, the buffer could be read by the dispatch that appends.
                     let is_sole = uses.get(&buffer.id()) == Some(&1);

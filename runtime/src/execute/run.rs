@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use opweave_kernels::trace::{Check, Demand, Draft, Launch, Trace};
+use opweave_kernels::trace::{Demand, Draft, Failure, Launch, Trace};
 use opweave_kernels::{self as kernels, Appending, BufferId, ErrorKind, Result, bail};
 use tracing::Instrument;
 
@@ -262,7 +262,7 @@ impl Runner {
             times.extend(spans.into_iter().map(|[start, end]| before + start..before + end));
         }
         if let Some(check) = results.failed_check.and_then(|number| segment.checks.get(number)) {
-            if &*check.failure == Check::CANNOT_APPEND {
+            if check.failure == Failure::CannotAppend {
                 self.runs_without_appending = Self::RUNS_AFTER_WRONG_APPEND;
             }
             bail!("{}: {}", request.program.calls[check.node as usize].label, check.failure);

@@ -7,7 +7,13 @@ use smallvec::SmallVec;
 use super::node::Node;
 
 /// A node's kernels, each with the node's attributes in the order that it declares them.
-pub(crate) struct Bound(SmallVec<[(&'static Declaration, Attributes); 1]>);
+pub(crate) struct Bound(SmallVec<[Candidate; 1]>);
+
+struct Candidate {
+    kernel: &'static Declaration,
+    attributes: Attributes,
+    is_authors: bool,
+}
 
 type Attributes = Vec<Option<Attribute>>;
 
@@ -16,7 +22,10 @@ impl Bound {
         let operator = &node.operator;
         let kernels = registry.resolve(&operator.domain, &operator.name, operator.opset);
         ensure!(!kernels.is_empty(), Unsupported, "{node}: the operator is not supported");
-        let bind = |kernel| Ok((kernel, arrange(node, kernel)?));
+        let bind = |kernel| {
+            let is_authors = registry.is_added(kernel);
+            Ok(Candidate { kernel, attributes: arrange(node, kernel)?, is_authors })
+        };
         kernels
             .into_iter()
             .map(bind)
@@ -28,13 +37,14 @@ impl Bound {
     /// Calls the first kernel that takes the type of the inputs.
     pub fn call(&self, cx: &mut Context, inputs: &[&Value]) -> Result<Outcome> {
         let mut refused = None;
-        for (kernel, attributes) in &self.0 {
+        for Candidate { kernel, attributes, is_authors } in &self.0 {
             match kernel.refused_type(inputs) {
+                None if *is_authors => return kernel.call_guarded(cx, inputs, attributes),
                 None => return (kernel.call)(cx, inputs, attributes),
                 Some(dtype) => refused = Some(dtype.as_str()),
             }
         }
-        let accepted = self.0.iter().flat_map(|(kernel, _)| kernel.types);
+        let accepted = self.0.iter().flat_map(|candidate| candidate.kernel.types);
         let accepted: Vec<_> = accepted.map(|dtype| dtype.as_str()).collect();
         let refused = refused.unwrap_or_default();
         bail!(Unsupported, "{refused} is not supported; the types are {}", accepted.join(", "))

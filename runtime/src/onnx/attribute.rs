@@ -1,7 +1,7 @@
 //! Attributes other than graphs.
 
 use opweave_kernels::registry::Attribute;
-use opweave_kernels::{Result, bail};
+use opweave_kernels::{Allowance, Result, bail};
 
 use super::external::ExternalData;
 use super::proto::{self, text};
@@ -22,12 +22,13 @@ mod kind {
 pub(super) fn convert(
     attribute: &proto::Attribute,
     external: &mut ExternalData,
+    allowance: &mut Allowance,
 ) -> Result<Attribute> {
     let is = |kind, is_set| attribute.kind == kind || (attribute.kind == 0 && is_set);
     Ok(if let Some(dense) = &attribute.t {
         Attribute::Tensor(tensor::weight(dense, external)?.into())
     } else if let Some(sparse) = &attribute.sparse_tensor {
-        Attribute::Tensor(tensor::sparse_weight(sparse, external)?.into())
+        Attribute::Tensor(tensor::sparse_weight(sparse, external, allowance)?.into())
     } else if let Some(declared) = &attribute.tp {
         Attribute::Type(match types::value_type(Some(declared))? {
             ValueType::Tensor { dtype, .. } => Some(dtype),

@@ -1,7 +1,7 @@
 //! Resolves a model's names into numbered values, and inlines its functions.
 
 use opweave_kernels::registry::{Attribute, Subgraph};
-use opweave_kernels::{Result, Tensor, bail, ensure, error};
+use opweave_kernels::{Allowance, Result, Tensor, bail, ensure, error};
 use rustc_hash::FxHashMap;
 
 use super::external::ExternalData;
@@ -14,14 +14,22 @@ pub(super) fn lower(
     graph: &proto::Graph,
     opsets: &[(String, u32)],
     external: &mut ExternalData,
+    allowance: Allowance,
     limits: Limits,
 ) -> Result<Module> {
     let functions = model.functions.iter().map(|function| {
         ((domain_name(&function.domain), &*function.name, &*function.overload), function)
     });
     let (module, nodes, graph_sizes) = Default::default();
-    let mut lowerer =
-        Lowerer { functions: functions.collect(), external, limits, module, nodes, graph_sizes };
+    let mut lowerer = Lowerer {
+        functions: functions.collect(),
+        external,
+        allowance,
+        limits,
+        module,
+        nodes,
+        graph_sizes,
+    };
     let root = Scope { names: Names::default(), outer: None, opsets, arguments: &[], depth: 0 };
     lowerer.graph(graph, &root)?;
     Ok(lowerer.module)
@@ -88,6 +96,7 @@ struct Lowerer<'p> {
     /// By domain, name and overload.
     functions: FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>,
     external: &'p mut ExternalData,
+    allowance: Allowance,
     limits: Limits,
     module: Module,
     nodes: usize,
@@ -107,7 +116,7 @@ impl Lowerer<'_> {
                 .insert(&initializer.name, Some(self.add_weight(&initializer.name, weight)?));
         }
         for sparse in &source.sparse_initializer {
-            let weight = tensor::sparse_weight(sparse, self.external)?;
+            let weight = tensor::sparse_weight(sparse, self.external, &mut self.allowance)?;
             let name = sparse.values.as_ref().map_or("", |values| &values.name);
             scope.names.insert(name, Some(self.add_weight(name, weight)?));
         }
@@ -225,7 +234,7 @@ impl Lowerer<'_> {
             } else if let Some(graph) = &source.g {
                 Attribute::Graph(self.graph(graph, scope)?)
             } else {
-                attribute::convert(source, self.external)
+                attribute::convert(source, self.external, &mut self.allowance)
                     .map_err(|error| error.within(format_args!("attribute {:?}", source.name)))?
             };
             attributes.push((source.name.clone(), value));

@@ -23,8 +23,8 @@ pub(crate) fn load(bytes: Bytes, mut external: ExternalData, limits: Limits) -> 
 
     let opsets = opsets(&model.opset_import)?;
     let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
-    let module = Allowance::new(limits.host_elements.saturating_add(earned))
-        .pay_for(|| lower::lower(&model, graph, &opsets, &mut external, limits))?;
+    let allowance = Allowance::new(limits.host_elements.saturating_add(earned));
+    let module = lower::lower(&model, graph, &opsets, &mut external, allowance, limits)?;
 
     let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
     for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use opweave_kernels::{
-    self as kernels, DataType, HostData, Result, Shape, bail, ensure, error, trace,
+    self as kernels, Allowance, DataType, HostData, Result, Shape, bail, ensure, error, trace,
 };
 
 use super::external::ExternalData;
@@ -24,6 +24,7 @@ pub(super) fn weight(
 pub(super) fn sparse_weight(
     sparse: &proto::SparseTensor,
     external: &mut ExternalData,
+    allowance: &mut Allowance,
 ) -> Result<kernels::Tensor> {
     let (Some(values), Some(indices)) = (&sparse.values, &sparse.indices) else {
         bail!(InvalidModel, "a sparse tensor lacks its values or its indices")
@@ -32,7 +33,10 @@ pub(super) fn sparse_weight(
         let shape = shape(&sparse.dims)?;
         let (_, values) = contents(values, external)?;
         let places = flat_places(&weight(indices, external)?, &shape)?;
-        trace::constant(shape.clone(), values.scattered(&places, shape.elements())?.into_weight())
+        trace::constant(
+            shape.clone(),
+            values.scattered(&places, shape.elements(), allowance)?.into_weight(),
+        )
     };
     densify().map_err(|error| invalid(&error, &values.name))
 }

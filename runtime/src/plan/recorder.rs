@@ -30,7 +30,7 @@ impl Task {
         inputs: &[&Value],
     ) -> Option<SmallVec<[Value; 1]>> {
         let limits = &program.limits;
-        let outcome = limits.allowance().pay_for(|| match self {
+        let outcome = cx.charging(&mut limits.allowance(), |cx| match self {
             Self::Call(call) => program.calls[*call].kernel.call(cx, inputs).ok(),
             Self::Enter => None,
             Self::Resume(flow) => {

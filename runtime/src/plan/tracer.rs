@@ -152,8 +152,8 @@ impl<'a> Tracer<'a> {
                 call.kernel.call(cx, &inputs.collect::<SmallVec<[_; 6]>>())
             }
         };
-        let attempt = || self.trace.attempt(frame.next as u32, call.outputs.len(), kernel);
-        self.program.limits.allowance().pay_for(attempt)
+        let charged = |cx: &mut Context| cx.charging(&mut self.program.limits.allowance(), kernel);
+        self.trace.attempt(frame.next as u32, call.outputs.len(), charged)
     }
 
     fn advance(&mut self, index: usize) -> Result<Option<Pause>> {
@@ -244,8 +244,9 @@ impl<'a> Tracer<'a> {
         };
         let (output, limits) = (self.program.blocks[0].outputs[position], &self.program.limits);
         let value = fetch(self.program, &self.locals, output);
-        let settle =
-            |cx: &mut Context| limits.allowance().pay_for(|| settle(cx, value, on_device, limits));
+        let settle = |cx: &mut Context| {
+            cx.charging(&mut limits.allowance(), |cx| settle(cx, value, on_device, limits))
+        };
         // Copying an output into order is no node's work.
         let no_node = self.program.calls.len() as u32;
         let settled = finished!(self.trace.attempt(no_node, 0, settle));

@@ -2,7 +2,7 @@
 
 use opweave_kernels::registry::{Attribute, Outcome, Registry};
 use opweave_kernels::trace::{self, Attempt, Trace};
-use opweave_kernels::{Allowance, Tensor, Value};
+use opweave_kernels::{Allowance, Context, Tensor, Value};
 
 use crate::graph::{Bound, Limits, Module, Node};
 
@@ -38,7 +38,7 @@ impl<'a> Folder<'a> {
 
     /// Turns the outputs of `node` into constants, and says whether it could.
     pub fn fold(&mut self, module: &mut Module, node: &Node) -> bool {
-        let tensors = self.allowance.pay_for(|| evaluate(module, self.registry, node));
+        let tensors = evaluate(module, self.registry, node, &mut self.allowance);
         let is_allowed = |tensor: &Tensor| self.limits.check_rank(tensor.shape()).is_ok();
         let Some(tensors) = tensors.filter(|all| all.iter().all(is_allowed)) else { return false };
         for (output, tensor) in node.outputs.iter().flatten().zip(tensors) {
@@ -49,14 +49,21 @@ impl<'a> Folder<'a> {
 }
 
 /// `None` also if the kernel fails: the node may be in a branch that is never taken.
-fn evaluate(module: &Module, registry: &Registry, node: &Node) -> Option<Vec<Tensor>> {
+fn evaluate(
+    module: &Module,
+    registry: &Registry,
+    node: &Node,
+    allowance: &mut Allowance,
+) -> Option<Vec<Tensor>> {
     let constant = |input: &Option<_>| match input {
         Some(input) => module.constant(*input).cloned().map(Value::Tensor),
         None => Some(Value::None),
     };
     let inputs: Vec<Value> = node.inputs.iter().map(constant).collect::<Option<_>>()?;
     let bound = Bound::new(node, registry).ok()?;
-    let call = |cx: &mut _| bound.call(cx, &inputs.iter().collect::<Vec<_>>());
+    let call = |cx: &mut Context| {
+        cx.charging(allowance, |cx| bound.call(cx, &inputs.iter().collect::<Vec<_>>()))
+    };
     let attempt = Trace::for_folding().attempt(0, node.outputs.len(), call);
     let Attempt::Finished(Ok(Outcome::Values(values))) = attempt else { return None };
 

@@ -2,6 +2,7 @@
 
 mod faults;
 mod guide;
+mod kept;
 mod model;
 mod quoted;
 

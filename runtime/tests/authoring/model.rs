@@ -6,7 +6,17 @@ use prost::encoding::{bytes, int64};
 
 /// The output of a node called `mine`, which has no attributes.
 pub fn run(kernels: &[Kernel], op: &str, opset: i64, inputs: &[Tensor]) -> Result<Tensor> {
-    let names: Vec<_> = (0..inputs.len()).map(|position| format!("x{position}")).collect();
+    let named = names(inputs).into_iter().zip(inputs.to_vec());
+    open(kernels, op, opset, inputs)?.run(named)?.tensor("y").cloned()
+}
+
+fn names(inputs: &[Tensor]) -> Vec<String> {
+    (0..inputs.len()).map(|position| format!("x{position}")).collect()
+}
+
+/// The session of that node, for inputs of these types and of any shape.
+pub fn open(kernels: &[Kernel], op: &str, opset: i64, inputs: &[Tensor]) -> Result<Session> {
+    let names = names(inputs);
     let mut node =
         [field(2, "y"), field(3, "mine"), field(4, op), field(7, "com.example")].concat();
     let mut graph = field(12, field(1, "y"));
@@ -21,7 +31,7 @@ pub fn run(kernels: &[Kernel], op: &str, opset: i64, inputs: &[Tensor]) -> Resul
 
     let builder =
         kernels.iter().fold(Session::builder(), |builder, &kernel| builder.kernel(kernel));
-    builder.build(model)?.run(names.iter().zip(inputs.to_vec()))?.tensor("y").cloned()
+    builder.build(model)
 }
 
 pub fn floats(shape: &[usize], values: &[f32]) -> Tensor {

@@ -122,8 +122,8 @@ pub(crate) struct Resampler {
 
 impl Resampler {
     /// The table of `axis`, with weights of `dtype`.
-    pub fn table(&self, axis: &Axis, dtype: DataType) -> Result<Table> {
-        crate::host::spend(axis.output)?;
+    pub fn table(&self, cx: &mut Context, axis: &Axis, dtype: DataType) -> Result<Table> {
+        cx.allowance.spend(axis.output)?;
         // Exporters count on `f32`: the scale 1/3 is a little more, yet picks every third pixel.
         let in_f32 =
             self.mode == Interpolation::Nearest && axis.input.max(axis.output) <= MAX_F32_SIZE;
@@ -132,13 +132,13 @@ impl Resampler {
         let outside = sources.clone().map(|source| !(0.0..=last).contains(&source));
         let crops = self.coordinates == CoordinateMode::TfCropAndResize;
         let is_outside = (crops && outside.clone().any(|is_outside| is_outside))
-            .then(|| Tensor::from_scalars([axis.output], DataType::Bool, outside))
+            .then(|| cx.host_tensor([axis.output], DataType::Bool, outside))
             .transpose()?;
         let sources = sources.map(|source| if crops { source.clamp(0.0, last) } else { source });
 
         let (first, weights) = if self.mode == Interpolation::Nearest {
             let picks = sources.map(|source| self.pick(source, axis));
-            (Tensor::from_scalars([axis.output], DataType::Int32, picks)?, None)
+            (cx.host_tensor([axis.output], DataType::Int32, picks)?, None)
         } else {
             // Against aliasing, the filter widens as much as the image shrinks.
             let sharpness = if self.antialias { axis.scale.min(1.0) } else { 1.0 };
@@ -155,11 +155,8 @@ impl Resampler {
                 let total: f64 = (0..taps).map(weight).sum();
                 (0..taps).map(move |tap| if total == 0.0 { 0.0 } else { weight(tap) / total })
             });
-            let weights = Tensor::from_scalars([axis.output, taps], dtype, weights)?;
-            (
-                Tensor::from_scalars([axis.output], DataType::Int32, sources.map(start))?,
-                Some(weights),
-            )
+            let weights = cx.host_tensor([axis.output, taps], dtype, weights)?;
+            (cx.host_tensor([axis.output], DataType::Int32, sources.map(start))?, Some(weights))
         };
         Ok(Table { axis: axis.axis, first, weights, is_outside })
     }

@@ -174,7 +174,7 @@ fn resample(
     // What shrinks most goes first, to leave less for the later passes.
     let mut changed: Vec<&Axis> = axes.iter().filter(|axis| !axis.is_unchanged()).collect();
     changed.sort_by(|a, b| a.scale.total_cmp(&b.scale));
-    let tables = changed.iter().map(|axis| resampler.table(axis, dtype));
+    let tables = changed.iter().map(|axis| resampler.table(cx, axis, dtype));
     let tables: Vec<Table> = tables.collect::<Result<_>>()?;
     let (wide, narrow): (Vec<_>, Vec<_>) =
         tables.iter().partition(|table| table.taps() > MAX_UNROLLED_TAPS);
@@ -193,7 +193,7 @@ fn resample(
             y = cx.map(is_outside.select(extrapolation, y))?;
         }
     }
-    cx.map(restore(y.expr(), x.dtype()))
+    Ok(cx.map(restore(y.expr(), x.dtype()))?.varying_as(x.shape()))
 }
 
 fn filter_unrolled(

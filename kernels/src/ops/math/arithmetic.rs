@@ -26,7 +26,8 @@ fn div(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
 #[kernel(domain = "ai.onnx", since = 7, types = [floats, i32, i64])]
 fn pow(cx: &mut Context, x: Tensor, y: Tensor) -> Result<Tensor> {
     let (base, dtype) = (x.expr().broadcast(y.shape()), x.dtype());
-    cx.map(match y.known_scalar().map(|exponent| exponent.to_f64()) {
+    let exponent = cx.known_scalar(&y).map(|exponent| exponent.to_f64());
+    cx.map(match exponent {
         Some(2.0) => base.square(),
         Some(3.0) => base.square() * base,
         _ if dtype.is_integer() && y.dtype().is_float() => {

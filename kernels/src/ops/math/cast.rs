@@ -56,7 +56,7 @@ fn bit_cast(cx: &mut Context, input: Tensor, #[attr] to: DataType) -> Result<Ten
     let fits = to.bits().is_some() && to.bits() == input.dtype().bits();
     ensure!(fits, "cannot read the bits of {} as {to}", input.dtype());
     if cx.belongs_on_host(&input) || !to.fits_gpu_buffer() {
-        let data = cx.read(&input)?.dense_data()?;
+        let data = cx.dense_data(&input)?;
         let data = HostData::from_bytes(to, data.elements(), data.bytes().clone())?;
         return Tensor::on_host(input.shape().clone(), data);
     }

@@ -143,48 +143,49 @@ fn above_branch_cut(spectra: &Tensor, length: usize) -> Result<Expr> {
 
 #[kernel(domain = "ai.onnx", since = 17, note = "made on the host")]
 fn hann_window(
-    _cx: &mut Context,
+    cx: &mut Context,
     size: Host<i64>,
     #[attr(default = DataType::Float32)] output_datatype: DataType,
     #[attr(default = true)] periodic: bool,
 ) -> Result<Tensor> {
-    cosine_window(*size, periodic, output_datatype, [0.5, 0.5, 0.0])
+    cosine_window(cx, *size, periodic, output_datatype, [0.5, 0.5, 0.0])
 }
 
 #[kernel(domain = "ai.onnx", op = "HammingWindow", since = 17, note = "made on the host")]
 fn hamming_window_17(
-    _cx: &mut Context,
+    cx: &mut Context,
     size: Host<i64>,
     #[attr(default = DataType::Float32)] output_datatype: DataType,
     #[attr(default = true)] periodic: bool,
 ) -> Result<Tensor> {
-    cosine_window(*size, periodic, output_datatype, [25.0 / 46.0, 21.0 / 46.0, 0.0])
+    cosine_window(cx, *size, periodic, output_datatype, [25.0 / 46.0, 21.0 / 46.0, 0.0])
 }
 
 #[kernel(domain = "ai.onnx", since = 29, note = "made on the host")]
 fn hamming_window(
-    _cx: &mut Context,
+    cx: &mut Context,
     size: Host<i64>,
     #[attr(default = 0.54)] alpha: f32,
     #[attr(default = 0.46)] beta: f32,
     #[attr(default = DataType::Float32)] output_datatype: DataType,
     #[attr(default = true)] periodic: bool,
 ) -> Result<Tensor> {
-    cosine_window(*size, periodic, output_datatype, [alpha.into(), beta.into(), 0.0])
+    cosine_window(cx, *size, periodic, output_datatype, [alpha.into(), beta.into(), 0.0])
 }
 
 #[kernel(domain = "ai.onnx", since = 17, note = "made on the host")]
 fn blackman_window(
-    _cx: &mut Context,
+    cx: &mut Context,
     size: Host<i64>,
     #[attr(default = DataType::Float32)] output_datatype: DataType,
     #[attr(default = true)] periodic: bool,
 ) -> Result<Tensor> {
-    cosine_window(*size, periodic, output_datatype, [0.42, 0.5, 0.08])
+    cosine_window(cx, *size, periodic, output_datatype, [0.42, 0.5, 0.08])
 }
 
 /// `a - b cos(x) + c cos(2x)` over one turn, which a `periodic` window ends a step short of.
 fn cosine_window(
+    cx: &mut Context,
     size: i64,
     periodic: bool,
     dtype: DataType,
@@ -196,12 +197,12 @@ fn cosine_window(
         let angle = TAU * index as f64 / period;
         a - b * angle.cos() + c * (2.0 * angle).cos()
     };
-    Tensor::from_scalars([size], numeric(dtype)?, (0..size).map(value))
+    cx.host_tensor([size], numeric(dtype)?, (0..size).map(value))
 }
 
 #[kernel(domain = "ai.onnx", since = 17, note = "made on the host")]
 fn mel_weight_matrix(
-    _cx: &mut Context,
+    cx: &mut Context,
     num_mel_bins: Host<i64>,
     dft_length: Host<i64>,
     sample_rate: Host<i64>,
@@ -226,7 +227,7 @@ fn mel_weight_matrix(
         let foot = if bin < peak { start } else { end };
         if bin == peak { 1.0 } else { (1.0 - (bin - peak).abs() / (foot - peak).abs()).max(0.0) }
     };
-    Tensor::from_scalars(&shape, numeric(output_datatype)?, (0..shape.elements()).map(weight))
+    cx.host_tensor(&shape, numeric(output_datatype)?, (0..shape.elements()).map(weight))
 }
 
 fn positive(name: &str, value: i64) -> Result<usize> {

@@ -47,8 +47,8 @@ fn label_encoder_1(
     #[attr(default = "_Unused")] default_string: &str,
 ) -> Result<Tensor> {
     let shape = [classes_strings.len()];
-    let classes = Tensor::from_scalars(shape, DataType::String, classes_strings.iter().cloned())?;
-    let places = Tensor::from_scalars(shape, DataType::Int64, 0..classes_strings.len())?;
+    let classes = cx.host_tensor(shape, DataType::String, classes_strings.iter().cloned())?;
+    let places = cx.host_tensor(shape, DataType::Int64, 0..classes_strings.len())?;
     match x.dtype() {
         DataType::String => look_up(cx, &x, &classes, &places, default_int64.into()),
         _ => look_up(cx, &x, &places, &classes, default_string.into()),
@@ -72,8 +72,8 @@ fn label_encoder(
     #[attr(default = -1)] default_int64: i64,
     #[attr(default = "_Unused")] default_string: &str,
 ) -> Result<Tensor> {
-    let keys = either("keys", keys_tensor, keys_floats, keys_int64s, keys_strings)?;
-    let values = either("values", values_tensor, values_floats, values_int64s, values_strings)?;
+    let keys = either(cx, "keys", keys_tensor, keys_floats, keys_int64s, keys_strings)?;
+    let values = either(cx, "values", values_tensor, values_floats, values_int64s, values_strings)?;
     let fits = keys.dtype() == x.dtype() && keys.shape() == values.shape();
     ensure!(fits, "cannot map {x:?} by the keys {keys:?} and the values {values:?}");
     let default: Scalar = match default_tensor {
@@ -97,14 +97,15 @@ fn look_up(
         Scalar::Float(number) => (number + 0.0).to_string(),
         other => other.to_string(),
     };
-    let table: FxHashMap<_, _> = keys.scalars()?.map(text).zip(values.scalars()?).collect();
+    let table: FxHashMap<_, _> = cx.scalars(keys)?.map(text).zip(cx.scalars(values)?).collect();
     let x = cx.read(x)?;
-    let labels = x.scalars()?.map(|key| table.get(&text(key)).unwrap_or(&default).clone());
-    Tensor::from_scalars(x.shape(), values.dtype(), labels)
+    let labels = cx.scalars(&x)?.map(|key| table.get(&text(key)).unwrap_or(&default).clone());
+    cx.host_tensor(x.shape(), values.dtype(), labels)
 }
 
 /// The list that one of four attributes gives.
 fn either(
+    cx: &mut Context,
     name: &str,
     tensor: Option<&Tensor>,
     floats: Option<&[f32]>,
@@ -116,7 +117,7 @@ fn either(
         (_, Some(floats), ..) => Tensor::from_slice([floats.len()], floats),
         (_, _, Some(integers), _) => Tensor::from_slice([integers.len()], integers),
         (.., Some(strings)) => {
-            Tensor::from_scalars([strings.len()], DataType::String, strings.iter().cloned())
+            cx.host_tensor([strings.len()], DataType::String, strings.iter().cloned())
         }
         _ => bail!(InvalidModel, "no attribute gives the {name}"),
     }

@@ -50,7 +50,8 @@ fn tf_idf_vectorizer(
     };
     let vocabulary = Vocabulary::new(&pool, ngram_counts, ngram_indexes)?;
     let lengths = min_gram_length.max(1)..=max_gram_length.min(ngram_counts.len());
-    let tokens = cx.read(&x)?.dense_data()?.cast(DataType::String)?;
+    let tokens = cx.map(x.expr().cast(DataType::String))?;
+    let tokens = cx.dense_data(&tokens)?;
 
     let mut scores = FxHashMap::<usize, f32>::default();
     let width = vocabulary.width;
@@ -62,7 +63,7 @@ fn tf_idf_vectorizer(
         }
     }
     let scores = (0..shape.elements()).map(|place| scores.get(&place).copied().unwrap_or(0.0));
-    Tensor::from_scalars(shape, DataType::Float32, scores)
+    cx.host_tensor(shape, DataType::Float32, scores)
 }
 
 struct Vocabulary<'a> {

@@ -19,7 +19,7 @@ pub(crate) enum CaseChange {
 }
 
 fn strings(cx: &mut Context, x: &Tensor) -> Result<Vec<String>> {
-    Ok(cx.read(x)?.dense_data()?.strings().to_vec())
+    Ok(cx.dense_data(x)?.strings().to_vec())
 }
 
 #[kernel(domain = "ai.onnx", since = 20, types = [string], note = "on the host")]
@@ -45,8 +45,8 @@ fn string_split(
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let padded = rows.iter().flat_map(|row| (0..width).map(|at| row.get(at).map_or("", |s| s)));
     Ok((
-        Tensor::from_scalars(Shape::join([x.shape(), &[width]]), DataType::String, padded)?,
-        Tensor::from_scalars(x.shape(), DataType::Int64, rows.iter().map(Vec::len))?,
+        cx.host_tensor(Shape::join([x.shape(), &[width]]), DataType::String, padded)?,
+        cx.host_tensor(x.shape(), DataType::Int64, rows.iter().map(Vec::len))?,
     ))
 }
 
@@ -88,7 +88,7 @@ fn string_normalizer(
     kept.retain(|word| !stopwords.contains(&key(word)));
     kept.resize(kept.len().max(1), String::new());
     let shape = x.shape().with(x.rank() - 1, kept.len());
-    Tensor::from_scalars(shape, DataType::String, kept.iter().map(|word| change(word)))
+    cx.host_tensor(shape, DataType::String, kept.iter().map(|word| change(word)))
 }
 
 #[kernel(
@@ -104,5 +104,5 @@ fn regex_full_match(cx: &mut Context, x: Tensor, #[attr] pattern: &str) -> Resul
     // On its own first, or an unmatched parenthesis could pair with those around it.
     let whole = compile(pattern).and_then(|_| compile(&format!(r"\A(?:{pattern})\z")))?;
     let texts = strings(cx, &x)?;
-    Tensor::from_scalars(x.shape(), DataType::Bool, texts.iter().map(|text| whole.is_match(text)))
+    cx.host_tensor(x.shape(), DataType::Bool, texts.iter().map(|text| whole.is_match(text)))
 }

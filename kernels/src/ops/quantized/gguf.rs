@@ -142,7 +142,7 @@ fn iq4_xs(block: &Block) -> Result<Expr> {
 }
 
 fn mxfp4(block: &Block) -> Result<Expr> {
-    let powers = (0..256).map(|exponent| 2_f64.powi(exponent - 128));
-    let scale = Tensor::from_scalars([256], DataType::Float32, powers)?.at(&[block.byte(0)]);
+    let powers: Vec<_> = (0..256).map(|exponent| 2_f64.powi(exponent - 128) as f32).collect();
+    let scale = Tensor::from_slice([256], &powers)?.at(&[block.byte(0)]);
     Ok(scale * level(&FP4, block.planes(1, 4, 16))?)
 }

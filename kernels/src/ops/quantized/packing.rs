@@ -99,7 +99,7 @@ impl Format {
     /// What each digit of a group is worth.
     fn powers(&self) -> Result<Tensor> {
         let powers = (0..self.group_size as u32).map(|digit| (self.radix as u64).pow(digit));
-        Tensor::from_scalars([self.group_size], DataType::Uint64, powers)
+        Tensor::from_slice([self.group_size], &powers.collect::<Vec<_>>())
     }
 }
 

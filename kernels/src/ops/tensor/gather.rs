@@ -13,7 +13,7 @@ pub(crate) fn gather(
 ) -> Result<Tensor> {
     let axis = data.shape().axis(axis)?;
     check_indices(&indices)?;
-    if let Some(index) = indices.known_scalar().filter(|_| indices.rank() == 0) {
+    if let Some(index) = cx.known_scalar(&indices).filter(|_| indices.rank() == 0) {
         let Some(index) = resolve_index(index.to_i64(), data.shape()[axis]) else {
             bail!("index {index} is out of range for axis {axis} of {}", data.shape())
         };

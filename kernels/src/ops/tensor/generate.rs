@@ -5,7 +5,7 @@ use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", since = 1)]
 fn constant(
-    _: &mut Context,
+    cx: &mut Context,
     #[attr] value: Option<&Tensor>,
     #[attr] sparse_value: Option<&Tensor>,
     #[attr] value_float: Option<f32>,
@@ -15,16 +15,16 @@ fn constant(
     #[attr] value_string: Option<&str>,
     #[attr] value_strings: Option<&[String]>,
 ) -> Result<Tensor> {
-    let strings = |texts: &[String]| {
-        Tensor::from_scalars([texts.len()], DataType::String, texts.iter().cloned())
-    };
     (value.or(sparse_value).cloned().map(Ok))
         .or_else(|| value_float.map(|value| Tensor::from_slice([], &[value])))
         .or_else(|| value_floats.map(|values| Tensor::from_slice([values.len()], values)))
         .or_else(|| value_int.map(|value| Tensor::from_slice([], &[value])))
         .or_else(|| value_ints.map(|values| Tensor::from_slice([values.len()], values)))
-        .or_else(|| value_string.map(|text| Tensor::from_scalars([], DataType::String, [text])))
-        .or_else(|| value_strings.map(strings))
+        .or_else(|| value_string.map(|text| cx.host_tensor([], DataType::String, [text])))
+        .or_else(|| {
+            let texts = value_strings?;
+            Some(cx.host_tensor([texts.len()], DataType::String, texts.iter().cloned()))
+        })
         .unwrap_or_else(|| bail!(InvalidModel, "no attribute gives the value"))
 }
 

@@ -35,10 +35,11 @@ fn non_zero(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     let mask = cx.map(!x.expr().eq(Tensor::zero(x.dtype())?))?;
     let mask = flattened(cx, &mask)?;
     let positions = positions_where(cx, &mask)?;
-    let column =
-        |sizes: Shape| Tensor::from_scalars([x.rank(), 1], DataType::Int32, sizes.iter().copied());
+    let mut column =
+        |sizes: Shape| cx.host_tensor([x.rank(), 1], DataType::Int32, sizes.iter().copied());
     let strides = column((1..=x.rank()).map(|axis| x.shape()[axis..].iter().product()).collect())?;
-    cx.map((positions.expr() / strides % column(x.shape().clone())?).cast(DataType::Int64))
+    let sizes = column(x.shape().clone())?;
+    cx.map((positions.expr() / strides % sizes).cast(DataType::Int64))
 }
 
 #[kernel(domain = "ai.onnx", since = 9, note = "waits for the count")]

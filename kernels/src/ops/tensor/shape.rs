@@ -74,12 +74,10 @@ fn squeeze(cx: &mut Context, data: Tensor, axes: Option<Host<Vec<i64>>>) -> Resu
         Some(axes) => mark_axes(&axes, data.rank())?,
         None => data.shape().iter().map(|&size| size == 1).collect(),
     };
-    let mut kept = Shape::default();
     for (axis, &size) in data.shape().iter().enumerate() {
         ensure!(size == 1 || !gone[axis], "cannot squeeze axis {axis} of {}", data.shape());
-        kept.0.extend((!gone[axis]).then_some(size));
     }
-    cx.reshape(&data, kept)
+    cx.reshape(&data, data.shape().select((0..data.rank()).filter(|&axis| !gone[axis])))
 }
 
 #[kernel(domain = "ai.onnx", op = "Unsqueeze", since = 1, note = "axes are an attribute")]

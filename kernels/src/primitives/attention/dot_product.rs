@@ -38,7 +38,9 @@ pub(crate) fn attention(
     } else {
         return step_by_step(cx, [q, k, v], scale, bias);
     };
-    y.move_axis(operands.batch.rank().saturating_sub(1) as i64, -2)
+    let y = y.move_axis(operands.batch.rank().saturating_sub(1) as i64, -2)?;
+    let queries = q.padded_rank(y.rank() - q.rank(), 0);
+    Ok(y.varying_as(queries.shape()))
 }
 
 fn step_by_step(

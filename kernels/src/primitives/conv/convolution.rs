@@ -51,7 +51,7 @@ fn implicit_gemm(
     groups: usize,
 ) -> Result<Tensor> {
     let (filters, group_channels) = (w.shape()[0], w.shape()[1]);
-    let positions = Shape::join([&x.shape()[..1], &window.output]);
+    let positions = window.positions(x);
     let problem = Problem {
         batch: groups,
         rows: positions.elements(),
@@ -61,9 +61,9 @@ fn implicit_gemm(
     let by_group = cx.reshape(w, Shape::join([&[groups, filters / groups], &w.shape()[1..]]))?;
     let gemm = Gemm {
         problem,
-        capacity: Problem { rows: cx.capacity(&positions), ..problem },
+        capacity: Problem { rows: cx.capacity(&positions, 0..positions.rank()), ..problem },
         b: cx.packed(&by_group.move_axis(2, -1)?.move_axis(1, -1)?)?,
-        shape: Shape::join([&positions, &[filters]]).checked()?,
+        shape: positions.clone().then(&[filters].into()).checked()?,
         interleaved: true,
         dtype: x.dtype(),
     };

@@ -48,9 +48,9 @@ impl Window {
                 AutoPad::SameUpper => cut / 2,
                 _ => cut - cut / 2,
             };
-            window.input.0.push(size as usize);
-            window.pads_before.0.push(before as usize);
-            window.pads_after.0.push((cut - before) as usize);
+            window.input.push_axis(size as usize);
+            window.pads_before.push_axis(before as usize);
+            window.pads_after.push_axis((cut - before) as usize);
         }
         Ok(window)
     }
@@ -86,13 +86,13 @@ pub(crate) fn convolve_transposed(
         let w = cx.reshape(&w, Shape::join([&[1, groups, filters], &ones, &window.kernel]))?;
         vec![x.unsqueeze(&[2])?.padded_rank(0, window.rank()), w]
     } else if window.splits_into_phases() {
-        return by_phases(cx, x, &w, window);
+        return Ok(by_phases(cx, x, &w, window)?.varying_as(x.shape()));
     } else {
         vec![patches_by_matmul(cx, x, &w, window)?]
     };
     let sums = overlap_add(cx, &factors, window)?;
     let y = cx.map(sums.expr().cast(x.dtype()))?;
-    cx.reshape(&y, shape)
+    cx.reshape(&y, shape.varying_as(x.shape()))
 }
 
 /// One ordinary convolution, with a set of filters for each remainder of a place by the stride.

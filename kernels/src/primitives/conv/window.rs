@@ -110,9 +110,9 @@ impl Window {
         if attributes.ceil_mode && count > 0 && (count - 1) * stride >= size + before {
             count -= 1;
         }
-        self.pads_before.0.push(before);
-        self.pads_after.0.push(after);
-        self.output.0.push(count);
+        self.pads_before.push_axis(before);
+        self.pads_after.push_axis(after);
+        self.output.push_axis(count);
         Ok(())
     }
 
@@ -189,6 +189,15 @@ impl Window {
             .shape("pad", &self.pads_before)
     }
 
+    /// The `[batch, output...]` places of the windows on `x`, of `[batch, channels, input...]`.
+    ///
+    /// A size that the windows change counts as fixed. Images seldom change their size, and tiles
+    /// for the buckets of two or three axes would be chosen for several times the real work.
+    pub(super) fn positions(&self, x: &Tensor) -> Shape {
+        let places = x.shape().select((0..x.rank()).filter(|&axis| axis != 1));
+        Shape::join([&places[..1], &self.output]).varying_as(&places)
+    }
+
     /// Folds each channel's windows into `dtype`. `fold` declares `initial`, and `join` or `w`.
     pub(super) fn fold(
         &self,
@@ -197,8 +206,8 @@ impl Window {
         dtype: DataType,
         fold: impl for<'cx> FnOnce(Dispatch<'cx>, bool) -> Dispatch<'cx>,
     ) -> Result<Tensor> {
-        let (batch, channels) = (x.shape()[0], x.shape()[1]);
-        let shape = Shape::join([&[batch], &self.output, &[channels]]).checked()?;
+        let channels = x.shape()[1];
+        let shape = self.positions(x).then(&[channels].into()).checked()?;
         let quads = channels % 4 == 0 && dtype.bits() <= Some(32);
         let x = cx.contiguous(&x.move_axis(1, -1)?)?;
         let [y] = fold(self.describe(cx.dispatch(&WINDOW)), quads)

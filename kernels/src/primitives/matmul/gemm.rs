@@ -57,7 +57,7 @@ impl Gemm {
             .input("b", self.b)
             .quads(columns % 4 == 0)
             .octets(columns % 8 == 0 && matrices.is_some())
-            .output("y", Shape::join([&[parts], &self.shape]), part_type)
+            .output("y", Shape::from([parts]).then(&self.shape), part_type)
             .quads(columns % 4 == 0)
             .constant("grid_x", tile.grid[0])
             .constant("grid_y", tile.grid[1])

@@ -24,9 +24,9 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
     let (a_batch, [rows, depth]) = split_matrix(a);
     let (b_batch, [b_depth, columns]) = split_matrix(b);
     ensure!(depth == b_depth, "{}", mismatch());
-    let batch =
-        Shape::from(a_batch).broadcast(b_batch).map_err(|error| error.within(mismatch()))?;
-    let shape = Shape::join([&batch, &[rows, columns]]).checked()?;
+    let batch = a_batch.broadcast_with(&b_batch).map_err(|error| error.within(mismatch()))?;
+    let last = |x: &Tensor, back: usize| x.shape().select([x.rank() - back].into_iter());
+    let shape = batch.clone().then(&last(a, 2)).then(&last(b, 1)).checked()?;
 
     if let Some(parts) = cut_weight(cx, b, b.rank() - 1, 1)? {
         let products: Vec<_> = parts.iter().map(|b| matmul(cx, a, b)).collect::<Result<_>>()?;
@@ -44,20 +44,22 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
 
     // When all share one right operand, the batch is just more rows.
     let shares_b = b_batch.iter().all(|&size| size == 1);
-    let (batch_axes, row_axes) =
-        shape[..shape.rank() - 1].split_at(if shares_b { 0 } else { batch.rank() });
+    let first_row_axis = if shares_b { 0 } else { batch.rank() };
+    let (batch_axes, row_axes) = (0..first_row_axis, first_row_axis..shape.rank() - 1);
     let problem = Problem {
-        batch: batch_axes.iter().product(),
-        rows: row_axes.iter().product(),
+        batch: shape[batch_axes.clone()].iter().product(),
+        rows: shape[row_axes.clone()].iter().product(),
         columns,
         depth,
     };
+    // A constant has its depth in every run, whatever the model says of the other operand.
     let is_fixed = !matches!(b.source, Source::Device(_));
+    let depths = [cx.capacity(a.shape(), [a.rank() - 1]), cx.capacity(b.shape(), [b.rank() - 2])];
     let capacity = Problem {
-        batch: cx.capacity(batch_axes),
-        rows: cx.capacity(row_axes),
-        columns: if is_fixed { columns } else { cx.capacity(&[columns]) },
-        depth: if is_fixed { depth } else { cx.capacity(&[depth]) },
+        batch: cx.capacity(&shape, batch_axes),
+        rows: cx.capacity(&shape, row_axes),
+        columns: cx.capacity(&shape, [shape.rank() - 1]),
+        depth: if is_fixed { depth } else { depths[0].max(depths[1]) },
     };
 
     let a = readable(cx, a)?.broadcast_to(&Shape::join([&batch, &[rows, depth]]))?;
@@ -72,9 +74,9 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
     gemm.run(cx, depth, |dispatch| dispatch.constant("spatial", 0).input("a", a))
 }
 
-fn split_matrix(x: &Tensor) -> (&[usize], [usize; 2]) {
-    let (batch, matrix) = x.shape().split_at(x.rank() - 2);
-    (batch, [matrix[0], matrix[1]])
+fn split_matrix(x: &Tensor) -> (Shape, [usize; 2]) {
+    let (shape, batch_rank) = (x.shape(), x.rank() - 2);
+    (shape.select(0..batch_rank), [shape[batch_rank], shape[batch_rank + 1]])
 }
 
 /// An operand is read many times, so it pays to put its rows in order once.

@@ -23,7 +23,7 @@ pub(crate) fn invert_indices(
     }
     if cx.belongs_on_host(&targets) && slots <= cx.host_limit {
         let mut positions = vec![-1; slots];
-        for (target, position) in targets.scalars()?.zip(0_i32..) {
+        for (target, position) in cx.scalars(&targets)?.zip(0_i32..) {
             let slot = usize::try_from(target.to_i64()).ok();
             if let Some(last) = slot.and_then(|slot| positions.get_mut(slot)) {
                 *last = position;

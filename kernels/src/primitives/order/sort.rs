@@ -84,7 +84,7 @@ fn argsort_on_host(cx: &mut Context, x: &Tensor, order: SortOrder, shape: Shape)
         positions.sort_by(|&a, &b| compare(order.orient(&row[a], &row[b])));
         positions.into_iter().take(keep)
     });
-    Tensor::from_scalars(shape, DataType::Int32, sorted)
+    cx.host_tensor(shape, DataType::Int32, sorted)
 }
 
 fn compare((a, b): (&Scalar, &Scalar)) -> Ordering {

@@ -82,7 +82,7 @@ impl BlockMatrix {
     fn multiply_few_rows(&self, cx: &mut Context, a: &Tensor, rows: &[usize]) -> Result<Tensor> {
         let codes = cx.words(&self.codes)?;
         let (columns, words) = (codes.shape()[0], codes.shape()[1]);
-        let shape = Shape::join([rows, &[columns]]);
+        let shape = a.shape().select(0..rows.len()).then(&[columns].into());
         let problem = Problem { batch: 1, rows: capacity(rows), columns, depth: self.depth };
         // With few results, latency counts; with many, fewer barriers do.
         let quads = columns.div_ceil(4);

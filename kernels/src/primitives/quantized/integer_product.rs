@@ -108,11 +108,13 @@ pub(crate) fn integer_matmul(cx: &mut Context, a: &Codes, b: &Codes) -> Result<T
         Shape::from(a_batch).broadcast(b_batch).map_err(|error| error.within(mismatch()))?;
     // When all share one right operand, the batch is just more rows.
     let shares_b = b_batch.iter().all(|&size| size == 1);
-    let rows = Shape::join([&batch, &a_matrix[..1]]);
+    let mut rows = Shape::join([&batch, &a_matrix[..1]]);
+    rows.inherit(rows.rank() + 1 - a_rank, a.shape());
     let columns = Shape::join([if shares_b { b_batch } else { &batch }, &b_matrix[1..]]);
     let a = Lines::of_matrix(cx, a, &rows)?;
     let b = Lines::of_matrix(cx, &b.view(|x| x.move_axis(-1, -2))?, &columns)?;
-    multiply(cx, a, b, if shares_b { 0 } else { batch.rank() })
+    let product = multiply(cx, a, b, if shares_b { 0 } else { batch.rank() })?;
+    Ok(product.varying_as(&rows))
 }
 
 /// Convolves as [`convolve`] does. `x` has one zero point, and `w` at most one for each filter.
@@ -147,7 +149,7 @@ pub(crate) fn integer_convolve(
     let a = Lines::of_windows(cx, &image, &padding, window)?;
     let b = Lines::of_filters(cx, &w)?;
     let y = multiply(cx, a, b, 1)?.move_axis(-1, 2)?.move_axis(0, 1)?;
-    cx.reshape(&y, Shape::join([&[batch, filters], &window.output]))
+    cx.reshape(&y, Shape::join([&[batch, filters], &window.output]).varying_as(x.shape()))
 }
 
 /// The rows or the columns of a product, as the shader reads them.

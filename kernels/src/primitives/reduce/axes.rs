@@ -72,7 +72,7 @@ pub(crate) fn reduce(
     let formula = cx.flatten(&x, &order)?;
     let sizes = [size_of(&outer), size_of(&reduced), size_of(inner)];
     let joined = join_middle(cx, formula, &sizes, reduction)?;
-    Ok(joined.with_layout(Layout::ordered(shape, order.iter().copied())))
+    Ok(joined.with_layout(Layout::ordered(shape.varying_as(x.shape()), order.iter().copied())))
 }
 
 /// The mean over the axes that are `marked`, which keep size 1.
@@ -132,15 +132,15 @@ fn join_middle(
 }
 
 fn join_on_host(
-    cx: &Context,
+    cx: &mut Context,
     formula: &Formula,
     domain: &Shape,
     reduction: Reduction,
 ) -> Result<Tensor> {
     let (dtype, length, inner) = (formula.dtype(), domain[1], domain[2]);
     let shape = domain.with(1, 1);
-    host::spend(domain.elements())?;
-    let mut writer = HostWriter::new(dtype, shape.elements())?;
+    cx.allowance.spend(domain.elements())?;
+    let mut writer = HostWriter::new(dtype, shape.elements(), &mut cx.allowance)?;
     let mut evaluator = Evaluator::new(formula, &cx.checks);
     for result in 0..shape.elements() {
         let first = result / inner * length * inner + result % inner;

@@ -24,13 +24,13 @@ pub(crate) fn append(
     let Buffer { dtype, elements, headroom: old, appending } = cx.buffers[input.index()];
     let own = old.filter(|old| old.axis == axis && old.describes(&past.layout, elements));
     let may_grow = match appending {
-        Appending::Moves(axes) => axis < 32 && axes >> axis & 1 == 1,
+        Appending::Moves(axes) => axes.contains(axis),
         Appending::Claimed => own.is_some(),
         Appending::Plain | Appending::Extends(_) => false,
     };
     let (start, added) = (past.shape()[axis], new.shape()[axis]);
     let length = start.saturating_add(added);
-    let shape = past.shape().with(axis, length);
+    let shape = past.shape().with(axis, length).varying_at(axis);
     // A full buffer would read as a dense one, and so need other shaders.
     let roomy = Headroom { axis, length, capacity: bucket(length.saturating_add(1)) };
     if !may_grow || new.source == past.source || !fits(cx, roomy, &shape, past.dtype()) {
@@ -55,7 +55,7 @@ pub(crate) fn append(
     };
     write(cx, holds.map_or(new.expr(), |holds| new.expr().assume(holds)), buffer, headroom, start)?;
     let (layout, source) = (headroom.layout(&shape), Source::Device(buffer));
-    Ok(Some(Tensor { dtype: past.dtype(), layout, source }))
+    Ok(Some(Tensor::new(past.dtype(), layout, source)))
 }
 
 /// Whether items are whole quads of whole bytes, and one binding spans them all.

@@ -1,8 +1,8 @@
 //! Joins tensors along an axis.
 
-use crate::host::HostWriter;
 use crate::primitives::append;
 use crate::record::prelude::*;
+use crate::types::Origin;
 
 /// A map reads every operand for every element, so many are joined in stages.
 const MAX_OPERANDS: usize = 4;
@@ -59,7 +59,9 @@ fn join(cx: &mut Context, tensors: &[&Tensor], axis: usize, shape: Shape) -> Res
         joined = position.lt(start).select(joined, x.at(&coordinates));
         start += x.shape()[axis];
     }
-    cx.map(joined)
+    let joined = cx.map(joined)?;
+    let varies = tensors.iter().any(|x| x.shape().origin(axis) != Origin::FIXED);
+    Ok(if varies { joined.varying_as(&shape.varying_at(axis)) } else { joined })
 }
 
 fn join_on_host(
@@ -68,14 +70,13 @@ fn join_on_host(
     axis: usize,
     shape: Shape,
 ) -> Result<Tensor> {
-    let mut writer = HostWriter::new(tensors[0].dtype(), shape.elements())?;
+    let dtype = tensors[0].dtype();
     if axis == 0 && tensors.iter().all(|x| x.is_known()) {
-        tensors.iter().try_for_each(|x| x.append_to(&mut writer))?;
-        return Tensor::on_host(shape, writer.finish());
+        return Tensor::on_host(shape, cx.joined_data(dtype, tensors)?);
     }
-    for x in tensors {
-        cx.read(x)?.move_axis(axis as i64, 0)?.append_to(&mut writer)?;
-    }
+    let parts = tensors.iter().map(|x| cx.read(x)?.move_axis(axis as i64, 0));
+    let parts: Vec<_> = parts.collect::<Result<_>>()?;
+    let data = cx.joined_data(dtype, &parts.iter().collect::<Vec<_>>())?;
     let axis_first = Shape::join([&shape[axis..=axis], &shape[..axis], &shape[axis + 1..]]);
-    Tensor::on_host(axis_first, writer.finish())?.move_axis(0, axis as i64)
+    Tensor::on_host(axis_first, data)?.move_axis(0, axis as i64)
 }

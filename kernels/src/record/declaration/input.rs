@@ -100,7 +100,11 @@ impl<T: FromHost> FromInput for Host<T> {
 impl Context {
     /// The value of `tensor`, as a `Host<T>` parameter would have it.
     pub(crate) fn value<T: FromHost>(&mut self, tensor: &Tensor) -> Result<T> {
-        if tensor.is_known() { T::from_host(tensor) } else { T::from_host(&self.read(tensor)?) }
+        if tensor.is_known() {
+            return T::from_host(self, tensor);
+        }
+        let tensor = self.read(tensor)?;
+        T::from_host(self, &tensor)
     }
 }
 
@@ -111,27 +115,27 @@ impl Context {
 )]
 pub trait FromHost: Sized {
     /// Converts a tensor whose values are known.
-    fn from_host(tensor: &Tensor) -> Result<Self>;
+    fn from_host(cx: &mut Context, tensor: &Tensor) -> Result<Self>;
 }
 
 impl FromHost for Tensor {
-    fn from_host(tensor: &Tensor) -> Result<Self> {
+    fn from_host(_: &mut Context, tensor: &Tensor) -> Result<Self> {
         Ok(tensor.clone())
     }
 }
 
 impl FromHost for Shape {
-    fn from_host(tensor: &Tensor) -> Result<Self> {
+    fn from_host(cx: &mut Context, tensor: &Tensor) -> Result<Self> {
         let size = |size: i64| usize::try_from(size).map_err(|_| error!("{size} is no size"));
-        Vec::from_host(tensor)?.into_iter().map(size).collect::<Result<Self>>()?.checked()
+        Vec::from_host(cx, tensor)?.into_iter().map(size).collect::<Result<Self>>()?.checked()
     }
 }
 
 macro_rules! from_host {
     ($($type:ty: $convert:expr,)*) => {$(
         impl FromHost for Vec<$type> {
-            fn from_host(tensor: &Tensor) -> Result<Self> {
-                let (scalars, mut values) = (tensor.scalars()?, Vec::new());
+            fn from_host(cx: &mut Context, tensor: &Tensor) -> Result<Self> {
+                let (scalars, mut values) = (cx.scalars(tensor)?, Vec::new());
                 let reserved = values.try_reserve_exact(scalars.len());
                 ensure!(reserved.is_ok(), OutOfMemory, "{tensor:?} is too large for host memory");
                 values.extend(scalars.map(|value| $convert(&value)));
@@ -140,8 +144,8 @@ macro_rules! from_host {
         }
 
         impl FromHost for $type {
-            fn from_host(tensor: &Tensor) -> Result<Self> {
-                let mut values = tensor.scalars()?;
+            fn from_host(cx: &mut Context, tensor: &Tensor) -> Result<Self> {
+                let mut values = cx.scalars(tensor)?;
                 match (values.next(), values.len()) {
                     (Some(value), 0) => Ok($convert(&value)),
                     _ => bail!("expected one value, found shape {}", tensor.shape()),

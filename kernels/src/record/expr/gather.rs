@@ -3,7 +3,7 @@
 use super::Term;
 use crate::ir::Source;
 use crate::record::{Expr, Tensor};
-use crate::types::{DataType, Layout, PerAxis, Shape, ensure};
+use crate::types::{DataType, Layout, Origin, PerAxis, Shape, ensure};
 
 impl Expr {
     /// Each element's `int32` position along `axis` of `shape`. Its other axes have size 1.
@@ -56,7 +56,7 @@ impl Tensor {
                 coordinate.check()?;
                 let dtype = coordinate.dtype();
                 ensure!(dtype.is_integer(), "a coordinate is {dtype}, not an integer");
-                shape = shape.broadcast(coordinate.shape())?;
+                shape = shape.broadcast_with(coordinate.shape())?;
             }
             if self.shape().elements() == 0 {
                 return Ok(Tensor::full(&shape, self.dtype(), 0)?.into());
@@ -67,8 +67,14 @@ impl Tensor {
             let mut base = Layout { shape: shape.clone(), strides, offset: self.layout.offset };
             let mut shift = None;
             let axes = self.shape().iter().zip(&self.layout.strides);
-            for (coordinate, (&size, &stride)) in coordinates.iter().zip(axes) {
+            for (own, (coordinate, (&size, &stride))) in coordinates.iter().zip(axes).enumerate() {
                 if let Some(index) = coordinate.as_affine_index(size) {
+                    // An axis that is walked from end to end is also one of the result.
+                    let walked = index.shape.iter().position(|&length| length == size);
+                    let origin = self.shape().origin(own);
+                    if let Some(axis) = walked.filter(|_| origin != Origin::FIXED) {
+                        base.shape.set_origin(shape.rank() - index.shape.rank() + axis, origin);
+                    }
                     base.offset += index.offset * stride;
                     for (axis, total) in base.strides.iter_mut().enumerate() {
                         *total += index.broadcast_stride(axis, shape.rank()) * stride;
@@ -82,6 +88,7 @@ impl Tensor {
                 }
             }
             let Some(shift) = shift else { return Ok(self.with_layout(base).into()) };
+            let shape = base.shape.clone();
             let term = Term::Gather { tensor: self.clone(), base: Box::new(base), shift };
             Ok(Expr::new(self.dtype(), shape, term))
         })

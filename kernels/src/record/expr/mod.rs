@@ -1,8 +1,8 @@
 //! Typed element-wise expressions.
 
-mod flatten;
 mod gather;
 mod methods;
+mod order;
 
 use std::fmt;
 use std::rc::Rc;
@@ -11,6 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Tensor;
 use crate::host::{Op, Scalar};
+use crate::ir::Failure;
 use crate::types::{DataType, Error, Layout, Result, Shape, ensure};
 
 /// An element-wise computation on tensors, which [`Context::map`](crate::Context::map) runs.
@@ -19,15 +20,15 @@ use crate::types::{DataType, Error, Layout, Result, Shape, ensure};
 /// type of the other operand. Floats narrower than `float32` are computed in `float32`, integers
 /// wrap, and an integer divided by zero is zero. A mistake is reported when the expression is used.
 #[derive(Clone)]
-pub struct Expr(Rc<Node>);
+pub struct Expr(pub(super) Rc<Node>);
 
-struct Node {
+pub(super) struct Node {
     dtype: DataType,
     shape: Shape,
-    term: Term,
+    pub term: Term,
 }
 
-enum Term {
+pub(super) enum Term {
     Load(Tensor),
     /// The element of `tensor`'s storage that lies `shift` past the place that `base` gives.
     Gather {
@@ -45,7 +46,7 @@ enum Term {
     Require {
         value: Expr,
         condition: Expr,
-        failure: String,
+        failure: Failure,
     },
     Invalid(Error),
 }
@@ -95,7 +96,8 @@ impl Expr {
             self.check()?;
             ensure!(self.dtype() == DataType::Bool, "a condition is {}, not bool", self.dtype());
             let (then, otherwise) = Self::unify(then.into(), otherwise.into())?;
-            let shape = self.shape().broadcast(then.shape())?.broadcast(otherwise.shape())?;
+            let shape =
+                self.shape().broadcast_with(then.shape())?.broadcast_with(otherwise.shape())?;
             let dtype = then.dtype();
             Ok(Self::new(
                 dtype,
@@ -107,18 +109,22 @@ impl Expr {
 
     /// This value, but the run fails with the message `failure` unless `condition` always holds.
     pub fn require(&self, condition: Self, failure: impl Into<String>) -> Self {
+        self.checked(condition, Failure::InvalidData(failure.into().into()))
+    }
+
+    fn checked(&self, condition: Self, failure: Failure) -> Self {
         Self::attempt(|| {
             let condition = condition.cast(DataType::Bool);
             self.check().and(condition.check())?;
-            let shape = self.shape().broadcast(condition.shape())?;
-            let term = Term::Require { value: self.clone(), condition, failure: failure.into() };
+            let shape = self.shape().broadcast_with(condition.shape())?;
+            let term = Term::Require { value: self.clone(), condition, failure };
             Ok(Self::new(self.dtype(), shape, term))
         })
     }
 
     /// This value, but unless `condition` always holds, the run starts again without appending.
     pub(crate) fn assume(&self, condition: Self) -> Self {
-        self.require(condition, crate::ir::Check::CANNOT_APPEND)
+        self.checked(condition, Failure::CannotAppend)
     }
 
     /// Repeats the expression to the shape that it and `shape` broadcast to.
@@ -189,7 +195,7 @@ impl Expr {
     pub(crate) fn binary(&self, op: Op, other: impl Into<Self>) -> Self {
         Self::attempt(|| {
             let (left, right) = Self::unify(self.clone(), other.into())?;
-            let shape = left.shape().broadcast(right.shape())?;
+            let shape = left.shape().broadcast_with(right.shape())?;
             Self::apply(op, shape, smallvec![left, right])
         })
     }

@@ -1,0 +1,146 @@
+//! Work on values that are known while planning.
+//!
+//! Kernels read and make such values through these methods, which charge the allowance and notice
+//! when a kernel reads data that the shapes of its inputs do not tell.
+
+use std::sync::Arc;
+
+use super::context::Context;
+use super::tensor::Tensor;
+use crate::host::{Allowance, HostData, HostWriter, Scalar};
+use crate::ir::{Evaluator, Formula, Source};
+use crate::types::{DataType, Result, Shape, bail};
+
+impl Context {
+    /// Does `work` at the expense of `allowance`.
+    #[doc(hidden)]
+    pub fn charging<T>(
+        &mut self,
+        allowance: &mut Allowance,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        std::mem::swap(&mut self.allowance, allowance);
+        let result = work(self);
+        std::mem::swap(&mut self.allowance, allowance);
+        result
+    }
+
+    /// A tensor of `dtype` with these values, in row-major order.
+    pub(crate) fn host_tensor(
+        &mut self,
+        shape: impl Into<Shape>,
+        dtype: DataType,
+        values: impl IntoIterator<Item: Into<Scalar>>,
+    ) -> Result<Tensor> {
+        let shape = shape.into();
+        let mut writer = HostWriter::new(dtype, shape.elements(), &mut self.allowance)?;
+        values.into_iter().try_for_each(|value| writer.push(&value.into()))?;
+        Tensor::on_host(shape, writer.finish())
+    }
+
+    /// The tensor with its values known.
+    ///
+    /// If only the GPU has them, this fails, and the kernel is called again once they are read back.
+    pub(crate) fn read(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        self.ensure_own(tensor)?;
+        Ok(Tensor { source: self.on_host(&tensor.source)?, ..tensor.clone() })
+    }
+
+    fn on_host(&mut self, source: &Source) -> Result<Source> {
+        match source {
+            Source::Host(_) | Source::Index => Ok(source.clone()),
+            Source::Packed(packed) => {
+                self.has_read_data = true;
+                self.allowance.spend(packed.elements())?;
+                packed.data().map(Source::Host)
+            }
+            Source::Device(buffer) => match self.mirrors.get(buffer) {
+                Some(data) => {
+                    self.has_read_data = true;
+                    Ok(Source::Host(data.clone()))
+                }
+                None => {
+                    self.demand.get_or_insert(*buffer);
+                    bail!("a value must be read back from the GPU first")
+                }
+            },
+        }
+    }
+
+    /// Whether work on `tensor` is the host's: it is small and known, or no GPU has its type.
+    pub(crate) fn belongs_on_host(&self, tensor: &Tensor) -> bool {
+        let small = tensor.is_known() && tensor.shape().elements() <= self.host_limit;
+        small || !tensor.dtype().fits_gpu_buffer()
+    }
+
+    /// The value of every element, if it is known and the view has only one to repeat.
+    pub(crate) fn known_scalar(&mut self, tensor: &Tensor) -> Option<Scalar> {
+        let Source::Host(data) = &tensor.source else { return None };
+        let mut axes = tensor.shape().iter().zip(&tensor.layout.strides);
+        let repeats = axes.all(|(&size, &stride)| size == 1 || (size > 1 && stride == 0));
+        (repeats && tensor.dtype.is_computable()).then(|| {
+            self.has_read_data |= data.is_opaque();
+            data.get(tensor.layout.offset as usize)
+        })
+    }
+
+    /// The values in row-major order. They must be known: see [`read`](Self::read).
+    pub(crate) fn scalars<'t>(
+        &mut self,
+        tensor: &'t Tensor,
+    ) -> Result<impl ExactSizeIterator<Item = Scalar> + use<'t>> {
+        let scalars = tensor.unmetered_scalars()?;
+        self.allowance.spend(scalars.len())?;
+        self.has_read_data |= tensor.source.is_opaque();
+        Ok(scalars)
+    }
+
+    /// The values as storage of their own, which is shared if they already are that.
+    /// It [reads](Self::read) them if need be.
+    pub(crate) fn dense_data(&mut self, tensor: &Tensor) -> Result<Arc<HostData>> {
+        let tensor = self.read(tensor)?;
+        self.has_read_data |= tensor.source.is_opaque();
+        match tensor.whole_data() {
+            Some(data) => Ok(data.clone()),
+            None => self.joined_data(tensor.dtype, &[&tensor]).map(Arc::new),
+        }
+    }
+
+    /// The known values of `tensors` one after another, each in row-major order.
+    pub(crate) fn joined_data(&mut self, dtype: DataType, tensors: &[&Tensor]) -> Result<HostData> {
+        let count = tensors.iter().map(|x| x.shape().elements()).fold(0, usize::saturating_add);
+        let mut writer = HostWriter::new(dtype, count, &mut self.allowance)?;
+        for tensor in tensors {
+            self.has_read_data |= tensor.source.is_opaque();
+            match &tensor.source {
+                Source::Host(data) => writer.extend(data, &tensor.layout.access())?,
+                _ => tensor.unmetered_scalars()?.try_for_each(|value| writer.push(&value))?,
+            }
+        }
+        Ok(writer.finish())
+    }
+
+    /// Whether the host evaluates `formula` over `len` elements. If so, its leaves are made known.
+    pub(crate) fn move_to_host(&mut self, formula: &mut Formula, len: usize) -> Result<bool> {
+        if formula.fits_gpu() && (len > self.host_limit || !formula.is_known()) {
+            return Ok(false);
+        }
+        for leaf in &mut formula.leaves {
+            if !matches!(leaf.source, Source::Host(_)) {
+                leaf.source = self.on_host(&leaf.source)?;
+            }
+            self.has_read_data |= leaf.source.is_opaque();
+        }
+        Ok(true)
+    }
+
+    /// The first `len` values of a formula that has been [moved to the host](Self::move_to_host).
+    pub(super) fn evaluate(&mut self, formula: &Formula, len: usize) -> Result<HostData> {
+        let mut writer = HostWriter::new(formula.dtype(), len, &mut self.allowance)?;
+        let mut evaluator = Evaluator::new(formula, &self.checks);
+        for index in 0..len {
+            writer.push(evaluator.at(index)?)?;
+        }
+        Ok(writer.finish())
+    }
+}
