@@ -1,12 +1,12 @@
 //! All kernels under a folder, each with the versions that it serves.
 
 use std::fmt;
-use std::path::Path;
 
 use anyhow::Result;
 use opweave_grammar::types::Types;
 
-use crate::scan::{self, kernels::Kernel};
+use crate::scan::kernels::Kernel;
+use crate::scan::{self, Condition, Tree, Whose};
 
 /// An inclusive range of opset versions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,25 +44,28 @@ pub struct Entry {
     pub note: String,
     /// The function's path from the scanned folder.
     pub function: String,
+    pub condition: Condition,
     place: String,
 }
 
 /// Kernels of which no two overlap, sorted by operator, domain and versions.
 pub struct Catalog {
+    pub whose: Whose,
     pub entries: Vec<Entry>,
 }
 
 impl Catalog {
-    /// Scans the Rust files under `root`. The error names each problem's file and line.
-    pub fn scan(root: &Path) -> Result<Self> {
-        let (mut kernels, mut problems) = (Vec::new(), Vec::new());
-        for found in scan::sources(root)?.iter().flat_map(scan::kernels::find) {
+    /// The error names each problem's file and line.
+    pub fn of(tree: &Tree) -> Result<Self> {
+        let (mut kernels, mut problems) = (Vec::new(), tree.problems.clone());
+        for found in scan::kernels::find(tree) {
             match found {
                 Ok(kernel) => kernels.push(kernel),
                 Err(problem) => problems.push(problem),
             }
         }
 
+        problems.extend(kernels.iter().filter_map(|kernel| unsteady_end(kernel, &kernels)));
         let mut entries: Vec<_> = kernels.iter().map(|kernel| entry(kernel, &kernels)).collect();
         entries.sort_by_cached_key(|entry| {
             let Entry { op, domain, versions, function, .. } = entry;
@@ -74,20 +77,36 @@ impl Catalog {
             }
         }
         scan::report(&problems)?;
-        Ok(Self { entries })
+        Ok(Self { whose: tree.whose, entries })
     }
 }
 
+/// The kernels whose `since` ends the range of `kernel`.
+fn successors<'a>(kernel: &Kernel, all: &'a [Kernel]) -> Vec<&'a Kernel> {
+    let Kernel { op, arguments, .. } = kernel;
+    let later = all
+        .iter()
+        .filter(|other| other.op == *op && other.arguments.domain == arguments.domain)
+        .filter(|other| arguments.until.is_none() && other.arguments.since > arguments.since);
+    let next = later.clone().map(|other| other.arguments.since).min();
+    later.filter(|other| Some(other.arguments.since) == next).collect()
+}
+
+/// The message for a kernel whose range is ended by one that only some of its builds have.
+fn unsteady_end(kernel: &Kernel, all: &[Kernel]) -> Option<String> {
+    let successors = successors(kernel, all);
+    let Kernel { place, condition, .. } = successors.first()?;
+    let is_steady = successors.iter().any(|next| kernel.condition.implies(&next.condition));
+    (!is_steady).then(|| {
+        let own = &kernel.place;
+        format!("{own}: its range ends at {place} only with `cfg({condition})`; give it an `until`")
+    })
+}
+
 fn entry(kernel: &Kernel, all: &[Kernel]) -> Entry {
-    let Kernel { place, function, op, arguments } = kernel;
-    let before_next = || {
-        all.iter()
-            .filter(|other| other.op == *op && other.arguments.domain == arguments.domain)
-            .filter(|other| other.arguments.since > arguments.since)
-            .map(|other| other.arguments.since - 1)
-            .min()
-    };
-    let last = arguments.until.or_else(before_next).unwrap_or(Versions::OPEN);
+    let Kernel { place, function, op, arguments, condition } = kernel;
+    let before_next = successors(kernel, all).first().map(|next| next.arguments.since - 1);
+    let last = arguments.until.or(before_next).unwrap_or(Versions::OPEN);
     Entry {
         op: op.clone(),
         domain: arguments.domain.clone(),
@@ -95,6 +114,7 @@ fn entry(kernel: &Kernel, all: &[Kernel]) -> Entry {
         types: arguments.types.clone(),
         note: arguments.note.clone(),
         function: function.clone(),
+        condition: condition.clone(),
         place: place.clone(),
     }
 }

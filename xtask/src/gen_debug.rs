@@ -8,71 +8,53 @@ use tera::context;
 
 use crate::files::Generated;
 use crate::scan::enums::Enum;
-use crate::{scan, templates};
+use crate::scan::{self, Tree, Whose};
+use crate::templates::{self, Template};
+use crate::{KERNELS_CRATE, element_types};
 
-/// `DataType`'s extra columns, as `name,cell,..`. This crate cannot call the compiled methods, so
-/// `kernels/tests/names.rs` holds the file against them.
-const DATA_TYPE_FACTS: &str = include_str!("../data/data-type-facts.csv");
+const RUNTIME_CRATE: &str = "runtime/src";
+/// The enums whose names the npm package takes and gives.
+const ON_THE_WEB: [&str; 3] = ["DataLocation", "DataType", "LogLevel"];
 
-pub fn generate() -> Result<Vec<Generated>> {
+pub fn generate(kernels: &Tree) -> Result<Vec<Generated>> {
+    let runtime = Tree::read(Path::new(RUNTIME_CRATE), Whose::Project)?;
+    let crates = [("opweave", &runtime), ("opweave_kernels", kernels)];
+    let exports = scan::exports::find(&crates);
+
     let mut files = Vec::new();
     let mut public = Vec::new();
-    let exported = scan::exports::find("runtime/src/lib.rs")?;
-    for (folder, has_registry) in [("kernels/src", true), ("runtime/src", false)] {
-        let enums = scan::enums::find(Path::new(folder))?;
-        files.push(Generated {
-            path: format!("{folder}/generated/mod.rs").into(),
-            text: templates::MODULE.render(&context! { has_registry => &has_registry })?,
-        });
-        files.push(Generated {
-            path: format!("{folder}/generated/names.rs").into(),
-            text: templates::NAMES.render(&context! { enums => &enums })?,
-        });
-        public.extend(enums.into_iter().filter(|named| exported.contains(&named.ident)));
+    for ((name, tree), folder) in crates.into_iter().zip([RUNTIME_CRATE, KERNELS_CRATE]) {
+        let enums = scan::enums::find(tree)?;
+        let context = context! { enums => &enums, has_registry => &(folder == KERNELS_CRATE) };
+        files.push(file(&format!("{folder}/generated/mod.rs"), templates::MODULE, &context)?);
+        files.push(file(&format!("{folder}/generated/names.rs"), templates::NAMES, &context)?);
+        public.extend(enums.into_iter().filter_map(|named| {
+            let ident = exports.get(&format!("{name}::{}", named.path.replace("r#", "")))?.clone();
+            Some(Enum { ident, ..named })
+        }));
     }
-
     public.sort_by(|a, b| a.ident.cmp(&b.ident));
-    let facts: BTreeMap<_, _> = DATA_TYPE_FACTS
-        .lines()
-        .filter_map(|line| line.split_once(','))
-        .map(|(name, cells)| (name, cells.replace(',', " | ")))
-        .collect();
-    files.push(Generated {
-        path: "docs/enums.md".into(),
-        text: templates::ENUMS_PAGE.render(&context! { enums => &public, facts => &facts })?,
-    });
-    files.push(web_names(&public)?);
+    files.extend(for_users(&public)?);
     Ok(files)
 }
 
-/// The names that the npm package takes and gives.
-fn web_names(public: &[Enum]) -> Result<Generated> {
-    const USED: [&str; 3] = ["DataLocation", "DataType", "LogLevel"];
-    let enums: Vec<_> = public.iter().filter(|named| USED.contains(&&*named.ident)).collect();
-    let width = |line: &'static str| {
-        let mut cells = line.split(',');
-        Some((cells.next()?, cells.next()?.parse::<u8>().ok()?))
-    };
-    let bits: Vec<_> = DATA_TYPE_FACTS.lines().filter_map(width).collect();
-    Ok(Generated {
-        path: "runtime/web/lib/generated/names.ts".into(),
-        text: templates::WEB_NAMES.render(&context! { enums => &enums, bits => &bits })?,
-    })
+/// The reference page, and the tables of the front ends.
+fn for_users(enums: &[Enum]) -> Result<[Generated; 4]> {
+    let data_type = enums.iter().find(|named| named.ident == "DataType");
+    let types = data_type.map(element_types::of).unwrap_or_default();
+    let facts: BTreeMap<_, _> = types.iter().map(|it| (it.name, &it.cells)).collect();
+    let on_the_web: Vec<_> = enums.iter().filter(|it| ON_THE_WEB.contains(&&*it.ident)).collect();
+
+    let page = context! { enums => enums, facts => &facts };
+    let tables = context! { enums => &on_the_web, types => &types };
+    Ok([
+        file("docs/enums.md", templates::ENUMS_PAGE, &page)?,
+        file("runtime/web/lib/generated/names.ts", templates::WEB_NAMES, &tables)?,
+        file("runtime/python/opweave/_generated.py", templates::PYTHON_TYPES, &tables)?,
+        file("runtime/python/src/generated.rs", templates::ONNX_NAMES, &tables)?,
+    ])
 }
 
-#[cfg(test)]
-mod tests {
-    use opweave_grammar::types::ELEMENTS;
-
-    use super::*;
-
-    #[test]
-    fn a_kernel_can_list_every_data_type() {
-        let mut listable: Vec<_> = ELEMENTS.iter().map(|(_, name)| name.to_lowercase()).collect();
-        let mut defined: Vec<_> =
-            DATA_TYPE_FACTS.lines().filter_map(|line| line.split(',').next()).collect();
-        listable.sort();
-        defined.sort();
-        assert_eq!(listable, defined);
-    }
+fn file(path: &str, template: Template, context: &tera::Context) -> Result<Generated> {
+    Ok(Generated { path: path.into(), text: template.render(context)? })
 }

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use crate::catalog::{Catalog, Entry};
 use crate::files::Generated;
-use crate::templates;
+use crate::scan::Whose;
+use crate::{markdown, templates};
 
 pub const PAGE: &str = "docs/operators.md";
 
@@ -17,15 +18,6 @@ const SCHEMAS: &str = include_str!("../data/onnx-schemas.txt");
 const STANDARD_DOMAIN: &str = "ai.onnx";
 /// The domain of the kernels that only rewrites emit.
 const INTERNAL_DOMAIN: &str = "opweave";
-
-/// Whose kernels a page lists.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Audience {
-    /// The built-in ones, which are measured against the standard.
-    Project,
-    /// Those of an author's own crate.
-    Author,
-}
 
 #[derive(Serialize)]
 struct Row {
@@ -41,17 +33,18 @@ struct Group {
     members: &'static [&'static str],
 }
 
-pub fn generate(catalog: &Catalog, audience: Audience, path: PathBuf) -> Result<Generated> {
-    Ok(Generated { path, text: render(catalog, audience)? })
+pub fn generate(catalog: &Catalog, path: PathBuf) -> Result<Generated> {
+    Ok(Generated { path, text: render(catalog)? })
 }
 
-pub fn render(catalog: &Catalog, audience: Audience) -> Result<String> {
+pub fn render(catalog: &Catalog) -> Result<String> {
     let entries = &catalog.entries;
     let rows: Vec<_> = entries.chunk_by(|a, b| a.op == b.op).map(row).collect();
     let groups: Vec<_> =
         types::GROUPS.iter().map(|&(name, members)| Group { name, members }).collect();
 
-    let is_project = audience == Audience::Project;
+    // Only the built-in kernels are measured against the standard.
+    let is_project = catalog.whose == Whose::Project;
     let (internal, counted): (Vec<_>, Vec<_>) =
         entries.iter().partition(|entry| is_project && entry.domain == INTERNAL_DOMAIN);
     let mut by_domain = BTreeMap::<&str, BTreeSet<&str>>::new();
@@ -114,7 +107,7 @@ fn row(kernels: &[Entry]) -> Row {
         op: text(&kernels[0].op),
         opsets: opsets(&all),
         types: cell(same_opsets.map(|kernels| (&kernels[0], type_names(kernels))).collect()),
-        comments: cell(kernels.iter().map(|kernel| (kernel, text(&kernel.note))).collect()),
+        comments: cell(kernels.iter().map(|kernel| (kernel, comment(kernel))).collect()),
     }
 }
 
@@ -143,18 +136,16 @@ fn type_names(kernels: &[Entry]) -> String {
     names.collect::<Vec<_>>().join(", ")
 }
 
-/// `raw` as one line of a table's cell, in which `|` and `<` stay text. Code spans stay code.
+/// A kernel's note, and the builds that have it unless that is all.
+fn comment(kernel: &Entry) -> String {
+    let note = text(&kernel.note);
+    if kernel.condition.holds().is_some() {
+        return note;
+    }
+    let condition = markdown::cell(&markdown::code_span(&format!("cfg({})", kernel.condition)));
+    format!("{note}{}only with {condition}", if note.is_empty() { "" } else { ", " })
+}
+
 fn text(raw: &str) -> String {
-    let line = raw.split_whitespace().collect::<Vec<_>>().join(" ");
-    let pieces: Vec<_> = line.split('`').collect();
-    let escaped = pieces.iter().enumerate().map(|(index, piece)| {
-        let is_code = index % 2 == 1 && index + 1 < pieces.len();
-        if is_code {
-            piece.replace('|', "\\|")
-        } else {
-            let piece = piece.replace('\\', "\\\\").replace('|', "\\|").replace('*', "\\*");
-            piece.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-        }
-    });
-    escaped.collect::<Vec<_>>().join("`")
+    markdown::cell(&markdown::text(raw))
 }

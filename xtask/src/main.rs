@@ -3,10 +3,12 @@
 //! Of the workspace it needs only the macro's grammar, so it builds while generated code is stale.
 
 mod catalog;
+mod element_types;
 mod files;
 mod gen_debug;
 mod gen_docs;
 mod gen_registry;
+mod markdown;
 mod scan;
 mod tasks;
 mod templates;
@@ -21,7 +23,7 @@ use clap::{Args, Parser};
 
 use catalog::Catalog;
 use files::Generated;
-use gen_docs::Audience;
+use scan::{Tree, Whose};
 
 const KERNELS_CRATE: &str = "kernels/src";
 
@@ -92,32 +94,34 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Gen(mode) => {
             enter_workspace()?;
-            let catalog = built_in_kernels()?;
-            let mut generated = gen_debug::generate()?;
-            generated.extend(gen_registry::generate(&catalog)?);
-            generated.push(gen_docs::generate(&catalog, Audience::Project, gen_docs::PAGE.into())?);
+            let kernels = built_in_source()?;
+            let catalog = Catalog::of(&kernels)?;
+            let mut generated = gen_debug::generate(&kernels)?;
+            generated.extend(gen_registry::generate(&kernels, &catalog)?);
+            generated.push(gen_docs::generate(&catalog, gen_docs::PAGE.into())?);
             mode.apply(&generated)
         }
         Task::GenDocs { src: None, out, mode } => {
             let out = out.map(std::path::absolute).transpose()?.unwrap_or(gen_docs::PAGE.into());
             enter_workspace()?;
-            mode.apply(&[gen_docs::generate(&built_in_kernels()?, Audience::Project, out)?])
+            mode.apply(&[gen_docs::generate(&Catalog::of(&built_in_source()?)?, out)?])
         }
         Task::GenDocs { src: Some(src), out: Some(out), mode } => {
-            mode.apply(&[gen_docs::generate(&authors_kernels(&src)?, Audience::Author, out)?])
+            mode.apply(&[gen_docs::generate(&authors_kernels(&src)?, out)?])
         }
         Task::GenDocs { src: Some(src), out: None, mode } => {
             ensure!(!mode.check, "--check with --src needs --out, the file to compare");
-            let page = gen_docs::render(&authors_kernels(&src)?, Audience::Author)?;
+            let page = gen_docs::render(&authors_kernels(&src)?)?;
             Ok(std::io::stdout().write_all(page.as_bytes())?)
         }
         Task::GenDebug(mode) => {
             enter_workspace()?;
-            mode.apply(&gen_debug::generate()?)
+            mode.apply(&gen_debug::generate(&built_in_source()?)?)
         }
         Task::GenRegistry(mode) => {
             enter_workspace()?;
-            mode.apply(&gen_registry::generate(&built_in_kernels()?)?)
+            let kernels = built_in_source()?;
+            mode.apply(&gen_registry::generate(&kernels, &Catalog::of(&kernels)?)?)
         }
         Task::Test(selection) => {
             enter_workspace()?;
@@ -139,12 +143,16 @@ fn run(task: Task) -> Result<()> {
     }
 }
 
-fn built_in_kernels() -> Result<Catalog> {
-    Catalog::scan(Path::new(KERNELS_CRATE))
+fn built_in_source() -> Result<Tree> {
+    Tree::read(Path::new(KERNELS_CRATE), Whose::Project)
 }
 
 fn authors_kernels(src: &Path) -> Result<Catalog> {
-    let catalog = Catalog::scan(src)?;
+    let tree = Tree::read(src, Whose::Author)?;
+    for warning in &tree.warnings {
+        eprintln!("warning: {warning}");
+    }
+    let catalog = Catalog::of(&tree)?;
     if catalog.entries.is_empty() {
         eprintln!("warning: no `.rs` file under {} declares a `#[kernel]`", src.display());
     }

@@ -17,11 +17,12 @@ static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a tem
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let file = FOLDER.path().join("lib.rs");
     fs::write(&file, bytes).expect("the folder is writable");
-    for source in scan::sources(FOLDER.path()).iter().flatten() {
-        drop(scan::kernels::find(source));
+    for whose in [scan::Whose::Project, scan::Whose::Author] {
+        let tree = scan::Tree::read(FOLDER.path(), whose).expect("the folder is readable");
+        drop(scan::kernels::find(&tree));
+        drop(scan::enums::find(&tree));
+        drop(scan::exports::find(&[("fuzzed", &tree)]));
     }
-    drop(scan::enums::find(FOLDER.path()));
-    drop(scan::exports::find(&file.to_string_lossy()));
     // Otherwise every text that was ever parsed is kept, for its line numbers.
     proc_macro2::extra::invalidate_current_thread_spans();
 });

@@ -6,6 +6,7 @@
 mod device;
 mod error;
 mod fork;
+mod generated;
 mod interrupt;
 mod model;
 mod session;

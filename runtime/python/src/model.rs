@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use opweave::{DataType, Dim, Limits, ValueInfo, ValueType};
+use opweave::{Dim, Limits, ValueInfo, ValueType};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::error::{call_runtime, invalid_argument};
+use crate::generated::element_name;
 
 #[pyclass(frozen, module = "opweave._native")]
 pub struct Model(pub opweave::Model);
@@ -122,13 +123,5 @@ fn type_name(value_type: &ValueType) -> String {
             format!("map({},{})", element_name(*key), type_name(value))
         }
         _ => String::new(),
-    }
-}
-
-fn element_name(dtype: DataType) -> &'static str {
-    match dtype {
-        DataType::Float32 => "float",
-        DataType::Float64 => "double",
-        _ => dtype.as_str(),
     }
 }

@@ -1,6 +1,7 @@
 //! What `gen-debug` writes. The kernels crate tests the compiled result.
 
 use crate::checkout::{Checkout, assert_holds};
+use crate::compiler::named_enums;
 
 fn checkout_with(source: &str) -> Checkout {
     let checkout = Checkout::of_opweave();
@@ -82,23 +83,50 @@ fn a_mistake_names_the_file_and_the_enum() {
     ];
     for (source, message) in mistakes {
         let stderr = checkout_with(&format!("#[derive(Named)] {source}")).fail("gen-debug").stderr;
-        assert_holds(&stderr, &format!("kernels/src/mode.rs: enum Mode: {message}"));
+        assert_holds(&stderr, &format!("kernels/src/mode.rs:1: enum Mode: {message}"));
     }
 }
 
 #[test]
-fn the_page_shows_only_what_users_can_name() {
-    let checkout = checkout_with(
-        "/// How a [`Tensor`](crate::Tensor) is read.\n///\n/// Details.\n\
-         #[derive(Named)] pub enum Shown {\n/// One | other.\nGpuBuffer = 4 }\n\
-         #[derive(Named)] pub enum Internal { A }",
-    );
-    checkout
-        .write("runtime/src/lib.rs", "pub use kernels::{Shown, Tensor}; use kernels::Internal;");
-    checkout.run("gen-debug");
+fn an_enum_that_cannot_be_read_is_reported_at_its_line() {
+    let mistakes = [
+        ("#[derive(Named)] enum Mode {\nA,\n#[cfg(windows)] B }", 4, "variant B: every build has"),
+        ("#[derive(Named)] enum Mode { A,\n#[cfg_attr(unix, named(sentinel))] B }", 3, "cfg_attr"),
+        ("#[cfg_attr(unix, derive(Named))] enum Mode { A }", 2, "within a `cfg_attr`"),
+        ("use opweave_macros::{kernel, Named as N};", 2, "knows `Named` only by its own name"),
+        ("fn f() {\n#[derive(Named)] enum Mode { A } }", 3, "generated code cannot name it"),
+        ("wrap! { #[derive(Named)] enum Mode { A } }", 2, "the scan expands no macros"),
+        ("#[derive(Named)] struct Mode;", 2, "only an enum can derive `Named`"),
+    ];
+    for (source, line, message) in mistakes {
+        let stderr = checkout_with(&format!("//! Modes.\n{source}")).fail("gen-debug").stderr;
+        assert_holds(&stderr, &format!("error: kernels/src/mode.rs:{line}: "));
+        assert_holds(&stderr, message);
+    }
+}
 
-    let page = checkout.read("docs/enums.md");
-    assert_holds(&page, "## Shown\n\nHow a `Tensor` is read.\n\n| Number |");
-    assert_holds(&page, r"| 4 | `gpu-buffer` | `GpuBuffer` | One \| other. |");
-    assert!(!page.contains("Internal"), "{page}");
+#[test]
+fn the_enums_with_names_are_those_that_the_compiler_builds() {
+    let checkout = Checkout::of_crate(&[
+        ("lib.rs", "#[path = \"elsewhere/far.rs\"] mod near; #[cfg(test)] mod tests;"),
+        ("elsewhere/far.rs", "#[derive(Clone, Copy, Named)] pub enum Moved { A }"),
+        ("tests.rs", "#[derive(Clone, Copy, Named)] pub enum InTests { A }"),
+        (
+            "ops/modes.rs",
+            "#[derive(Clone, /* [0] */ Copy, // a]\n Named)] pub enum Commented { A }
+             #[cfg(all(test, unix))] #[derive(Clone, Copy, Named)] pub enum ForTests { A }
+             #[cfg(target_os = \"none\")] #[derive(Clone, Copy, Named)] pub enum Absent { A }
+             #[cfg(target_os = \"none\")] mod bare { #[derive(Clone, Copy, Named)] pub enum Too { A } }
+             #[cfg(not(test))] #[derive(Clone, Copy, Named)] pub enum Present { A }
+             #[derive(Clone)] pub enum NamedOtherwise { A }",
+        ),
+    ]);
+    checkout.run("gen");
+    assert_eq!(checkout.compile().enums, ["Commented", "Moved", "Present"]);
+
+    let code = checkout.read("kernels/src/generated/names.rs");
+    let absent = "#[cfg(target_os = \"none\")]\nimpl Named for crate::ops::modes::";
+    assert_holds(&code, &format!("{absent}Absent {{"));
+    assert_holds(&code, &format!("{absent}bare::Too {{"));
+    assert_eq!(named_enums(&code), ["Absent", "Commented", "Moved", "Present", "Too"]);
 }

@@ -8,9 +8,9 @@ use crate::checkout::{Checkout, assert_holds, kernel, run_in};
 #[test]
 fn this_checkouts_generated_files_are_fresh() {
     const EXAMPLE: &str = "runtime/examples/custom_kernel";
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let root = Path::new("..");
     for task in ["gen", &format!("gen-docs --src {EXAMPLE} --out {EXAMPLE}/operators.md")] {
-        let outcome = run_in(&root, &format!("{task} --check"));
+        let outcome = run_in(root, &format!("{task} --check"));
         assert!(outcome.succeeded, "{}{}", outcome.stdout, outcome.stderr);
     }
 }

@@ -98,6 +98,45 @@ fn each_unreadable_attribute_is_reported_and_nothing_is_written() {
 }
 
 #[test]
+fn an_authors_kernel_may_be_conditional_or_local() {
+    let relu = kernel("since = 6, note = \"fast\"");
+    let row =
+        r#"| Relu | ai.onnx(6+) | any | fast, only with `cfg(all(unix, feature = "a\|b"))` |"#;
+    let source = format!("#[cfg(unix)] mod m {{ #[cfg(feature = /* or */ \"a|b\")] {relu} }}");
+    assert_eq!(rows_of(&source), [row]);
+    assert_eq!(rows_of(&format!("#[cfg(not(test))] {}", kernel("since = 6"))), [RELU]);
+    assert_eq!(rows_of(&format!("fn main() -> ! {{ {} }}", kernel("since = 6"))), [RELU]);
+}
+
+#[test]
+fn a_range_does_not_end_on_some_systems_only() {
+    let (old, new) = (kernel("since = 6"), kernel("since = 13"));
+    let checkout = Checkout::empty();
+    checkout.write("src/lib.rs", format!("{old}#[cfg(windows)] {new}"));
+    assert_eq!(
+        checkout.fail("gen-docs --src src").stderr,
+        "error: src/lib.rs:1: its range ends at src/lib.rs:3 only with `cfg(windows)`; \
+         give it an `until`\n"
+    );
+    let both = rows_of(&format!("#[cfg(windows)] mod m {{ {old} {new} }}"));
+    assert_eq!(both, ["| Relu | ai.onnx(6-12,13+) | any | only with `cfg(windows)` |"]);
+}
+
+#[test]
+fn all_targets_of_an_authors_package_are_read_once() {
+    let checkout = Checkout::empty();
+    checkout.write("src/lib.rs", "mod shared;\ninclude!(concat!(env!(\"OUT_DIR\"), \"/x.rs\"));");
+    checkout.write("src/main.rs", "mod shared;");
+    checkout.write("src/shared.rs", kernel("since = 6"));
+    checkout.write("src/bin/my-tool.rs", kernel("since = 7"));
+    checkout.write("examples/my-demo/main.rs", kernel("since = 8"));
+    let outcome = run_in(&checkout.path(""), "gen-docs --src .");
+    assert_eq!(rows(&outcome.stdout), ["| Relu | ai.onnx(6,7,8+) | any | |"]);
+    assert_holds(&outcome.stderr, "warning: ./src/lib.rs:2: the scan follows `include!` only");
+    assert_eq!(rows(&checkout.run("gen-docs --src src/shared.rs")), [RELU]);
+}
+
+#[test]
 fn a_file_that_is_not_utf8_is_named() {
     let checkout = Checkout::empty();
     checkout.write("src/lib.rs", b"// caf\xe9");

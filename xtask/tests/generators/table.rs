@@ -48,6 +48,9 @@ fn a_note_stays_text() {
     let source = kernel(r#"since = 6, note = "|x| <b> & *y*,\n  or `a | b < c`""#);
     let expected = r"| Relu | ai.onnx(6+) | any | \|x\| &lt;b&gt; &amp; \*y\*, or `a \| b < c` |";
     assert_eq!(rows_of(&source), [expected]);
+
+    let source = kernel(r#"since = 6, note = "x[i](j), _y_ and a_b""#);
+    assert_eq!(rows_of(&source), [r"| Relu | ai.onnx(6+) | any | x\[i\](j), \_y\_ and a_b |"]);
 }
 
 #[test]
