@@ -2,7 +2,7 @@
 //!
 //! A broadcast costs a model a few bytes however large it is, so the size of a file bounds nothing.
 
-use crate::types::{Result, ensure};
+use crate::types::{Error, Limit, Result};
 
 /// How many elements the host may compute, copy or read.
 #[derive(Clone, Copy, Debug)]
@@ -28,12 +28,13 @@ impl Allowance {
         if total == usize::MAX {
             return Ok(());
         }
-        ensure!(
-            elements <= left,
-            OutOfMemory,
-            "too large for the host: {} elements exceed the limit host_elements of {total}",
-            elements.saturating_add(total - left)
-        );
+        if elements > left {
+            let needed = elements.saturating_add(total - left);
+            let message = format!(
+                "too large for the host: {needed} elements exceed the limit host_elements of {total}"
+            );
+            return Err(Error::exceeding(Limit::HostElements, message));
+        }
         self.left -= elements;
         Ok(())
     }

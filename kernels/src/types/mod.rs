@@ -14,7 +14,7 @@ mod shape;
 pub use self::capabilities::{Capabilities, Matrices, Tier};
 pub use self::dtype::DataType;
 pub(crate) use self::dtype::Kind;
-pub use self::error::{Error, ErrorKind, Result};
+pub use self::error::{Error, ErrorKind, Limit, Result};
 pub(crate) use self::error::{bail, ensure, error};
 pub use self::free_sizes::Axes;
 pub(crate) use self::free_sizes::FreeSizes;
