@@ -54,7 +54,7 @@ fn declaration(arguments: TokenStream, signature: &Signature) -> Result<TokenStr
     let arguments: Arguments = syn::parse2(arguments)?;
     let parameters = signature::parameters(signature)?;
 
-    let Arguments { domain, since, note, .. } = &arguments;
+    let Arguments { domain, since, note, is_pure, .. } = &arguments;
     let op = arguments.operator(&signature.ident);
     let until = match arguments.until {
         Some(until) => quote!(::core::option::Option::Some(#until)),
@@ -78,6 +78,7 @@ fn declaration(arguments: TokenStream, signature: &Signature) -> Result<TokenStr
             since: #since,
             until: #until,
             note: #note,
+            is_pure: #is_pure,
             function: #function,
             types: &[#(::opweave::__private::DataType::#types),*],
             inputs: &[#(#inputs),*],

@@ -21,6 +21,7 @@ use proc_macro::TokenStream;
 /// | `until = 17` | The last version. Without it, the range ends before the operator's next `since`. |
 /// | `op = "LSTM"` | The operator's name. Without it, the function's name in PascalCase. |
 /// | `types = [floats, i64]` | The element types of the first input that is not `Host`. Without it, any. |
+/// | `pure = false` | Equal inputs may give different outputs, so nodes are neither merged nor computed at load. |
 /// | `note = "..."` | The comment in the table of operators. |
 ///
 /// # Parameters

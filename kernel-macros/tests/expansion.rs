@@ -32,7 +32,7 @@ fn interleaved(
     Ok(fixed.into_iter().chain(optional).chain(rest.iter().map(|tensor| tensor.0)).collect())
 }
 
-#[kernel(domain = "ai.onnx", since = 1)]
+#[kernel(domain = "ai.onnx", since = 1, pure = false)]
 fn r#if(cx: &mut Context, condition: Tensor) -> Result<Tensor> {
     leaky_relu(cx, condition)
 }
@@ -114,4 +114,9 @@ fn fragments_of_a_declarative_macro_are_seen_through() {
     assert_eq!(from_macro::KERNEL.since, 3);
     let expected = Parameter { name: "x", arity: Arity::Optional, host: true };
     assert_eq!(from_macro::KERNEL.inputs, [expected]);
+}
+
+#[test]
+fn a_kernel_is_pure_unless_it_says_otherwise() {
+    assert_eq!([leaky_relu::KERNEL.is_pure, r#if::KERNEL.is_pure], [true, false]);
 }

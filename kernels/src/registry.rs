@@ -30,23 +30,44 @@ impl Registry {
         Self { added: by_name(added), builtin: by_name(KERNELS) }
     }
 
-    /// Whether `kernel` is an author's.
-    pub fn is_added(&self, kernel: &Declaration) -> bool {
-        self.added.get(kernel.op).is_some_and(|all| all.iter().any(|&it| std::ptr::eq(it, kernel)))
+    /// The kernels for an operator at an opset version, an author's first. Several differ in the
+    /// types they take.
+    pub fn resolve(&self, domain: &str, op: &str, opset: u32) -> Vec<&'static Declaration> {
+        self.added(domain, op, opset).chain(self.builtin(domain, op, opset)).collect()
     }
 
-    /// The kernels for an operator at an opset version. Several differ in the types they take.
-    pub fn resolve(&self, domain: &str, op: &str, opset: u32) -> Vec<&'static Declaration> {
-        let mut found = Vec::new();
-        for versions in [&self.added, &self.builtin].into_iter().filter_map(|table| table.get(op)) {
-            let begun =
-                versions.iter().filter(|kernel| kernel.domain == domain && kernel.since <= opset);
-            let latest = begun.clone().map(|kernel| kernel.since).max();
-            found.extend(begun.filter(|kernel| match kernel.until {
-                Some(until) => opset <= until,
-                None => Some(kernel.since) == latest,
-            }));
-        }
-        found
+    /// Those of [`resolve`](Self::resolve) that an author added.
+    pub fn added(
+        &self,
+        domain: &str,
+        op: &str,
+        opset: u32,
+    ) -> impl Iterator<Item = &'static Declaration> {
+        in_force(self.added.get(op).map_or(&[], Vec::as_slice), domain, opset)
     }
+
+    /// Those of [`resolve`](Self::resolve) that are built in.
+    pub fn builtin(
+        &self,
+        domain: &str,
+        op: &str,
+        opset: u32,
+    ) -> impl Iterator<Item = &'static Declaration> {
+        in_force(self.builtin.get(op).map_or(&[], Vec::as_slice), domain, opset)
+    }
+}
+
+/// The `versions` of one operator that serve `opset` of `domain`.
+fn in_force(
+    versions: &[&'static Declaration],
+    domain: &str,
+    opset: u32,
+) -> impl Iterator<Item = &'static Declaration> {
+    let has_begun = move |kernel: &&Declaration| kernel.domain == domain && kernel.since <= opset;
+    let begun = versions.iter().copied().filter(has_begun);
+    let latest = begun.clone().map(|kernel| kernel.since).max();
+    begun.filter(move |kernel| match kernel.until {
+        Some(until) => opset <= until,
+        None => Some(kernel.since) == latest,
+    })
 }

@@ -25,6 +25,8 @@ pub struct Arguments {
     pub types: Types,
     /// The comment in the table of operators.
     pub note: String,
+    /// Whether equal inputs and attributes give equal outputs.
+    pub is_pure: bool,
     op: Option<String>,
 }
 
@@ -38,14 +40,16 @@ impl Arguments {
 impl Parse for Arguments {
     fn parse(input: ParseStream) -> Result<Self> {
         let (mut domain, mut since, mut until, mut op) = (None, None, None, None);
-        let (mut types, mut note) = (Types::default(), String::new());
-        keys::parse(input, &["domain", "since", "until", "op", "types", "note"], |key, input| {
+        let (mut types, mut note, mut is_pure) = (Types::default(), String::new(), true);
+        let known = ["domain", "since", "until", "op", "types", "pure", "note"];
+        keys::parse(input, &known, |key, input| {
             match key.to_string().as_str() {
                 "domain" => domain = Some(keys::name(key, input)?),
                 "since" => since = Some(version(key, input)?),
                 "until" => until = Some(version(key, input)?),
                 "op" => op = Some(keys::name(key, input)?),
                 "types" => types = Types::parse(key, input)?,
+                "pure" => is_pure = boolean(key, input)?,
                 _ => note = keys::string(key, input)?.value(),
             }
             Ok(())
@@ -58,12 +62,19 @@ impl Parse for Arguments {
         {
             return Err(Error::new(span, format!("`until = {until}` is before `since = {since}`")));
         }
-        Ok(Self { domain, since, until: until.map(|(until, _)| until), types, note, op })
+        Ok(Self { domain, since, until: until.map(|(until, _)| until), types, note, is_pure, op })
     }
 }
 
 fn missing(key: &str, example: &str) -> Error {
     Error::new(Span::call_site(), format!("missing key `{key}`, as in `{key} = {example}`"))
+}
+
+fn boolean(key: &Ident, input: ParseStream) -> Result<bool> {
+    keys::literal(key, input, "a boolean", |literal| match literal {
+        Lit::Bool(boolean) => Some(boolean.value),
+        _ => None,
+    })
 }
 
 fn version(key: &Ident, input: ParseStream) -> Result<(u32, Span)> {

@@ -19,6 +19,7 @@ pub mod __private {
         pub since: u32,
         pub until: Option<u32>,
         pub note: &'static str,
+        pub is_pure: bool,
         pub function: &'static str,
         pub types: &'static [DataType],
         pub inputs: &'static [Parameter],

@@ -9,7 +9,12 @@ use crate::ir::{BufferId, Source};
 use crate::primitives::{Reduction, reduce};
 use crate::record::prelude::*;
 
-#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
+#[kernel(
+    domain = "ai.onnx",
+    since = 1,
+    pure = false,
+    note = "a seed gives the same values in every run"
+)]
 fn random_uniform(
     cx: &mut Context,
     #[attr] shape: &[i64],
@@ -21,7 +26,12 @@ fn random_uniform(
     random_uniform_like(cx, zeros(shape)?, Some(dtype), low, high, seed)
 }
 
-#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
+#[kernel(
+    domain = "ai.onnx",
+    since = 1,
+    pure = false,
+    note = "a seed gives the same values in every run"
+)]
 fn random_uniform_like(
     cx: &mut Context,
     input: Tensor,
@@ -34,7 +44,12 @@ fn random_uniform_like(
     as_floats(cx, unit * (high - low) + low, dtype.unwrap_or(input.dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
+#[kernel(
+    domain = "ai.onnx",
+    since = 1,
+    pure = false,
+    note = "a seed gives the same values in every run"
+)]
 fn random_normal(
     cx: &mut Context,
     #[attr] shape: &[i64],
@@ -47,7 +62,12 @@ fn random_normal(
 }
 
 /// The Box-Muller transform. The angle lies around 0, where a GPU's cosine is accurate.
-#[kernel(domain = "ai.onnx", since = 1, note = "a seed gives the same values in every run")]
+#[kernel(
+    domain = "ai.onnx",
+    since = 1,
+    pure = false,
+    note = "a seed gives the same values in every run"
+)]
 fn random_normal_like(
     cx: &mut Context,
     input: Tensor,
@@ -62,7 +82,7 @@ fn random_normal_like(
     as_floats(cx, radius * angle.cos() * scale + mean, dtype.unwrap_or(input.dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 15, types = [floats], note = "a seed gives the same values in every run")]
+#[kernel(domain = "ai.onnx", since = 15, types = [floats], pure = false, note = "a seed gives the same values in every run")]
 fn bernoulli(
     cx: &mut Context,
     input: Tensor,
@@ -75,7 +95,7 @@ fn bernoulli(
 }
 
 /// Adds Gumbel noise to the logits, and takes the highest.
-#[kernel(domain = "ai.onnx", since = 7, types = [floats], note = "a seed gives the same values in every run")]
+#[kernel(domain = "ai.onnx", since = 7, types = [floats], pure = false, note = "a seed gives the same values in every run")]
 fn multinomial(
     cx: &mut Context,
     input: Tensor,
@@ -116,7 +136,7 @@ fn dropout_10(
     dropout(cx, data, None, None, None)
 }
 
-#[kernel(domain = "ai.onnx", since = 12)]
+#[kernel(domain = "ai.onnx", since = 12, pure = false)]
 fn dropout(
     cx: &mut Context,
     data: Tensor,

@@ -40,6 +40,8 @@ pub struct Declaration {
     pub until: Option<u32>,
     /// The comment in the operator table.
     pub note: &'static str,
+    /// Whether equal inputs and attributes give equal outputs.
+    pub is_pure: bool,
     /// The function's name.
     pub function: &'static str,
     /// The types that the first input on the device may have; empty for any.
