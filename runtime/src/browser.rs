@@ -1,16 +1,9 @@
 //! What the npm package needs beyond the public API. It may change in any release.
 
-use std::sync::Arc;
-
 use opweave_kernels::{DataType, Result, Shape, ensure, trace};
 
-use crate::onnx::{self, ExternalData};
-use crate::{Device, Limits, Model, Tensor};
-
-/// Parses a model whose external data is among `files`, which are pairs of location and contents.
-pub fn model(bytes: Vec<u8>, files: Vec<(String, Vec<u8>)>) -> Result<Model> {
-    Ok(Model(Arc::new(onnx::load(bytes.into(), ExternalData::among(files), Limits::new())?)))
-}
+use crate::gpu::Device;
+use crate::tensor::Tensor;
 
 /// A new tensor on the GPU. wgpu cannot wrap a page's `GPUBuffer`, so that is copied into one.
 pub fn zeros(device: &Device, dtype: DataType, shape: &[usize]) -> Result<Tensor> {

@@ -51,7 +51,7 @@ pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use opweave_kernels::__private;
 pub use opweave_kernels::{DataLocation, DataType, Element, LogLevel, Tier};
-pub use opweave_kernels::{Error, ErrorKind, Result, UnknownName};
+pub use opweave_kernels::{Error, ErrorKind, Limit, Result, UnknownName};
 pub use opweave_macros::kernel;
 
 pub use self::gpu::{Adapter, AdapterKind, Device, DeviceBuilder, Statistics};

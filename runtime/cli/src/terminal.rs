@@ -32,7 +32,14 @@ pub fn notice(text: impl Display) {
 
 /// Tells why the command failed.
 pub fn error(error: &anyhow::Error) {
-    write_escaped(io::stderr().lock(), format_args!("error: {error:#}\n")).ok();
+    write_escaped(io::stderr().lock(), format_args!("error: {}\n", describe(error))).ok();
+}
+
+/// The error with its causes. The message of one from the runtime already states its own.
+pub fn describe(error: &anyhow::Error) -> String {
+    let last = error.chain().position(|cause| cause.is::<opweave::Error>());
+    let causes = error.chain().take(last.map_or(usize::MAX, |last| last + 1));
+    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 fn write_escaped(mut stream: impl Write, text: impl Display) -> io::Result<()> {

@@ -321,6 +321,7 @@ async fn compile(request: &Request<'_>, launches: &[Launch]) -> Result<Vec<Arc<P
             gpu.pipelines_for(std::slice::from_ref(launch)).await.map_err(|error| {
                 let calls =
                     launch.nodes.iter().flat_map(|&node| request.program.calls.get(node as usize));
+                let error = calls.clone().fold(error, |error, call| error.of_node(&call.name));
                 error.within(calls.map(|call| call.label.as_str()).collect::<Vec<_>>().join(", "))
             })?;
         }

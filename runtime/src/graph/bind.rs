@@ -4,7 +4,7 @@ use opweave_kernels::registry::{Arity, Attribute, Declaration, Outcome, Registry
 use opweave_kernels::{Context, Result, Value, bail, ensure};
 use smallvec::SmallVec;
 
-use super::node::Node;
+use super::node::{Node, Operator, Provider};
 
 /// A node's kernels, each with the node's attributes in the order that it declares them.
 pub(crate) struct Bound(SmallVec<[Candidate; 1]>);
@@ -19,19 +19,37 @@ type Attributes = Vec<Option<Attribute>>;
 
 impl Bound {
     pub fn new(node: &Node, registry: &Registry) -> Result<Self> {
-        let operator = &node.operator;
-        let kernels = registry.resolve(&operator.domain, &operator.name, operator.opset);
-        ensure!(!kernels.is_empty(), Unsupported, "{node}: the operator is not supported");
-        let bind = |kernel| {
-            let is_authors = registry.is_added(kernel);
-            Ok(Candidate { kernel, attributes: arrange(node, kernel)?, is_authors })
-        };
-        kernels
-            .into_iter()
-            .map(bind)
-            .collect::<Result<_>>()
-            .map(Self)
-            .map_err(|error| error.within(node))
+        Self::bind(node, registry).map_err(|error| node.blame(error))
+    }
+
+    fn bind(node: &Node, registry: &Registry) -> Result<Self> {
+        let Operator { domain, name, opset, provider } = &node.operator;
+        let mut kernels = SmallVec::new();
+        for kernel in
+            registry.added(domain, name, *opset).filter(|_| *provider != Provider::BuiltIn)
+        {
+            kernels.push(Candidate {
+                kernel,
+                attributes: arrange(node, kernel)?,
+                is_authors: true,
+            });
+        }
+        // An author's kernel sets the schema. Built-in ones that fit serve the types it leaves out.
+        let is_authored = !kernels.is_empty();
+        for kernel in registry.builtin(domain, name, *opset) {
+            match arrange(node, kernel) {
+                Ok(attributes) => kernels.push(Candidate { kernel, attributes, is_authors: false }),
+                Err(_) if is_authored => {}
+                Err(error) => return Err(error),
+            }
+        }
+        ensure!(!kernels.is_empty(), Unsupported, "the operator is not supported");
+        Ok(Self(kernels))
+    }
+
+    /// Whether equal inputs give equal outputs.
+    pub fn is_pure(&self) -> bool {
+        self.0.iter().all(|candidate| candidate.kernel.is_pure)
     }
 
     /// Calls the first kernel that takes the type of the inputs.

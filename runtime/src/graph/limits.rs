@@ -1,6 +1,6 @@
 //! How much a model may ask for.
 
-use opweave_kernels::{Allowance, DataType, Result, ensure};
+use opweave_kernels::{Allowance, DataType, Error, Limit, Result};
 
 /// How much a model may ask for. Each limit is checked before the memory or time is spent.
 ///
@@ -11,11 +11,13 @@ use opweave_kernels::{Allowance, DataType, Result, ensure};
 /// let limits = opweave::Limits::new().tensor_bytes(256 << 20).gpu_bytes(2 << 30);
 /// let builder = opweave::Session::builder().limits(limits);
 /// ```
+///
+/// [`Error::limit`] tells which one a model has exceeded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Limits {
-    pub(crate) nesting: usize,
-    pub(crate) nodes: usize,
+    nesting: usize,
+    nodes: usize,
     rank: usize,
     tensor_bytes: u64,
     pub(crate) gpu_bytes: u64,
@@ -78,23 +80,39 @@ impl Limits {
         Allowance::new(self.host_elements)
     }
 
+    pub(crate) fn check_nesting(&self, depth: usize) -> Result<()> {
+        let limit = self.nesting;
+        check(depth <= limit, Limit::Nesting, || {
+            format!(
+                "graphs and functions are nested more than {limit} deep, which is the limit nesting"
+            )
+        })
+    }
+
+    pub(crate) fn check_nodes(&self, count: usize) -> Result<()> {
+        let limit = self.nodes;
+        check(count <= limit, Limit::Nodes, || {
+            format!("the model has more than {limit} nodes, which is the limit nodes")
+        })
+    }
+
     pub(crate) fn check_rank(&self, shape: &[usize]) -> Result<()> {
         let (rank, limit) = (shape.len(), self.rank);
-        ensure!(rank <= limit, Unsupported, "{rank} axes exceed the limit rank of {limit}");
-        Ok(())
+        check(rank <= limit, Limit::Rank, || {
+            format!("{rank} axes exceed the limit rank of {limit}")
+        })
     }
 
     /// Strings have no fixed size, and count as a byte each.
     pub(crate) fn check_size(&self, dtype: DataType, elements: usize) -> Result<()> {
         let bytes = (elements as u128 * dtype.bits().unwrap_or(8) as u128).div_ceil(8);
-        ensure!(
-            bytes <= self.tensor_bytes.into(),
-            OutOfMemory,
-            "a tensor of {elements} {dtype} elements is too large: {bytes} bytes exceed \
-             the limit tensor_bytes of {}",
-            self.tensor_bytes
-        );
-        Ok(())
+        let limit = self.tensor_bytes;
+        check(bytes <= limit.into(), Limit::TensorBytes, || {
+            format!(
+                "a tensor of {elements} {dtype} elements is too large: {bytes} bytes exceed \
+                 the limit tensor_bytes of {limit}"
+            )
+        })
     }
 
     /// Checks the rank and the size of a tensor that is stored whole.
@@ -104,12 +122,16 @@ impl Limits {
     }
 
     pub(crate) fn check_gpu_bytes(&self, bytes: u64) -> Result<()> {
-        ensure!(
-            bytes <= self.gpu_bytes,
-            OutOfMemory,
-            "the run needs too much GPU memory: {bytes} bytes exceed the limit gpu_bytes of {}",
-            self.gpu_bytes
-        );
-        Ok(())
+        let limit = self.gpu_bytes;
+        check(bytes <= limit, Limit::GpuBytes, || {
+            format!(
+                "the run needs too much GPU memory: {bytes} bytes exceed \
+                 the limit gpu_bytes of {limit}"
+            )
+        })
     }
+}
+
+fn check(is_within: bool, limit: Limit, message: impl FnOnce() -> String) -> Result<()> {
+    if is_within { Ok(()) } else { Err(Error::exceeding(limit, message())) }
 }

@@ -6,6 +6,7 @@ mod limits;
 mod metadata;
 mod module;
 mod node;
+mod providers;
 mod sort;
 mod types;
 

@@ -21,6 +21,8 @@ pub(crate) struct Graph {
     pub declared: Vec<ValueType>,
     /// Each comes after those whose outputs it uses.
     pub nodes: Vec<Node>,
+    /// The nodes that their functions' bodies have replaced. Each comes after its own caller.
+    pub inlined: Vec<Node>,
 }
 
 impl Module {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use opweave_kernels::registry::Attribute;
+use opweave_kernels::Error;
+use opweave_kernels::registry::{Attribute, Registry};
 use smallvec::SmallVec;
 
 /// The domain of ONNX's own operators.
@@ -20,6 +21,17 @@ pub(crate) struct Operator {
     pub name: String,
     /// The version at which the model imports the domain.
     pub opset: u32,
+    pub provider: Provider,
+}
+
+/// Whose kernel runs an operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Provider {
+    /// An author's if the session has one, and else a built-in one.
+    Undecided,
+    BuiltIn,
+    /// Nothing is known of such a node but what its kernel declares.
+    Author,
 }
 
 #[derive(Clone)]
@@ -30,6 +42,8 @@ pub(crate) struct Node {
     pub inputs: SmallVec<[Option<ValueId>; 3]>,
     pub outputs: SmallVec<[Option<ValueId>; 2]>,
     pub attributes: Vec<(String, Attribute)>,
+    /// For a node of a function's body, the place of its caller in the graph's `inlined`.
+    pub inlined_from: Option<usize>,
 }
 
 impl ValueId {
@@ -44,22 +58,30 @@ impl ValueId {
 
 impl Operator {
     pub fn new(domain: &str, name: &str, opset: u32) -> Self {
-        Self { domain: domain.into(), name: name.into(), opset }
+        Self { domain: domain.into(), name: name.into(), opset, provider: Provider::Undecided }
     }
 
+    /// For a node that the runtime adds, and that must mean what ONNX says.
     pub fn standard(name: &str, opset: u32) -> Self {
-        Self::new(STANDARD_DOMAIN, name, opset)
+        Self { provider: Provider::BuiltIn, ..Self::new(STANDARD_DOMAIN, name, opset) }
     }
 
     pub fn fused(name: &str) -> Self {
         Self::new(FUSED_DOMAIN, name, 1)
+    }
+
+    pub fn decide_provider(&mut self, registry: &Registry) {
+        if self.provider == Provider::Undecided {
+            let is_added = registry.added(&self.domain, &self.name, self.opset).next().is_some();
+            self.provider = if is_added { Provider::Author } else { Provider::BuiltIn };
+        }
     }
 }
 
 impl Node {
     pub fn new(name: &str, operator: Operator) -> Self {
         let (inputs, outputs, attributes) = Default::default();
-        Self { name: name.into(), operator, inputs, outputs, attributes }
+        Self { name: name.into(), operator, inputs, outputs, attributes, inlined_from: None }
     }
 
     /// Whether this is the standard operator `name`.
@@ -72,9 +94,12 @@ impl Node {
         self.name_in(FUSED_DOMAIN) == Some(name)
     }
 
-    /// The name of its operator, if that belongs to `domain`.
+    /// The name of its operator, if that belongs to `domain` and has its usual meaning.
+    ///
+    /// Rewrites recognise nodes through this alone, and so leave an author's in peace.
     pub fn name_in(&self, domain: &str) -> Option<&str> {
-        (self.operator.domain == domain).then_some(&self.operator.name)
+        let Operator { domain: own, name, provider, .. } = &self.operator;
+        (own == domain && *provider != Provider::Author).then_some(name)
     }
 
     pub fn input(&self, position: usize) -> Option<ValueId> {
@@ -93,6 +118,11 @@ impl Node {
         }
     }
 
+    /// Says that `error` arose in this node.
+    pub fn blame(&self, error: Error) -> Error {
+        error.of_node(&self.name).within(self)
+    }
+
     pub fn subgraphs(&self) -> impl Iterator<Item = usize> {
         self.attributes.iter().filter_map(|(_, attribute)| match attribute {
             Attribute::Graph(graph) => Some(graph.id),
@@ -103,7 +133,7 @@ impl Node {
 
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Operator { domain, name, opset } = &self.operator;
+        let Operator { domain, name, opset, .. } = &self.operator;
         let (domain, name) = (domain.escape_debug(), name.escape_debug());
         write!(f, "node {:?} ({domain} {name}, opset {opset})", self.name)
     }

@@ -1,6 +1,6 @@
 //! Orders nodes so that each follows those that it depends on.
 
-use opweave_kernels::{Result, bail};
+use opweave_kernels::{Result, error};
 use rustc_hash::FxHashMap;
 
 use super::module::Module;
@@ -33,7 +33,11 @@ impl Module {
                     states[node] = State::Placed;
                     order.push(node);
                 }
-                State::Open => bail!(InvalidModel, "the graph has a cycle through {}", nodes[node]),
+                State::Open => {
+                    let error =
+                        error!(InvalidModel, "the graph has a cycle through {}", nodes[node]);
+                    return Err(error.of_node(&nodes[node].name));
+                }
                 State::Unseen => {
                     states[node] = State::Open;
                     stack.push((node, true));

@@ -11,8 +11,7 @@ use opweave_kernels::registry::Registry;
 
 pub use self::unsupported::UnsupportedOperator;
 use crate::graph::{Bound, Definition, Limits, Metadata, Module, ValueInfo};
-use crate::onnx::{self, ExternalData};
-use crate::rewrite;
+use crate::{onnx, rewrite};
 
 /// An ONNX model that has been read and checked. Cloning it is cheap.
 #[derive(Clone)]
@@ -21,28 +20,49 @@ pub struct Model(pub(crate) Arc<Definition>);
 impl Model {
     /// Reads a `.onnx` file, and any external data in its folder.
     ///
-    /// A file of 64 MiB or more is mapped into memory, and must not change while the model or a
-    /// session of it exists. One of 1 MiB or more is copied to a nameless temporary file, if
-    /// possible, which is mapped in its place.
+    /// The files may then be changed or deleted. What the model needs of them is copied to a
+    /// nameless file in the [temporary folder](std::env::temp_dir), and takes memory only while the
+    /// system has some to spare. If that folder cannot hold it, it stays in memory, with a warning.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, Limits::new())
     }
 
     /// Like [`open`](Self::open), under `limits`. They also hold for the model's sessions.
     pub fn open_with(path: impl AsRef<Path>, limits: Limits) -> Result<Self> {
-        let path = path.as_ref();
-        let contents = onnx::load(onnx::read(path)?, ExternalData::beside(path), limits);
-        Ok(Self(Arc::new(contents.map_err(|error| error.within(path.display()))?)))
+        Ok(Self(Arc::new(onnx::open(path.as_ref(), limits)?)))
     }
 
-    /// Parses the bytes of a `.onnx` file. It cannot have external data.
+    /// Parses the bytes of a `.onnx` file. For one that has external data, there is
+    /// [`from_bytes_with_data`](Self::from_bytes_with_data).
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self> {
         Self::from_bytes_with(bytes, Limits::new())
     }
 
     /// Like [`from_bytes`](Self::from_bytes), under `limits`. They also hold for its sessions.
     pub fn from_bytes_with(bytes: impl Into<Vec<u8>>, limits: Limits) -> Result<Self> {
-        Ok(Self(Arc::new(onnx::load(bytes.into().into(), ExternalData::default(), limits)?)))
+        Ok(Self(Arc::new(onnx::parse(bytes.into().into(), None, limits)?)))
+    }
+
+    /// Like [`from_bytes_with`](Self::from_bytes_with), for a model whose external data is in memory.
+    ///
+    /// Each of `files` is a location, as the model spells it, with the contents of that file.
+    /// Vectors are not copied, and no file is read.
+    ///
+    /// ```no_run
+    /// use opweave::{Limits, Model};
+    ///
+    /// # fn download(_: &str) -> Vec<u8> { Vec::new() }
+    /// let files = [("model.onnx_data", download("model.onnx_data"))];
+    /// let model = Model::from_bytes_with_data(download("model.onnx"), files, Limits::new())?;
+    /// # Ok::<_, opweave::Error>(())
+    /// ```
+    pub fn from_bytes_with_data(
+        bytes: impl Into<Vec<u8>>,
+        files: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
+        limits: Limits,
+    ) -> Result<Self> {
+        let files = files.into_iter().map(|(location, data)| (location.into(), data.into().into()));
+        Ok(Self(Arc::new(onnx::parse(bytes.into().into(), Some(files.collect()), limits)?)))
     }
 
     /// The inputs that every run must be given.
@@ -95,6 +115,7 @@ impl Model {
         limits: &Limits,
     ) -> Result<Module> {
         let mut module = self.0.module.clone();
+        module.decide_providers(registry)?;
         unsupported::refuse(&module, registry)?;
         // Rewrites may then rely on every node being well-formed.
         module.nodes().try_for_each(|node| Bound::new(node, registry).map(drop))?;

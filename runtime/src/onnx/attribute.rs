@@ -3,7 +3,6 @@
 use opweave_kernels::registry::Attribute;
 use opweave_kernels::{Allowance, Result, bail};
 
-use super::external::ExternalData;
 use super::proto::{self, text};
 use super::{tensor, types};
 use crate::graph::ValueType;
@@ -21,14 +20,14 @@ mod kind {
 /// Old exporters leave the kind out, and proto3 writers leave out a value of zero.
 pub(super) fn convert(
     attribute: &proto::Attribute,
-    external: &mut ExternalData,
     allowance: &mut Allowance,
 ) -> Result<Attribute> {
+    check_kind(attribute)?;
     let is = |kind, is_set| attribute.kind == kind || (attribute.kind == 0 && is_set);
     Ok(if let Some(dense) = &attribute.t {
-        Attribute::Tensor(tensor::weight(dense, external)?.into())
+        Attribute::Tensor(tensor::weight(dense)?.into())
     } else if let Some(sparse) = &attribute.sparse_tensor {
-        Attribute::Tensor(tensor::sparse_weight(sparse, external, allowance)?.into())
+        Attribute::Tensor(tensor::sparse_weight(sparse, allowance)?.into())
     } else if let Some(declared) = &attribute.tp {
         Attribute::Type(match types::value_type(Some(declared))? {
             ValueType::Tensor { dtype, .. } => Some(dtype),
@@ -49,4 +48,23 @@ pub(super) fn convert(
     } else {
         bail!(Unsupported, "attributes of kind {} are not supported", attribute.kind)
     })
+}
+
+/// A value in the field of another kind would be read as zero, or as an empty list.
+fn check_kind(attribute: &proto::Attribute) -> Result<()> {
+    let fields = [
+        (kind::FLOAT, "a float", attribute.f.is_some_and(|value| value != 0.0)),
+        (kind::INT, "an integer", attribute.i.is_some_and(|value| value != 0)),
+        (kind::STRING, "a string", attribute.s.as_ref().is_some_and(|text| !text.is_empty())),
+        (kind::FLOATS, "a list of floats", !attribute.floats.is_empty()),
+        (kind::INTS, "a list of integers", !attribute.ints.is_empty()),
+        (kind::STRINGS, "a list of strings", !attribute.strings.is_empty()),
+    ];
+    let declared = fields.iter().find(|&&(kind, ..)| kind == attribute.kind);
+    match (declared, fields.iter().find(|&&(.., is_set)| is_set)) {
+        (Some((_, declared, false)), Some((_, found, _))) => {
+            bail!(InvalidModel, "it is declared as {declared}, but holds {found}")
+        }
+        _ => Ok(()),
+    }
 }

@@ -1,115 +1,195 @@
-//! Tensors whose data lies in another file.
+//! Fetches the data of the tensors that lie in other files.
 
-use std::path::{Component, Path, PathBuf};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
 
 use bytes::Bytes;
-use opweave_kernels::{Result, bail, ensure, error};
+use opweave_kernels::{DataType, Error, Result, bail, ensure, error};
 use rustc_hash::FxHashMap;
 
-use super::file;
+use super::file::SourceFile;
 use super::proto::{self, text};
+use super::{diagnose, location, snapshot, tensor};
+use crate::graph::Limits;
 
-/// The data files of one model, each opened once.
-#[derive(Default)]
-pub(crate) struct ExternalData {
-    model: Option<PathBuf>,
-    files: FxHashMap<String, Bytes>,
-    /// The paths of those that were read from disk.
-    pub(super) opened: Vec<PathBuf>,
+/// `TensorProto.DataLocation.EXTERNAL`.
+const EXTERNAL: i32 = 1;
+
+/// Where the data files of a model are.
+pub(super) enum DataFiles<'a> {
+    None,
+    /// In memory, each with its location.
+    Given(Vec<(String, Bytes)>),
+    /// In the folder of this model.
+    Beside(&'a SourceFile),
 }
 
-impl ExternalData {
-    pub fn beside(model: &Path) -> Self {
-        Self { model: Some(model.to_owned()), ..Self::default() }
+/// A tensor, and where it says that its data is.
+struct Reference<'a> {
+    tensor: &'a mut proto::Tensor,
+    location: String,
+    range: Range<u64>,
+}
+
+/// A file, and all that is wanted of it.
+struct Wanted<'a> {
+    file: SourceFile,
+    references: Vec<Reference<'a>>,
+}
+
+/// Gives each external tensor among `tensors` its data, as if the model held that itself.
+/// Returns the files that were read.
+pub(super) fn fetch(
+    tensors: Vec<&mut proto::Tensor>,
+    files: DataFiles,
+    limits: &Limits,
+) -> Result<Vec<PathBuf>> {
+    let external = tensors.into_iter().filter(|tensor| tensor.data_location == EXTERNAL);
+    let references = external.map(|tensor| Reference::new(tensor, limits));
+    let references = references.collect::<Result<Vec<_>>>()?;
+    let Some(first) = references.first() else { return Ok(Vec::new()) };
+    match files {
+        DataFiles::None => Err(first.missing("open the model by its path")),
+        DataFiles::Given(files) => from_memory(references, &files).map(|()| Vec::new()),
+        DataFiles::Beside(model) => from_folder(references, model),
+    }
+}
+
+fn from_memory(references: Vec<Reference>, files: &[(String, Bytes)]) -> Result<()> {
+    fn key(location: &str) -> &str {
+        location.trim_start_matches("./")
+    }
+    let mut by_location = FxHashMap::default();
+    for (location, bytes) in files {
+        let is_new = by_location.insert(key(location), bytes).is_none_or(|other| other == bytes);
+        ensure!(is_new, InvalidInput, "the data file {location:?} is given twice");
+    }
+    for reference in references {
+        let Some(bytes) = by_location.get(key(&reference.location)) else {
+            return Err(reference.missing("pass it as external data"));
+        };
+        reference.check_file(bytes, bytes.len() as u64)?;
+        reference.fill(bytes);
+    }
+    Ok(())
+}
+
+/// One snapshot holds what is wanted of all files, however many and however large they are.
+fn from_folder(references: Vec<Reference>, model: &SourceFile) -> Result<Vec<PathBuf>> {
+    let mut files = group_by_file(references, model)?;
+    let mut length = 0;
+    let parts: Vec<_> = files.iter_mut().map(|wanted| wanted.pack(&mut length)).collect();
+    let bytes = snapshot::take(|snapshot| {
+        files.iter().zip(&parts).try_for_each(|(wanted, parts)| wanted.file.copy(parts, snapshot))
+    })?;
+
+    files.iter().try_for_each(|wanted| wanted.file.ensure_unchanged())?;
+    model.ensure_unchanged()?;
+    let found = bytes.len() as u64;
+    ensure!(found == length, Io, "the data files gave {found} bytes, where {length} were expected");
+    let paths = files.iter().map(|wanted| wanted.file.path().to_owned()).collect();
+    let references = files.into_iter().flat_map(|wanted| wanted.references);
+    references.for_each(|reference| reference.fill(&bytes));
+    Ok(paths)
+}
+
+fn group_by_file<'a>(
+    references: Vec<Reference<'a>>,
+    model: &SourceFile,
+) -> Result<Vec<Wanted<'a>>> {
+    let mut by_location = BTreeMap::<String, Vec<Reference>>::new();
+    for reference in references {
+        by_location.entry(reference.location.clone()).or_default().push(reference);
+    }
+    // Several locations can name one file.
+    let mut by_path = BTreeMap::<PathBuf, Wanted>::new();
+    for (location, references) in by_location {
+        let blame = |error| tensor::blame(error, &references[0].tensor.name);
+        let path = location::resolve(model.path(), &location).map_err(blame)?;
+        let unreadable = |error: Error| blame(error.within("external data"));
+        let file = SourceFile::new(&path).map_err(unreadable)?;
+        let (_, start) = file.open().map_err(unreadable)?;
+        references.iter().try_for_each(|reference| reference.check_file(&start, file.length()))?;
+        let wanted = by_path.entry(path).or_insert(Wanted { file, references: Vec::new() });
+        wanted.references.extend(references);
+    }
+    Ok(by_path.into_values().collect())
+}
+
+impl Wanted<'_> {
+    /// The parts of the file that follow the first `length` bytes of a snapshot, each byte once.
+    /// The references then point into that snapshot.
+    fn pack(&mut self, length: &mut u64) -> Vec<Range<u64>> {
+        self.references.sort_by_key(|reference| reference.range.start);
+        let mut parts: Vec<Range<u64>> = Vec::new();
+        for Reference { range, .. } in &mut self.references {
+            let mut part =
+                parts.pop_if(|last| range.start <= last.end).unwrap_or(range.start..range.start);
+            *length += range.end.saturating_sub(part.end);
+            part.end = part.end.max(range.end);
+            *range = *length - (part.end - range.start)..*length - (part.end - range.end);
+            parts.push(part);
+        }
+        parts
+    }
+}
+
+impl<'a> Reference<'a> {
+    fn new(tensor: &'a mut proto::Tensor, limits: &Limits) -> Result<Self> {
+        let place = Self::place(tensor, limits);
+        let (location, range) = place.map_err(|error| tensor::blame(error, &tensor.name))?;
+        Ok(Self { tensor, location, range })
     }
 
-    /// Just these files, each under the location that the model gives it.
-    #[cfg(target_family = "wasm")]
-    pub fn among(files: Vec<(String, Vec<u8>)>) -> Self {
-        let entry = |(location, bytes): (String, Vec<u8>)| (key(&location).into(), bytes.into());
-        Self { files: files.into_iter().map(entry).collect(), ..Self::default() }
-    }
+    fn place(tensor: &proto::Tensor, limits: &Limits) -> Result<(String, Range<u64>)> {
+        let (dtype, shape) = tensor::header(tensor)?;
+        ensure!(dtype != DataType::String, InvalidModel, "strings cannot be external data");
+        let size = tensor::byte_size(dtype, &shape)? as u64;
+        limits.check_tensor(dtype, &shape)?;
 
-    /// The bytes that `entries` refer to, for a tensor that takes `size`.
-    pub(super) fn read(&mut self, entries: &[proto::Entry], size: usize) -> Result<Bytes> {
         let entry = |key: &str| {
-            entries.iter().find(|entry| entry.key == key).map(|entry| text(&entry.value))
+            let mut entries = tensor.external_data.iter();
+            // As with onnx itself, the last entry of a key counts.
+            entries.rfind(|entry| entry.key == key).map(|entry| text(&entry.value))
         };
         let number = |key: &str| {
-            let parse = |value: String| {
-                value
-                    .parse()
-                    .map_err(|_| error!(InvalidModel, "the external data's {key} is {value:?}"))
-            };
-            entry(key).map(parse).transpose()
+            let invalid = |value| error!(InvalidModel, "the external data's {key} is {value:?}");
+            entry(key).map(|value| value.parse::<u64>().map_err(|_| invalid(value))).transpose()
         };
         let Some(location) = entry("location") else {
             bail!(InvalidModel, "the external data has no location")
         };
-        let offset: usize = number("offset")?.unwrap_or(0);
+        let offset = number("offset")?.unwrap_or(0);
         let length = number("length")?.filter(|&length| length > 0).unwrap_or(size);
-
-        if !self.files.contains_key(key(&location)) {
-            let path = self.resolve(&location)?;
-            let bytes = file::read(&path).map_err(|error| error.within("external data"))?;
-            self.files.insert(key(&location).into(), bytes);
-            self.opened.push(path);
-        }
-        let bytes = &self.files[key(&location)];
-        ensure!(
-            !file::is_lfs_pointer(bytes),
-            InvalidModel,
-            "the data file {location:?}: {}",
-            file::LFS_POINTER
-        );
-        let end = offset.saturating_add(length);
-        ensure!(
-            end <= bytes.len(),
-            InvalidModel,
-            "the data file {location:?} is too short: it has {} bytes, and the tensor ends at {end}",
-            bytes.len()
-        );
-        Ok(bytes.slice(offset..end))
+        Ok((location, offset..offset.saturating_add(length)))
     }
 
-    fn resolve(&self, location: &str) -> Result<PathBuf> {
-        let Some(model) = &self.model else {
-            let advice = match cfg!(target_family = "wasm") {
-                true => "pass it as external data",
-                false => "open the model by its path",
-            };
-            bail!(InvalidModel, "the data lies in the file {location:?}; {advice}")
+    /// Fails unless a file with this start and length can hold the data.
+    fn check_file(&self, start: &[u8], length: u64) -> Result<()> {
+        let (location, end) = (&self.location, self.range.end);
+        let error = if diagnose::is_lfs_pointer(start) {
+            error!(InvalidModel, "the data file {location:?}: {}", diagnose::LFS_POINTER)
+        } else if end > length {
+            error!(
+                InvalidModel,
+                "the data file {location:?} is too short: it has {length} bytes, \
+                 and the tensor ends at {end}"
+            )
+        } else {
+            return Ok(());
         };
-        let outside =
-            || error!(InvalidModel, "the data file {location:?} is outside the model's folder");
-        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-        if !Path::new(location).components().all(descends) {
-            return Err(outside());
-        }
-        let path = model.with_file_name(location);
-        let Ok(target) = path.canonicalize() else { return Ok(path) };
-        if !folders_of(model).any(|folder| target.starts_with(folder)) {
-            return Err(outside());
-        }
-        ensure!(target.is_file(), InvalidModel, "the data file {location:?} is no regular file");
-        Ok(target)
+        Err(tensor::blame(error, &self.tensor.name))
     }
-}
 
-fn key(location: &str) -> &str {
-    location.trim_start_matches("./")
-}
+    fn missing(&self, advice: &str) -> Error {
+        let error = error!(InvalidModel, "the data lies in the file {:?}; {advice}", self.location);
+        tensor::blame(error, &self.tensor.name)
+    }
 
-/// The folders that count as the model's own, with their links resolved.
-///
-/// In the Hugging Face cache, a model and its data are both links into their repository's `blobs`.
-/// Either entry there may in turn be a link into a store that all repositories share.
-fn folders_of(model: &Path) -> impl Iterator<Item = PathBuf> {
-    let folder = |file: PathBuf| file.with_file_name(".");
-    let blobs = model.read_link().ok().map(|link| folder(model.with_file_name(link)));
-    let store = blobs.as_ref().map(|blobs| blobs.join("../../blobs"));
-    let store = store.filter(|store| store.join(".huggingface-shared-blobs").is_file());
-    let folders =
-        [Some(folder(model.to_owned())), model.canonicalize().ok().map(folder), blobs, store];
-    folders.into_iter().flatten().filter_map(|folder| folder.canonicalize().ok())
+    /// The range must lie within `bytes`.
+    fn fill(self, bytes: &Bytes) {
+        self.tensor.raw_data =
+            Some(bytes.slice(self.range.start as usize..self.range.end as usize));
+    }
 }

@@ -1,102 +1,130 @@
-//! Reads files, and says what a file is when it is no model.
+//! The files of a model, which somebody may be saving anew while they are read.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bytes::Bytes;
-use opweave_kernels::{Error, Result, error};
+use opweave_kernels::{Error, Result, ensure, error};
 
-pub(super) const LFS_POINTER: &str =
-    "it is a Git LFS pointer; fetch the real file with `git lfs pull`";
+use super::diagnose;
+use super::snapshot::{self, Snapshot};
 
-/// The contents of a file.
-pub(crate) fn read(path: &Path) -> Result<Bytes> {
-    contents(path).map_err(|cause| match cause.kind() {
+/// A file as it was first seen.
+pub(super) struct SourceFile {
+    path: PathBuf,
+    /// A pipe has none.
+    version: Option<Version>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Version {
+    length: u64,
+    modified: Option<SystemTime>,
+}
+
+impl SourceFile {
+    pub fn new(path: &Path) -> Result<Self> {
+        let version = version(path).map_err(|cause| unreadable(path, cause))?;
+        Ok(Self { path: path.to_owned(), version })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn length(&self) -> u64 {
+        self.version.map_or(0, |version| version.length)
+    }
+
+    /// The file, with enough of it read to tell its format.
+    pub fn open(&self) -> Result<(File, Vec<u8>)> {
+        let open = || {
+            let (file, mut start) = (File::open(&self.path)?, Vec::new());
+            (&file).take(diagnose::TELLING_BYTES as u64).read_to_end(&mut start)?;
+            Ok((file, start))
+        };
+        open().map_err(|cause| unreadable(&self.path, cause))
+    }
+
+    /// A copy of the whole file. One of another format is refused first, however large it is.
+    pub fn read_model(&self) -> Result<Bytes> {
+        let failed = |cause| unreadable(&self.path, cause);
+        let (mut file, start) = self.open()?;
+        diagnose::refuse_other_formats(&start)
+            .map_err(|error| error.within(self.path.display()))?;
+
+        let mut is_read = false;
+        let mut copy = |snapshot: &mut Snapshot| {
+            if std::mem::replace(&mut is_read, true) {
+                file.seek(SeekFrom::Start(start.len() as u64))?;
+            }
+            snapshot.append(&start[..])?;
+            snapshot.append(&file)
+        };
+        let bytes = snapshot::take(|snapshot| copy(snapshot).map_err(failed))?;
+        self.ensure_unchanged()?;
+        Ok(bytes)
+    }
+
+    /// Appends these parts of the file to `snapshot`.
+    pub fn copy(&self, parts: &[Range<u64>], snapshot: &mut Snapshot) -> Result<()> {
+        let mut copy = || {
+            let mut file = File::open(&self.path)?;
+            parts.iter().try_for_each(|part| {
+                file.seek(SeekFrom::Start(part.start))?;
+                snapshot.append((&file).take(part.end - part.start))
+            })
+        };
+        copy().map_err(|cause| unreadable(&self.path, cause))
+    }
+
+    /// Fails if what has been read could be a mix of two versions.
+    pub fn ensure_unchanged(&self) -> Result<()> {
+        ensure!(
+            version(&self.path).is_ok_and(|now| now == self.version),
+            Io,
+            "{} changed while it was being read; open the model again once it is saved",
+            self.path.display()
+        );
+        Ok(())
+    }
+}
+
+fn version(path: &Path) -> io::Result<Option<Version>> {
+    let file = fs::metadata(path)?;
+    Ok(file.is_file().then(|| Version { length: file.len(), modified: file.modified().ok() }))
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    let error = match cause.kind() {
         io::ErrorKind::NotFound => error!(NoSuchFile, "no such file: {}", path.display()),
         _ => error!(Io, "cannot read {}: {cause}", path.display()),
-    })
-}
-
-fn contents(path: &Path) -> io::Result<Bytes> {
-    let mut file = File::open(path)?;
-    #[cfg(not(target_family = "wasm"))]
-    if let Some(map) = map(&mut file)? {
-        return Ok(Bytes::from_owner(map));
-    }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes.into())
-}
-
-/// Weights stay on the host for later plans. In a mapping, the system can take their memory back.
-#[cfg(not(target_family = "wasm"))]
-fn map(file: &mut File) -> io::Result<Option<memmap2::Mmap>> {
-    use std::io::Seek;
-
-    /// A smaller file is not worth a mapping.
-    const LEAST_MAPPED: u64 = 1 << 20;
-    /// A smaller file is copied first, so that its owner is free to overwrite it.
-    const LEAST_BORROWED: u64 = 64 << 20;
-
-    match file.metadata()?.len() {
-        ..LEAST_MAPPED => Ok(None),
-        // SAFETY: `Model::open` documents that a file this large must not change while in use.
-        LEAST_BORROWED.. => unsafe { memmap2::Mmap::map(&*file) }.map(Some),
-        _ => {
-            let mapped = tempfile::tempfile().and_then(|mut copy| {
-                io::copy(file, &mut copy)?;
-                // SAFETY: the copy has no name, so nobody else can change it.
-                unsafe { memmap2::Mmap::map(&copy) }
-            });
-            // Without room for temporary files, the file is read.
-            file.rewind()?;
-            Ok(mapped.ok())
-        }
-    }
-}
-
-/// Whether this is what Git leaves in place of a large file that it has not fetched.
-pub(super) fn is_lfs_pointer(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"version https://git-lfs")
-}
-
-/// Each text form that the package `onnx` saves opens with the IR version.
-fn is_onnx_text(start: &[u8]) -> bool {
-    let start = String::from_utf8_lossy(start);
-    let first_word = start.trim_start_matches(|character: char| !character.is_alphabetic());
-    first_word.starts_with("ir_version") || first_word.starts_with("irVersion")
-}
-
-/// The error for `bytes` that did not decode, or that hold no graph.
-pub(super) fn diagnose(bytes: &[u8], cause: Option<&prost::DecodeError>) -> Error {
-    let start = bytes[..bytes.len().min(256)].trim_ascii_start();
-    let cause = cause.map(ToString::to_string).unwrap_or_default();
-    // prost names every enclosing field before the reason, and only the reason has spaces.
-    let parts = cause.split(": ").skip(1).skip_while(|part| !part.contains(' '));
-    let cause = parts.collect::<Vec<_>>().join(": ");
-    let reason = match start {
-        _ if bytes.is_empty() => "the file is empty",
-        _ if is_lfs_pointer(bytes) => LFS_POINTER,
-        _ if is_onnx_text(start) => {
-            "it is a model in text form or JSON; read it with `onnx.load`, and save it as .onnx"
-        }
-        [b'<', ..] => "it is an HTML page; download the raw file, not the page that shows it",
-        [b'P', b'K', 3, 4, ..] => {
-            "it is a zip archive, such as a PyTorch checkpoint; export it to ONNX"
-        }
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "it is a NumPy array",
-        [0x1f, 0x8b, ..] => "it is compressed with gzip; unpack it first",
-        [_, _, _, _, b'O', b'R', b'T', b'M', ..] => "it is in ONNX Runtime's own .ort format",
-        _ if cause.contains("recursion limit") => "its graphs or types are nested too deep",
-        // A model starts with the tag of its IR version.
-        [0x08, ..] if bytes[0] == 0x08 && cause.contains("underflow") => {
-            "the file is truncated; its download may not have finished"
-        }
-        _ if cause.is_empty() => "it holds no graph",
-        _ => {
-            return error!(InvalidProtobuf, "not an ONNX model: it is no valid protobuf ({cause})");
-        }
     };
-    error!(InvalidProtobuf, "not an ONNX model: {reason}")
+    error.caused_by(cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_saved_again_while_it_is_read_is_refused() {
+        let edits: [fn(&Path) -> io::Result<()>; 3] = [
+            |path| fs::write(path, [8]),
+            |path| File::options().write(true).open(path)?.set_modified(SystemTime::UNIX_EPOCH),
+            |path| fs::remove_file(path),
+        ];
+        for edit in edits {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(&file, [8, 10]).unwrap();
+            let source = SourceFile::new(file.path()).unwrap();
+            assert_eq!(source.read_model().unwrap(), [8, 10][..]);
+            edit(file.path()).unwrap();
+            let message = source.ensure_unchanged().unwrap_err().to_string();
+            assert!(message.contains("changed while it was being read"), "{message}");
+        }
+    }
 }

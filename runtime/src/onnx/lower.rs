@@ -2,89 +2,43 @@
 
 use opweave_kernels::registry::{Attribute, Subgraph};
 use opweave_kernels::{Allowance, Result, Tensor, bail, ensure, error};
+use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::external::ExternalData;
-use super::opsets::{domain_name, opsets};
+use super::opsets::{Opsets, domain_name};
+use super::scope::Scope;
 use super::{attribute, proto, tensor, types};
-use crate::graph::{Graph, Limits, Module, Node, Operator, ValueId, ValueType};
+use crate::graph::{Graph, Limits, Module, Node, Operator, ValueType};
+
+/// By domain, name and overload.
+type Functions<'p> = FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>;
 
 pub(super) fn lower(
     model: &proto::Model,
     graph: &proto::Graph,
-    opsets: &[(String, u32)],
-    external: &mut ExternalData,
+    opsets: &Opsets,
     allowance: Allowance,
     limits: Limits,
 ) -> Result<Module> {
-    let functions = model.functions.iter().map(|function| {
-        ((domain_name(&function.domain), &*function.name, &*function.overload), function)
-    });
     let (module, nodes, graph_sizes) = Default::default();
-    let mut lowerer = Lowerer {
-        functions: functions.collect(),
-        external,
-        allowance,
-        limits,
-        module,
-        nodes,
-        graph_sizes,
-    };
-    let root = Scope { names: Names::default(), outer: None, opsets, arguments: &[], depth: 0 };
-    lowerer.graph(graph, &root)?;
+    let mut lowerer =
+        Lowerer { functions: functions(model)?, allowance, limits, module, nodes, graph_sizes };
+    lowerer.graph(graph, &Scope::root(opsets))?;
     Ok(lowerer.module)
 }
 
-/// A function's omitted input has a name, but no value.
-type Names<'p> = FxHashMap<&'p str, Option<ValueId>>;
-
-/// What the nodes of one graph or function body can refer to.
-struct Scope<'a> {
-    names: Names<'a>,
-    outer: Option<&'a Scope<'a>>,
-    opsets: &'a [(String, u32)],
-    /// The attributes that the enclosing function was called with.
-    arguments: &'a [(String, Attribute)],
-    depth: usize,
-}
-
-impl<'a> Scope<'a> {
-    /// The limit also ends a function that calls itself.
-    fn inner(&'a self, limit: usize) -> Result<Self> {
+fn functions(model: &proto::Model) -> Result<Functions<'_>> {
+    let mut functions = Functions::default();
+    for function in &model.functions {
+        let (domain, name) = (domain_name(&function.domain), &*function.name);
+        let earlier = functions.insert((domain, name, &function.overload), function);
         ensure!(
-            self.depth < limit,
+            earlier.is_none_or(|earlier| earlier.encode_to_vec() == function.encode_to_vec()),
             InvalidModel,
-            "graphs and functions are nested more than {limit} deep, which is the limit nesting"
+            "the function {name:?} of the domain {domain:?} has two different definitions"
         );
-        Ok(Self { names: Names::default(), outer: Some(self), depth: self.depth + 1, ..*self })
     }
-
-    fn define(&mut self, name: &'a str, value: Option<ValueId>) -> Result<()> {
-        let is_new = name.is_empty() || self.names.insert(name, value).is_none();
-        ensure!(is_new, InvalidModel, "duplicate definition: {name:?} is produced more than once");
-        Ok(())
-    }
-
-    fn find(&self, name: &str) -> Result<Option<ValueId>> {
-        let mut scopes = std::iter::successors(Some(self), |scope| scope.outer);
-        match scopes.find_map(|scope| scope.names.get(name)) {
-            Some(&value) => Ok(value),
-            None if name.is_empty() => Ok(None),
-            None => bail!(InvalidModel, "{name:?} is no input, initializer or output of a node"),
-        }
-    }
-
-    fn operator(&self, node: &proto::Node) -> Result<Operator> {
-        let domain = domain_name(&node.domain);
-        let Some(&(_, opset)) = self.opsets.iter().find(|(imported, _)| imported == domain) else {
-            let name = &node.op_type;
-            bail!(
-                InvalidModel,
-                "the model uses {name:?} but imports no opset of its domain {domain:?}"
-            )
-        };
-        Ok(Operator { domain: domain.to_owned(), name: node.op_type.clone(), opset })
-    }
+    Ok(functions)
 }
 
 /// A subgraph's declarations are only hints, so a faulty one is no reason to refuse the model.
@@ -93,9 +47,8 @@ fn declared_type(info: &proto::ValueInfo) -> ValueType {
 }
 
 struct Lowerer<'p> {
-    /// By domain, name and overload.
-    functions: FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>,
-    external: &'p mut ExternalData,
+    functions: Functions<'p>,
+    /// For filling in sparse weights.
     allowance: Allowance,
     limits: Limits,
     module: Module,
@@ -108,17 +61,14 @@ impl Lowerer<'_> {
     fn graph(&mut self, source: &proto::Graph, outer: &Scope) -> Result<Subgraph> {
         let (id, nodes_before) = (self.module.graphs.len(), self.nodes);
         self.module.graphs.push(Graph::default());
-        let mut scope = outer.inner(self.limits.nesting)?;
+        let mut scope = outer.graph(&self.limits)?;
         for initializer in &source.initializer {
-            let weight = tensor::weight(initializer, self.external)?;
-            scope
-                .names
-                .insert(&initializer.name, Some(self.add_weight(&initializer.name, weight)?));
+            self.add_weight(&initializer.name, tensor::weight(initializer)?, &mut scope)?;
         }
         for sparse in &source.sparse_initializer {
-            let weight = tensor::sparse_weight(sparse, self.external, &mut self.allowance)?;
             let name = sparse.values.as_ref().map_or("", |values| &values.name);
-            scope.names.insert(name, Some(self.add_weight(name, weight)?));
+            let weight = tensor::sparse_weight(sparse, &mut self.allowance)?;
+            self.add_weight(name, weight, &mut scope)?;
         }
 
         let mut graph = Graph::default();
@@ -133,7 +83,7 @@ impl Lowerer<'_> {
                 }
             }
         }
-        self.body(&source.node, &mut scope, &mut graph.nodes)?;
+        self.body(&source.node, &mut scope, &mut graph)?;
         for output in &source.output {
             let value =
                 scope.find(&output.name).map_err(|error| error.within("a graph's output"))?;
@@ -154,22 +104,30 @@ impl Lowerer<'_> {
         Ok(Subgraph { id, inputs, outputs, takes_vectors })
     }
 
-    fn add_weight(&mut self, name: &str, weight: Tensor) -> Result<ValueId> {
+    fn add_weight<'a>(
+        &mut self,
+        name: &'a str,
+        weight: Tensor,
+        scope: &mut Scope<'a>,
+    ) -> Result<()> {
         let checked = self.limits.check_tensor(weight.dtype(), weight.shape());
-        checked.map_err(|error| error.within(format_args!("tensor {name:?}")))?;
-        Ok(self.module.add_constant(weight))
+        checked.map_err(|error| tensor::blame(error, name))?;
+        // The empty name stands for an omitted input, and must not come to mean a weight.
+        if !name.is_empty()
+            && scope.names.insert(name, Some(self.module.add_constant(weight))).is_some()
+        {
+            // Tools that join graphs write such files, and ONNX Runtime runs them in this way.
+            tracing::warn!(
+                "the model has several initializers named {name:?}; the last one counts"
+            );
+        }
+        Ok(())
     }
 
     /// A few small functions that call each other can unfold into any number of nodes.
     fn count_nodes(&mut self, count: usize) -> Result<()> {
         self.nodes = self.nodes.saturating_add(count);
-        let limit = self.limits.nodes;
-        ensure!(
-            self.nodes <= limit,
-            InvalidModel,
-            "the model has more than {limit} nodes, which is the limit nodes"
-        );
-        Ok(())
+        self.limits.check_nodes(self.nodes)
     }
 
     /// Names are defined first, since exporters do not always sort their nodes.
@@ -177,24 +135,25 @@ impl Lowerer<'_> {
         &mut self,
         sources: &'a [proto::Node],
         scope: &mut Scope<'a>,
-        nodes: &mut Vec<Node>,
+        graph: &mut Graph,
     ) -> Result<()> {
         self.count_nodes(sources.len())?;
         for name in sources.iter().flat_map(|source| &source.output) {
             scope.define(name, Some(self.module.add_value()))?;
         }
-        sources.iter().try_for_each(|source| self.node(source, scope, nodes))
+        sources.iter().try_for_each(|source| self.node(source, scope, graph))
     }
 
-    fn node(&mut self, source: &proto::Node, scope: &Scope, nodes: &mut Vec<Node>) -> Result<()> {
-        let key = (domain_name(&source.domain), &*source.op_type, &*source.overload);
-        let function = self.functions.get(&key).copied();
-        let operator = match function {
-            Some(_) => Operator { domain: key.0.to_owned(), name: key.1.to_owned(), opset: 1 },
-            None => scope.operator(source)?,
-        };
+    fn node(&mut self, source: &proto::Node, scope: &Scope, graph: &mut Graph) -> Result<()> {
+        let (domain, op_type) = (domain_name(&source.domain), &*source.op_type);
         let name = [&source.name].into_iter().chain(&source.output).find(|name| !name.is_empty());
-        let mut node = Node::new(name.map_or("", |name| name), operator);
+        let name = name.map_or("", |name| name);
+        let function = self.functions.get(&(domain, op_type, &*source.overload)).copied();
+        let operator = match function {
+            Some(_) => Operator::new(domain, op_type, scope.opsets.version(domain).unwrap_or(1)),
+            None => scope.opsets.operator(domain, op_type).map_err(|error| error.of_node(name))?,
+        };
+        let mut node = Node { inlined_from: scope.caller, ..Node::new(name, operator) };
         let mut connect = |node: &mut Node| {
             node.inputs =
                 source.input.iter().map(|name| scope.find(name)).collect::<Result<_>>()?;
@@ -205,12 +164,12 @@ impl Lowerer<'_> {
         // A subgraph's own nodes say where they are; every enclosing node would be noise.
         let has_graph = source.attribute.iter().any(|attribute| attribute.g.is_some());
         node.attributes = connect(&mut node).map_err(|error| {
-            if has_graph && scope.depth > 1 { error } else { error.within(&node) }
+            if has_graph && scope.depth > 1 { error.of_node(name) } else { node.blame(error) }
         })?;
         match function {
-            Some(function) => self.inline(function, node, scope, nodes),
+            Some(function) => self.inline(function, &node, scope, graph),
             None => {
-                nodes.push(node);
+                graph.nodes.push(node);
                 Ok(())
             }
         }
@@ -221,57 +180,78 @@ impl Lowerer<'_> {
         sources: &[proto::Attribute],
         scope: &Scope,
     ) -> Result<Vec<(String, Attribute)>> {
-        let mut attributes = Vec::new();
+        let (mut attributes, mut places) = (Vec::new(), FxHashMap::default());
         for source in sources.iter().filter(|source| !source.name.starts_with("__")) {
-            let value = if !source.ref_attr_name.is_empty() {
-                let argument =
-                    scope.arguments.iter().find(|(name, _)| *name == source.ref_attr_name);
-                let Some((_, value)) = argument else { continue };
-                if let Attribute::Graph(graph) = value {
-                    self.count_nodes(self.graph_sizes[&graph.id])?;
+            let Some(value) = self.attribute(source, scope)? else { continue };
+            let place = *places.entry(&source.name).or_insert(attributes.len());
+            match attributes.get(place) {
+                None => attributes.push((source.name.clone(), value)),
+                Some((_, first)) if *first == value => {}
+                Some((name, _)) => {
+                    bail!(InvalidModel, "attribute {name:?} has two different values")
                 }
-                value.clone()
-            } else if let Some(graph) = &source.g {
-                Attribute::Graph(self.graph(graph, scope)?)
-            } else {
-                attribute::convert(source, self.external, &mut self.allowance)
-                    .map_err(|error| error.within(format_args!("attribute {:?}", source.name)))?
-            };
-            attributes.push((source.name.clone(), value));
+            }
         }
         Ok(attributes)
     }
 
+    /// `None` if it refers to an attribute that the function's caller left out.
+    fn attribute(&mut self, source: &proto::Attribute, scope: &Scope) -> Result<Option<Attribute>> {
+        let (name, referred) = (&source.name, &*source.ref_attr_name);
+        if !referred.is_empty() {
+            let Some(arguments) = scope.arguments else {
+                bail!(InvalidModel, "attribute {name:?} refers to {referred:?} outside a function")
+            };
+            let value = arguments.get(referred).copied();
+            if let Some(Attribute::Graph(graph)) = value {
+                self.count_nodes(self.graph_sizes[&graph.id])?;
+            }
+            return Ok(value.cloned());
+        }
+        let value = match &source.g {
+            Some(graph) => Attribute::Graph(self.graph(graph, scope)?),
+            None => attribute::convert(source, &mut self.allowance)
+                .map_err(|error| error.within(format_args!("attribute {name:?}")))?,
+        };
+        Ok(Some(value))
+    }
+
+    /// Adds the body of `function` in the place of the node `caller`.
     fn inline(
         &mut self,
         function: &proto::Function,
-        mut call: Node,
-        caller: &Scope,
-        nodes: &mut Vec<Node>,
+        caller: &Node,
+        outer: &Scope,
+        graph: &mut Graph,
     ) -> Result<()> {
-        // The first attribute of a name counts, so the defaults go last.
-        call.attributes.extend(self.attributes(&function.attribute_proto, caller)?);
-        let opsets = [&opsets(&function.opset_import)?[..], caller.opsets].concat();
-        let inner = caller.inner(self.limits.nesting)?;
-        let mut scope =
-            Scope { outer: None, opsets: &opsets, arguments: &call.attributes, ..inner };
-        for (position, name) in function.input.iter().enumerate() {
-            scope.define(name, call.input(position))?;
-        }
-        self.body(&function.node, &mut scope, nodes)?;
+        check_arity(function, caller).map_err(|error| caller.blame(error))?;
+        let defaults = self.attributes(&function.attribute_proto, outer)?;
+        let arguments = defaults.iter().chain(&caller.attributes);
+        let arguments = arguments.map(|(name, value)| (name.as_str(), value)).collect();
+        let opsets = Opsets::new(&function.opset_import, Some(outer.opsets))?;
+        let mut scope = outer.function(&opsets, &arguments, graph.inlined.len(), &self.limits)?;
+        graph.inlined.push(caller.clone());
 
-        let (declared, used) = (function.output.len(), call.outputs.len());
-        ensure!(
-            used <= declared,
-            InvalidModel,
-            "{call}: the function has {declared} outputs, not {used}"
-        );
-        for (name, &output) in function.output.iter().zip(&call.outputs) {
-            let mut identity = Node::new(&call.name, Operator::standard("Identity", 16));
-            identity.inputs.push(scope.find(name).map_err(|error| error.within(&call))?);
+        for (position, name) in function.input.iter().enumerate() {
+            scope.define(name, caller.input(position))?;
+        }
+        self.body(&function.node, &mut scope, graph)?;
+        for (name, &output) in function.output.iter().zip(&caller.outputs) {
+            let mut identity = Node::new(&caller.name, Operator::standard("Identity", 16));
+            identity.inlined_from = scope.caller;
+            identity.inputs.push(scope.find(name).map_err(|error| caller.blame(error))?);
             identity.outputs.push(output);
-            nodes.push(identity);
+            graph.nodes.push(identity);
         }
         Ok(())
     }
+}
+
+fn check_arity(function: &proto::Function, caller: &Node) -> Result<()> {
+    let given = caller.inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+    let declared = function.input.len();
+    ensure!(given <= declared, InvalidModel, "the function has {declared} inputs, not {given}");
+    let (declared, used) = (function.output.len(), caller.outputs.len());
+    ensure!(used <= declared, InvalidModel, "the function has {declared} outputs, not {used}");
+    Ok(())
 }

@@ -1,30 +1,48 @@
-//! Turns the bytes of a model into its definition.
+//! Turns the file or the bytes of a model into its definition.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use opweave_kernels::{Allowance, Result};
 use prost::Message;
 
-use super::external::ExternalData;
-use super::opsets::opsets;
+use super::external::{self, DataFiles};
+use super::file::SourceFile;
+use super::opsets::Opsets;
 use super::proto::{self, text};
-use super::{file, lower, types};
+use super::{diagnose, lower, types, walk};
 use crate::graph::{Declared, Definition, Limits, Metadata};
 
 /// Sparse weights are filled in. All of them share one allowance, which grows with the file.
 const SPARSE_ELEMENTS_PER_BYTE: usize = 16;
 
-/// Parses a model.
-pub(crate) fn load(bytes: Bytes, mut external: ExternalData, limits: Limits) -> Result<Definition> {
-    let model = proto::Model::decode(bytes.clone());
-    let model = model.map_err(|cause| file::diagnose(&bytes, Some(&cause)))?;
-    let graph = model.graph.as_ref().ok_or_else(|| file::diagnose(&bytes, None))?;
+/// Reads the model at `path`, and any external data in its folder.
+pub(crate) fn open(path: &Path, limits: Limits) -> Result<Definition> {
+    let file = SourceFile::new(path)?;
+    let definition = load(file.read_model()?, DataFiles::Beside(&file), limits);
+    definition.map_err(|error| error.within(path.display()))
+}
 
-    let opsets = opsets(&model.opset_import)?;
+/// Parses a model. Its external data must be among `files`, each of which has its location.
+pub(crate) fn parse(
+    bytes: Bytes,
+    files: Option<Vec<(String, Bytes)>>,
+    limits: Limits,
+) -> Result<Definition> {
+    load(bytes, files.map_or(DataFiles::None, DataFiles::Given), limits)
+}
+
+fn load(bytes: Bytes, files: DataFiles, limits: Limits) -> Result<Definition> {
+    let model = proto::Model::decode(bytes.clone());
+    let mut model = model.map_err(|cause| diagnose::undecodable(&bytes, cause))?;
+    let data_files = external::fetch(walk::tensors(&mut model), files, &limits)?;
+    let graph = model.graph.as_ref().ok_or_else(|| diagnose::graphless(&bytes))?;
+
+    let opsets = Opsets::new(&model.opset_import, None)?;
     let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
     let allowance = Allowance::new(limits.host_elements.saturating_add(earned));
-    let module = lower::lower(&model, graph, &opsets, &mut external, allowance, limits)?;
+    let module = lower::lower(&model, graph, &opsets, allowance, limits)?;
 
     let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
     for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {
@@ -43,8 +61,8 @@ pub(crate) fn load(bytes: Bytes, mut external: ExternalData, limits: Limits) -> 
         overridable: overridable.len(),
         outputs: Arc::new(Declared::new(outputs)),
         metadata: metadata(&model, graph),
-        data_files: external.opened,
-        opsets,
+        data_files,
+        opsets: opsets.list(),
         module,
         limits,
     })

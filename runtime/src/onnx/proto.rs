@@ -173,6 +173,15 @@ pub(super) struct Sequence {
     pub name: String,
     #[prost(message, repeated, tag = "3")]
     pub tensor_values: Vec<Tensor>,
+    // The other kinds of item are only noticed.
+    #[prost(bytes = "bytes", repeated, tag = "4")]
+    pub sparse_tensors: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    pub sequences: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub maps: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "7")]
+    pub optionals: Vec<Bytes>,
 }
 
 #[derive(Message)]
@@ -183,6 +192,13 @@ pub(super) struct Optional {
     pub tensor_value: Option<Tensor>,
     #[prost(message, optional, tag = "5")]
     pub sequence_value: Option<Sequence>,
+    // The other kinds of content are only noticed.
+    #[prost(bytes = "bytes", optional, tag = "4")]
+    pub sparse_tensor: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "6")]
+    pub map: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "7")]
+    pub optional: Option<Bytes>,
 }
 
 #[derive(Message)]

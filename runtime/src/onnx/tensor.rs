@@ -5,25 +5,18 @@ use opweave_kernels::{
     self as kernels, Allowance, DataType, HostData, Result, Shape, bail, ensure, error, trace,
 };
 
-use super::external::ExternalData;
 use super::proto::{self, text};
 
-const EXTERNAL: i32 = 1;
-
 /// A tensor that lives as long as its model.
-pub(super) fn weight(
-    tensor: &proto::Tensor,
-    external: &mut ExternalData,
-) -> Result<kernels::Tensor> {
-    contents(tensor, external)
+pub(super) fn weight(tensor: &proto::Tensor) -> Result<kernels::Tensor> {
+    contents(tensor)
         .and_then(|(shape, data)| trace::constant(shape, data.into_weight()))
-        .map_err(|error| invalid(&error, &tensor.name))
+        .map_err(|error| blame(error, &tensor.name))
 }
 
 /// A sparse tensor, with its zeros filled in.
 pub(super) fn sparse_weight(
     sparse: &proto::SparseTensor,
-    external: &mut ExternalData,
     allowance: &mut Allowance,
 ) -> Result<kernels::Tensor> {
     let (Some(values), Some(indices)) = (&sparse.values, &sparse.indices) else {
@@ -31,14 +24,12 @@ pub(super) fn sparse_weight(
     };
     let mut densify = || {
         let shape = shape(&sparse.dims)?;
-        let (_, values) = contents(values, external)?;
-        let places = flat_places(&weight(indices, external)?, &shape)?;
-        trace::constant(
-            shape.clone(),
-            values.scattered(&places, shape.elements(), allowance)?.into_weight(),
-        )
+        let (_, values) = contents(values)?;
+        let places = flat_places(&weight(indices)?, &shape)?;
+        let dense = values.scattered(&places, shape.elements(), allowance)?;
+        trace::constant(shape, dense.into_weight())
     };
-    densify().map_err(|error| invalid(&error, &values.name))
+    densify().map_err(|error| blame(error, &values.name))
 }
 
 /// Sparse indices are row-major places, or rows of coordinates.
@@ -55,13 +46,15 @@ fn flat_places(indices: &kernels::Tensor, shape: &Shape) -> Result<Vec<usize>> {
     numbers.chunks(sizes.rank().max(1)).map(place).collect()
 }
 
-fn invalid(error: &kernels::Error, name: &str) -> kernels::Error {
-    match error.kind() {
+/// Says that `error` arose in the tensor `name`. Data that does not fit is the model's fault.
+pub(super) fn blame(error: kernels::Error, name: &str) -> kernels::Error {
+    let error = match error.kind() {
         kernels::ErrorKind::Operator | kernels::ErrorKind::InvalidInput => {
-            error!(InvalidModel, "tensor {name:?}: {error}")
+            error!(InvalidModel, "{error}")
         }
-        _ => error.clone().within(format_args!("tensor {name:?}")),
-    }
+        _ => error,
+    };
+    error.within(format_args!("tensor {name:?}"))
 }
 
 pub(super) fn data_type(number: i32) -> Result<DataType> {
@@ -76,25 +69,31 @@ fn shape(dims: &[i64]) -> Result<Shape> {
     dims.iter().map(size).collect()
 }
 
-pub(super) fn contents(
-    tensor: &proto::Tensor,
-    external: &mut ExternalData,
-) -> Result<(Shape, HostData)> {
+pub(super) fn header(tensor: &proto::Tensor) -> Result<(DataType, Shape)> {
     let (dtype, shape) = (data_type(tensor.data_type)?, shape(&tensor.dims)?);
     ensure!(dtype != DataType::Undefined, InvalidModel, "the element type is undefined");
+    Ok((dtype, shape))
+}
+
+pub(super) fn byte_size(dtype: DataType, shape: &Shape) -> Result<usize> {
+    let size = dtype.size_in_bytes(shape.elements()).filter(|_| shape.elements() < usize::MAX);
+    size.ok_or_else(|| error!(InvalidModel, "shape {shape} is too large"))
+}
+
+/// External data must have been fetched.
+pub(super) fn contents(tensor: &proto::Tensor) -> Result<(Shape, HostData)> {
+    let (dtype, shape) = header(tensor)?;
     if dtype == DataType::String {
         let strings = tensor.string_data.iter().map(|bytes| text(bytes)).collect();
         return Ok((shape, HostData::from_strings(strings)));
     }
-    let len = shape.elements();
-    let size = dtype.size_in_bytes(len).filter(|_| len < usize::MAX);
-    let size = size.ok_or_else(|| error!(InvalidModel, "shape {shape} is too large"))?;
+    byte_size(dtype, &shape)?;
     let bytes = match &tensor.raw_data {
-        _ if tensor.data_location == EXTERNAL => external.read(&tensor.external_data, size)?,
         Some(raw) if !raw.is_empty() => raw.clone(),
         _ => typed_bytes(tensor, dtype),
     };
-    Ok((shape, HostData::from_bytes(dtype, len, bytes)?))
+    let data = HostData::from_bytes(dtype, shape.elements(), bytes)?;
+    Ok((shape, data))
 }
 
 /// Packs the field that holds `dtype` as `raw_data` would.

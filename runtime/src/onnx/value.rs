@@ -1,11 +1,11 @@
 //! Inputs and outputs that are stored on their own, as in the `.pb` files of a test case.
 
-use opweave_kernels::{HostData, Result, Shape, bail, error};
+use opweave_kernels::{HostData, Result, Shape, bail, ensure, error};
 use prost::Message;
 
-use super::external::ExternalData;
+use super::external::{self, DataFiles};
 use super::{proto, tensor};
-use crate::graph::ValueType;
+use crate::graph::{Limits, ValueType};
 
 /// A value in host memory.
 pub(crate) enum Decoded {
@@ -16,7 +16,7 @@ pub(crate) enum Decoded {
 
 /// Parses a serialized `TensorProto`.
 pub(crate) fn decode_tensor(bytes: &[u8]) -> Result<(Shape, HostData)> {
-    contents(&decode(bytes)?)
+    contents(decode(bytes)?)
 }
 
 /// Parses the message that holds a value of this type.
@@ -27,8 +27,8 @@ pub(crate) fn decode_value(bytes: &[u8], value_type: &ValueType) -> Result<Decod
         ValueType::Sequence(_) if holds_tensor(bytes) => {
             bail!(InvalidInput, "expected {value_type}, got a single tensor")
         }
-        ValueType::Sequence(_) => sequence(&decode(bytes)?),
-        ValueType::Optional(_) => optional(&decode(bytes)?),
+        ValueType::Sequence(_) => sequence(decode(bytes)?),
+        ValueType::Optional(_) => optional(decode(bytes)?),
         ValueType::Map { .. } => bail!(Unsupported, "maps are not supported"),
     }
 }
@@ -51,22 +51,29 @@ fn holds_tensor(bytes: &[u8]) -> bool {
     !holds_sequence && decode_tensor(bytes).is_ok()
 }
 
-fn sequence(sequence: &proto::Sequence) -> Result<Decoded> {
-    sequence.tensor_values.iter().map(contents).collect::<Result<_>>().map(Decoded::Sequence)
+fn sequence(sequence: proto::Sequence) -> Result<Decoded> {
+    let proto::Sequence { tensor_values, sparse_tensors, sequences, maps, optionals, .. } =
+        sequence;
+    let is_plain = [sparse_tensors, sequences, maps, optionals].iter().all(Vec::is_empty);
+    ensure!(is_plain, Unsupported, "a sequence can hold only dense tensors");
+    tensor_values.into_iter().map(contents).collect::<Result<_>>().map(Decoded::Sequence)
 }
 
-fn optional(optional: &proto::Optional) -> Result<Decoded> {
+fn optional(optional: proto::Optional) -> Result<Decoded> {
     match optional {
         proto::Optional { tensor_value: Some(tensor), .. } => contents(tensor).map(Decoded::Tensor),
         proto::Optional { sequence_value: Some(items), .. } => sequence(items),
-        _ => Ok(Decoded::None),
+        proto::Optional { sparse_tensor: None, map: None, optional: None, .. } => Ok(Decoded::None),
+        _ => bail!(Unsupported, "an optional can hold only a dense tensor or a sequence"),
     }
 }
 
-fn contents(tensor: &proto::Tensor) -> Result<(Shape, HostData)> {
-    tensor::contents(tensor, &mut ExternalData::default())
+fn contents(mut tensor: proto::Tensor) -> Result<(Shape, HostData)> {
+    external::fetch(vec![&mut tensor], DataFiles::None, &Limits::new())?;
+    tensor::contents(&tensor)
 }
 
 fn decode<T: Message + Default>(bytes: &[u8]) -> Result<T> {
-    T::decode(bytes).map_err(|cause| error!(InvalidProtobuf, "not an ONNX value: {cause}"))
+    T::decode(bytes)
+        .map_err(|cause| error!(InvalidProtobuf, "not an ONNX value: {cause}").caused_by(cause))
 }

@@ -85,11 +85,14 @@ impl<'a> Builder<'a> {
         let (first_call, first_local) = (self.program.calls.len(), self.program.local_count);
         let inputs = graph.inputs.iter().map(|&input| self.define(input)).collect();
         for node in &graph.nodes {
+            let kernel = Bound::new(node, self.registry)?;
+            let own_kind = self.program.calls.len() as u32;
+            let kind = if kernel.is_pure() { self.kind(node) } else { own_kind };
             let call = Call {
                 name: node.name.clone(),
                 label: node.to_string(),
-                kernel: Bound::new(node, self.registry)?,
-                kind: self.kind(node),
+                kernel,
+                kind,
                 inputs: node.inputs.iter().map(|&input| self.operand(input)).collect(),
                 outputs: node
                     .outputs

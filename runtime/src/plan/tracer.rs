@@ -78,7 +78,7 @@ impl<'a> Tracer<'a> {
             let Frame { block, next, .. } = *self.top();
             let pause = if self.program.blocks[block].calls.contains(&next) {
                 let call = &self.program.calls[next];
-                self.advance(next).map_err(|error| error.within(&call.label))?
+                self.advance(next).map_err(|error| error.of_node(&call.name).within(&call.label))?
             } else if self.frames.len() > 1 {
                 let outputs = self.leave();
                 if let Some((_, results)) = &mut self.top().flow {

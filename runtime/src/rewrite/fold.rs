@@ -1,6 +1,6 @@
 //! Computes the nodes whose inputs are all constant, with their own kernels.
 
-use opweave_kernels::registry::{Attribute, Outcome, Registry};
+use opweave_kernels::registry::{Attribute, Outcome};
 use opweave_kernels::trace::{self, Attempt, Trace};
 use opweave_kernels::{Allowance, Context, Tensor, Value};
 
@@ -9,7 +9,6 @@ use crate::graph::{Bound, Limits, Module, Node};
 /// Folds nodes until its allowance is spent. What is left is computed in the runs, which can be
 /// cancelled, and which do not keep every result.
 pub(super) struct Folder<'a> {
-    registry: &'a Registry,
     limits: &'a Limits,
     allowance: Allowance,
 }
@@ -20,7 +19,7 @@ impl<'a> Folder<'a> {
     /// Enough to convert, scale and transpose every weight.
     const PASSES_OVER_WEIGHTS: usize = 8;
 
-    pub fn new(module: &Module, registry: &'a Registry, limits: &'a Limits) -> Self {
+    pub fn new(module: &Module, limits: &'a Limits) -> Self {
         let attributes = module.nodes().flat_map(|node| &node.attributes);
         let embedded = attributes.filter_map(|(_, attribute)| match attribute {
             Attribute::Tensor(tensor) => Some(&**tensor),
@@ -29,16 +28,12 @@ impl<'a> Folder<'a> {
         let earned = (module.constants().chain(embedded))
             .map(|weight| weight.shape().elements().saturating_mul(Self::PASSES_OVER_WEIGHTS));
         let base = limits.host_elements.min(Self::BASE_ELEMENTS);
-        Self {
-            registry,
-            limits,
-            allowance: Allowance::new(earned.fold(base, usize::saturating_add)),
-        }
+        Self { limits, allowance: Allowance::new(earned.fold(base, usize::saturating_add)) }
     }
 
     /// Turns the outputs of `node` into constants, and says whether it could.
-    pub fn fold(&mut self, module: &mut Module, node: &Node) -> bool {
-        let tensors = evaluate(module, self.registry, node, &mut self.allowance);
+    pub fn fold(&mut self, module: &mut Module, node: &Node, kernel: &Bound) -> bool {
+        let tensors = evaluate(module, node, kernel, &mut self.allowance);
         let is_allowed = |tensor: &Tensor| self.limits.check_rank(tensor.shape()).is_ok();
         let Some(tensors) = tensors.filter(|all| all.iter().all(is_allowed)) else { return false };
         for (output, tensor) in node.outputs.iter().flatten().zip(tensors) {
@@ -51,8 +46,8 @@ impl<'a> Folder<'a> {
 /// `None` also if the kernel fails: the node may be in a branch that is never taken.
 fn evaluate(
     module: &Module,
-    registry: &Registry,
     node: &Node,
+    kernel: &Bound,
     allowance: &mut Allowance,
 ) -> Option<Vec<Tensor>> {
     let constant = |input: &Option<_>| match input {
@@ -60,9 +55,8 @@ fn evaluate(
         None => Some(Value::None),
     };
     let inputs: Vec<Value> = node.inputs.iter().map(constant).collect::<Option<_>>()?;
-    let bound = Bound::new(node, registry).ok()?;
     let call = |cx: &mut Context| {
-        cx.charging(allowance, |cx| bound.call(cx, &inputs.iter().collect::<Vec<_>>()))
+        cx.charging(allowance, |cx| kernel.call(cx, &inputs.iter().collect::<Vec<_>>()))
     };
     let attempt = Trace::for_folding().attempt(0, node.outputs.len(), call);
     let Attempt::Finished(Ok(Outcome::Values(values))) = attempt else { return None };

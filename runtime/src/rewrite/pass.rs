@@ -10,7 +10,7 @@ use super::fold::Folder;
 use super::merge::{EqualConstants, EqualNodes};
 use super::pattern::Upstream;
 use super::{projections, prune, rules};
-use crate::graph::{Definition, Limits, Module, Node, ValueId};
+use crate::graph::{Bound, Definition, Limits, Module, Node, ValueId};
 
 /// Rewrites `module`, which is that of `model`.
 pub(crate) fn optimize(
@@ -23,9 +23,9 @@ pub(crate) fn optimize(
     let mut facts = Facts::default();
     let inputs = model.input_values.iter().zip(model.required_inputs());
     inputs.for_each(|(&value, input)| facts.add_input(value, input));
-    let folder = Folder::new(module, registry, limits);
+    let folder = Folder::new(module, limits);
     let (aliases, constants) = Default::default();
-    Rewriter { module, folder, aliases, constants, facts }.rewrite(0);
+    Rewriter { module, registry, folder, aliases, constants, facts }.rewrite(0);
     prune::drop_unused(module);
     (0..module.graphs.len()).for_each(|id| projections::join(module, id));
     tracing::debug!("rewrites leave these nodes: {:?}", count_operators(module));
@@ -39,6 +39,7 @@ fn count_operators(module: &Module) -> BTreeMap<&str, usize> {
 
 struct Rewriter<'a> {
     module: &'a mut Module,
+    registry: &'a Registry,
     folder: Folder<'a>,
     /// Values that turned out to be others.
     aliases: FxHashMap<ValueId, ValueId>,
@@ -75,14 +76,15 @@ impl Rewriter<'_> {
     }
 
     fn take(&mut self, mut node: Node, kept: &mut Kept) {
+        node.operator.decide_provider(self.registry);
         node.inputs.iter_mut().flatten().for_each(|input| *input = self.resolve(*input));
         node.subgraphs().for_each(|id| self.rewrite(id));
 
         if node.is("Identity") && node.outputs.len() == 1 && node.input(0).is_some() {
             return self.alias(&node.outputs, &node.inputs);
         }
-        if is_repeatable(&node) {
-            if self.folder.fold(self.module, &node) {
+        if let Some(kernel) = self.repeatable_kernel(&node) {
+            if self.folder.fold(self.module, &node, &kernel) {
                 return;
             }
             if let Some(equal) = kept.equals.find(&node, &kept.nodes) {
@@ -110,6 +112,12 @@ impl Rewriter<'_> {
         kept.nodes.push(node);
     }
 
+    /// The kernel of `node`, if its outputs depend on its inputs and attributes alone.
+    fn repeatable_kernel(&self, node: &Node) -> Option<Bound> {
+        let kernel = Bound::new(node, self.registry).ok()?;
+        (kernel.is_pure() && node.subgraphs().next().is_none()).then_some(kernel)
+    }
+
     /// Makes the output of `node` a constant or an earlier value, and says whether it could.
     fn follows_from_facts(&mut self, node: &Node, kept: &mut Kept) -> bool {
         if self.facts.changes_nothing(node) {
@@ -135,12 +143,4 @@ impl Rewriter<'_> {
             values.iter().zip(originals).filter_map(|(value, original)| value.zip(*original));
         self.aliases.extend(pairs);
     }
-}
-
-/// Whether the node's outputs depend on its inputs and attributes alone.
-fn is_repeatable(node: &Node) -> bool {
-    let name = node.operator.name.as_str();
-    let is_random =
-        name.starts_with("Random") || ["Bernoulli", "Multinomial", "Dropout"].contains(&name);
-    !is_random && node.subgraphs().next().is_none()
 }

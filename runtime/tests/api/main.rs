@@ -3,7 +3,10 @@
 mod asynchronous;
 mod caches;
 mod cancellation;
+mod errors;
+mod files;
 mod models;
+mod names;
 #[path = "../support/onnx.rs"]
 pub mod onnx;
 mod plans;

@@ -4,6 +4,10 @@ mod faults;
 mod guide;
 mod kept;
 mod model;
+#[path = "../support/onnx.rs"]
+pub mod onnx;
+mod precedence;
+mod purity;
 mod quoted;
 
 #[path = "../../examples/custom_kernel/kernels.rs"]

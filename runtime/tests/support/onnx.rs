@@ -56,6 +56,23 @@ impl Message {
         self.bytes(5, tensor)
     }
 
+    /// Of a model: a function of the domain `com.example`.
+    pub fn with_function(
+        self,
+        name: &str,
+        inputs: &[&str],
+        body: &[Message],
+        output: &str,
+    ) -> Self {
+        let signature = new().bytes(1, name).repeated(4, inputs).bytes(5, output);
+        self.bytes(25, signature.repeated(7, body).bytes(10, "com.example"))
+    }
+
+    /// Of an external tensor.
+    pub fn at_offset(self, offset: u64) -> Self {
+        self.bytes(13, new().bytes(1, "offset").bytes(2, offset.to_string()))
+    }
+
     /// Of a model.
     pub fn importing(self, domain: &str, version: i64) -> Self {
         self.bytes(8, new().bytes(1, domain).number(2, version))

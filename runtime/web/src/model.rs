@@ -1,7 +1,7 @@
 //! Reads a model, and describes it in plain objects.
 
 use js_sys::{Array, Object, Reflect, Uint8Array};
-use opweave::{Dim, UnsupportedOperator, ValueInfo, ValueType, browser};
+use opweave::{Dim, Limits, UnsupportedOperator, ValueInfo, ValueType};
 use wasm_bindgen::prelude::*;
 
 use crate::Result;
@@ -16,7 +16,8 @@ impl Model {
     #[wasm_bindgen(constructor)]
     pub fn new(bytes: &Uint8Array, locations: Vec<String>, files: Vec<Uint8Array>) -> Result<Self> {
         let files = files.iter().map(copy_in).collect::<Result<Vec<_>>>()?;
-        Ok(Self(browser::model(copy_in(bytes)?, locations.into_iter().zip(files).collect())?))
+        let files = locations.into_iter().zip(files);
+        Ok(Self(opweave::Model::from_bytes_with_data(copy_in(bytes)?, files, Limits::new())?))
     }
 
     /// A `ModelInfo`.

@@ -31,7 +31,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let mut verdicts = Vec::new();
     for case in &cases {
         bar.set_message(one_line(case.name()));
-        let error = case.check(&builder).err().map(|error| format!("{error:#}"));
+        let error = case.check(&builder).err().map(|error| terminal::describe(&error));
         let verdict = Verdict { name: case.name().to_owned(), passed: error.is_none(), error };
         if !options.json {
             bar.suspend(|| terminal::print(&verdict))?;
