@@ -22,6 +22,12 @@ fn is_finite(x: f32) -> bool {
     return (bitcast<u32>(x) & 0x7fffffffu) < 0x7f800000u;
 }
 
+// `otherwise`, but NaN in each lane where x is not finite.
+fn nan_unless_finite(x: vec4f, otherwise: vec4f) -> vec4f {
+    let is_special = (bitcast<vec4u>(x) & vec4u(0x7f800000u)) == vec4u(0x7f800000u);
+    return bitcast<vec4f>(select(bitcast<vec4u>(otherwise), vec4u(0x7fc00000u), is_special));
+}
+
 fn with_sign_of(magnitude: f32, x: f32) -> f32 {
     return bitcast<f32>((bitcast<u32>(magnitude) & 0x7fffffffu) | (bitcast<u32>(x) & 0x80000000u));
 }
@@ -107,7 +113,8 @@ fn pow_f32(base: f32, exponent: f32) -> f32 {
         }
         return select(power, div_f32(1.0, power), exponent < 0.0);
     }
-    if equal_f32(base, 1.0) || (equal_f32(base, -1.0) && equal_f32(abs(exponent), infinity())) {
+    // From 2²⁴ on, every float is even.
+    if equal_f32(base, 1.0) || (equal_f32(base, -1.0) && lessequal_f32(0x1p24f, abs(exponent))) {
         return 1.0;
     }
     if is_nan(base) || is_nan(exponent) || (base < 0.0 && is_finite(base) && !is_whole) {

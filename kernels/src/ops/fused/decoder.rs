@@ -1,6 +1,5 @@
 //! The operators that the runtime's rewrites find in plain exports of language models.
 
-use super::patterns::zero_nan;
 use crate::ops::tensor::shape::reshaped_sizes;
 use crate::primitives::{Attention, attention, head_sizes};
 use crate::record::prelude::*;
@@ -80,17 +79,17 @@ fn grouped_attention(
         && [&k, &v].iter().all(|x| x.repeats_heads() && x.sizes[..2] == [batch, heads])
         && k.original.shape()[1] == v.original.shape()[1]
         && mask.iter().all(|mask| mask.broadcast_to(&[batch, heads, queries, keys]).is_ok());
-    let y = if is_grouped {
+    if is_grouped {
         let mut attention = Attention::new(cx, [&q, &k.original, &v.original], Some(scale))?;
         if let Some(mask) = mask {
             attention.add_bias(attention.align(cx, &mask)?);
         }
-        attention.run(cx, None)?.0
+        attention.zeroes_nan = zeroes_nan;
+        Ok(attention.run(cx, None)?.0)
     } else {
         let (k, v) = (cx.reshape(&k.expanded, k.sizes)?, cx.reshape(&v.expanded, v.sizes)?);
-        attention(cx, [&q, &k, &v], scale, mask.map(Expr::from))?
-    };
-    if zeroes_nan { zero_nan(cx, &y) } else { Ok(y) }
+        attention(cx, [&q, &k, &v], scale, mask.map(Expr::from), zeroes_nan)
+    }
 }
 
 /// Keys or values on their way through Unsqueeze, Expand and Reshape, before any copy is made.

@@ -2,7 +2,7 @@
 //!
 //! A rewrite sees no shapes, so each of these gives what its pattern gives for any operands.
 
-use crate::primitives::{self, attention, matmul, softmax};
+use crate::primitives::{self, attention, matmul, softmax, weigh_values};
 use crate::record::prelude::*;
 use crate::types::{axes_from, mark_axes};
 
@@ -63,8 +63,7 @@ fn scaled_attention(
         let factor = if divides { factor.to_f64().recip() } else { factor.to_f64() };
         let k = transposed_k.move_axis(-1, -2)?;
         let scale = (factor * q_factor * k_factor) as f32;
-        let y = attention(cx, [&q, &k, &v], scale, mask.map(Expr::from))?;
-        return if zeroes_nan { zero_nan(cx, &y) } else { Ok(y) };
+        return attention(cx, [&q, &k, &v], scale, mask.map(Expr::from), zeroes_nan);
     }
 
     let mut scores = matmul(cx, &q, &transposed_k)?.expr() * (q_factor * k_factor);
@@ -75,9 +74,7 @@ fn scaled_attention(
     let rank = scores.rank();
     let marked = if spans_later_axes { axes_from(axis, rank) } else { mark_axes(&[axis], rank) };
     let weights = softmax(cx, &scores, &marked?)?;
-    let weights = if zeroes_nan { zero_nan(cx, &weights)? } else { weights };
-    let weights = cx.map(weights.expr().cast(v.dtype()))?;
-    matmul(cx, &weights, &v)
+    weigh_values(cx, &weights, &v, zeroes_nan)
 }
 
 /// `x` times `factor`, as a tensor and a number that it is still to be multiplied by.
@@ -92,11 +89,6 @@ fn defer_factor(cx: &mut Context, x: Tensor, factor: Option<Tensor>) -> Result<(
         }
     }
     Ok((cx.map(x.expr() * factor)?, 1.0))
-}
-
-/// `x` with zero for NaN. A row of attention weights is NaN as a whole, and so is its result.
-pub(crate) fn zero_nan(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
-    cx.map(x.expr().is_nan().select(0, x))
 }
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "the core of a spelled-out GELU")]

@@ -19,24 +19,28 @@ const MATRIX_STEP: usize = 16;
 ///
 /// Leading axes broadcast. `bias` is computed in the type that the operands widen to, and
 /// broadcasts to the scores. The result lies in memory with its heads inside its length.
+///
+/// With `zeroes_nan`, weights that are NaN become 0, as PyTorch has it for queries that see no key.
+/// A NaN among the values still reaches the result.
 pub(crate) fn attention(
     cx: &mut Context,
     [q, k, v]: [&Tensor; 3],
     scale: f32,
     bias: Option<Expr>,
+    zeroes_nan: bool,
 ) -> Result<Tensor> {
     let ranks_fit = [q, k, v].iter().all(|operand| operand.rank() >= 2);
     ensure!(ranks_fit, "cannot attend with {q:?} to {k:?} and {v:?}");
     let bias = bias.map(|bias| bias.widened());
-    let Some(operands) = Operands::new([q, k, v], scale, bias.clone()) else {
-        return step_by_step(cx, [q, k, v], scale, bias);
+    let Some(operands) = Operands::new([q, k, v], scale, bias.clone(), zeroes_nan) else {
+        return step_by_step(cx, [q, k, v], scale, bias, zeroes_nan);
     };
     let y = if split::suits(&operands) {
         split::attend(cx, &operands)?
     } else if let Some(threads) = Threads::choose(&cx.capabilities, &operands) {
         threads.attend(cx, &operands)?
     } else {
-        return step_by_step(cx, [q, k, v], scale, bias);
+        return step_by_step(cx, [q, k, v], scale, bias, zeroes_nan);
     };
     let y = y.move_axis(operands.batch.rank().saturating_sub(1) as i64, -2)?;
     let queries = q.padded_rank(y.rank() - q.rank(), 0);
@@ -48,6 +52,7 @@ fn step_by_step(
     [q, k, v]: [&Tensor; 3],
     scale: f32,
     bias: Option<Expr>,
+    zeroes_nan: bool,
 ) -> Result<Tensor> {
     // Unscaled products can overflow `float16`.
     let [wide_q, wide_k] = [cx.map(q.expr().widened())?, cx.map(k.expr().widened())?];
@@ -55,7 +60,19 @@ fn step_by_step(
     let scores = cx.map(bias.map_or(scores.clone(), |bias| scores + bias))?;
     let last: PerAxis<bool> = (0..scores.rank()).map(|axis| axis + 1 == scores.rank()).collect();
     let weights = softmax(cx, &scores, &last)?;
-    let weights = cx.map(weights.expr().cast(v.dtype()))?;
+    weigh_values(cx, &weights, v, zeroes_nan)
+}
+
+/// `weights × v` in the type of `v`. With `zeroes_nan`, a weight that is NaN counts as 0.
+pub(crate) fn weigh_values(
+    cx: &mut Context,
+    weights: &Tensor,
+    v: &Tensor,
+    zeroes_nan: bool,
+) -> Result<Tensor> {
+    let weights = weights.expr();
+    let weights = if zeroes_nan { weights.is_nan().select(0, &weights) } else { weights };
+    let weights = cx.map(weights.cast(v.dtype()))?;
     matmul(cx, &weights, v)
 }
 

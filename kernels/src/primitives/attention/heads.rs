@@ -1,6 +1,6 @@
 //! What the attention operators share. Their operands are `[batch, heads, length, size]`.
 
-use super::attention;
+use super::dot_product::{attention, weigh_values};
 use crate::primitives::{Reduction, concat, matmul, reduce, softmax};
 use crate::record::prelude::*;
 
@@ -63,6 +63,8 @@ pub(crate) struct Attention {
     pub sink: Option<Tensor>,
     /// Whether a query may be left without any key. Its result is zero then.
     pub may_mask_all: bool,
+    /// Whether weights that are NaN become 0.
+    pub zeroes_nan: bool,
 }
 
 impl Attention {
@@ -90,6 +92,7 @@ impl Attention {
             softcap: 0.0,
             sink: None,
             may_mask_all: false,
+            zeroes_nan: false,
         })
     }
 
@@ -137,7 +140,8 @@ impl Attention {
     /// The weighted values, and the scores at the `stage` that is asked for.
     pub fn run(self, cx: &mut Context, stage: Option<Stage>) -> Result<(Tensor, Option<Tensor>)> {
         if stage.is_none() && self.softcap <= 0.0 && self.sink.is_none() {
-            let y = attention(cx, [&self.q, &self.k, &self.v], self.scale, self.bias.clone())?;
+            let operands = [&self.q, &self.k, &self.v];
+            let y = attention(cx, operands, self.scale, self.bias.clone(), self.zeroes_nan)?;
             let y = self.clear_masked_rows(cx, y)?;
             return Ok((self.ungroup(cx, &y)?, None));
         }
@@ -171,7 +175,7 @@ impl Attention {
     /// `weights × v`, as `[batch, heads, queries, size]`.
     fn weigh_values(&self, cx: &mut Context, weights: &Tensor) -> Result<Tensor> {
         let v = cx.map(self.v.expr().widened())?;
-        let y = matmul(cx, weights, &v)?;
+        let y = weigh_values(cx, weights, &v, self.zeroes_nan)?;
         let y = cx.map(y.expr().cast(self.q.dtype()))?;
         self.ungroup(cx, &y)
     }

@@ -5,5 +5,5 @@ mod heads;
 mod operands;
 mod split;
 
-pub(crate) use self::dot_product::attention;
+pub(crate) use self::dot_product::{attention, weigh_values};
 pub(crate) use self::heads::{Attention, Stage, extend_past, head_sizes, merge_heads, split_heads};

@@ -11,6 +11,7 @@ pub(super) struct Operands<'a> {
     tensors: [&'a Tensor; 3],
     scale: f32,
     bias: Option<Expr>,
+    pub zeroes_nan: bool,
     pub batch: Shape,
     pub queries: usize,
     pub keys: usize,
@@ -20,7 +21,12 @@ pub(super) struct Operands<'a> {
 
 impl<'a> Operands<'a> {
     /// `None` for others, valid or not.
-    pub fn new(tensors: [&'a Tensor; 3], scale: f32, bias: Option<Expr>) -> Option<Self> {
+    pub fn new(
+        tensors: [&'a Tensor; 3],
+        scale: f32,
+        bias: Option<Expr>,
+        zeroes_nan: bool,
+    ) -> Option<Self> {
         let [(q_batch, queries, size), (k_batch, keys, key_size), (v_batch, values, value_size)] =
             tensors.map(matrix);
         let batch = Shape::from(q_batch).broadcast(k_batch).ok()?.broadcast(v_batch).ok()?;
@@ -33,7 +39,17 @@ impl<'a> Operands<'a> {
             && (size, keys) == (key_size, values)
             && [size, value_size].iter().all(|&size| size % 4 == 0 && size <= MAX_HEAD_SIZE)
             && bias.as_ref().is_none_or(fits_scores);
-        suits.then_some(Self { tensors, scale, bias, batch, queries, keys, key_size, value_size })
+        suits.then_some(Self {
+            tensors,
+            scale,
+            bias,
+            zeroes_nan,
+            batch,
+            queries,
+            keys,
+            key_size,
+            value_size,
+        })
     }
 
     pub fn dtype(&self) -> DataType {
@@ -63,6 +79,7 @@ impl<'a> Operands<'a> {
         }
         Ok(dispatch
             .constant("bias_per_query", per_query)
+            .constant("zeroes_nan", self.zeroes_nan)
             .uniform("heads", self.batch.last().copied().unwrap_or(1))
             .uniform("queries", queries)
             .uniform("keys", keys)

@@ -36,6 +36,7 @@ pub(super) fn attend(cx: &mut Context, operands: &Operands) -> Result<Tensor> {
     let [partial] =
         dispatch.output("y", [rows, parts, size + 4], DataType::Float32).quads(true).run()?;
     let [y] = (cx.dispatch(&ATTENTION_JOIN))
+        .constant("zeroes_nan", operands.zeroes_nan)
         .uniform("size", size)
         .uniform("parts", parts)
         .input("x", partial)

@@ -35,7 +35,14 @@ pub(crate) fn log_softmax(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Resu
 
 /// `x` less its maximum, and the sum of the exponentials of that.
 fn shifted_with_sum(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<(Expr, Tensor)> {
-    let shifted = x.expr().widened() - reduce(cx, x, marked, Reduction::Max)?;
+    let wide = x.expr().widened();
+    let highest = reduce(cx, &wide, marked, Reduction::Max)?;
+    let shifted = if highest.shape() == x.shape() {
+        // A compiler takes an element less itself for 0, even if it is infinite or NaN.
+        wide.abs().lt(f64::INFINITY).select(Expr::literal(0, wide.dtype()), f64::NAN)
+    } else {
+        wide - highest
+    };
     let sum = reduce(cx, shifted.exp(), marked, Reduction::Sum)?;
     Ok((shifted, sum))
 }
