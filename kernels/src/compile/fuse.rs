@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::Pages;
 use super::Target;
 use super::fused::{Fused, map_invocation};
+use super::rounding::{round_observed, skip_store};
 use crate::ir::{
     Action, Appending, Buffer, BufferId, Formula, Invocation, Port, Register, Role, Source, Step,
     Work,
@@ -176,6 +177,10 @@ impl<'a> Fuser<'a> {
                 if self.readers[slot] == Readers::Nobody {
                     return;
                 }
+                if formula.dtype() != self.buffers[output.index()].dtype {
+                    // Its readers want its bits as another type, which no register holds.
+                    self.readers[slot] = Readers::Others;
+                }
                 self.writers[slot].get_or_insert(step);
                 (cost.outputs, cost.output_pages) = (1, self.pages.of_buffer(*output));
                 cost.add_formula(formula, self.pages);
@@ -235,8 +240,10 @@ impl<'a> Fuser<'a> {
             };
             let leaf = &formula.leaves[usize::from(leaf)];
             let slot = self.pending(&leaf.source)?;
+            let buffer = &self.buffers[self.first_buffer + slot];
             let in_order = matches!(instruction.action, Action::Load { .. })
-                && leaf.access.is_identity(self.buffers[self.first_buffer + slot].elements);
+                && leaf.dtype == buffer.dtype
+                && leaf.access.is_identity(buffer.elements);
             Some((slot, if in_order { reader } else { Readers::Others }))
         })
     }
@@ -327,7 +334,7 @@ impl<'a> Fuser<'a> {
         let result = match (&mut port.role, epilogue.map(|map| &self.steps[map].work)) {
             (Role::Output { buffer, .. }, Some(Work::Map { formula, output })) => {
                 let argument = splicer.append(&mut whole, &port.formula);
-                splicer.values.push((self.slot(*buffer), argument));
+                splicer.values.push((self.slot(*buffer), skip_store(&mut whole, argument)));
                 *buffer = *output;
                 splicer.append(&mut whole, formula)
             }
@@ -336,6 +343,7 @@ impl<'a> Fuser<'a> {
             }
             _ => return,
         };
+        round_observed(&mut whole);
         port.formula = Formula { result, ..whole };
     }
 
@@ -373,7 +381,8 @@ impl Splicer<'_> {
             return Some(register);
         }
         let (step, formula) = self.fuser.inlined(source)?;
-        let register = self.append(whole, formula);
+        let result = self.append(whole, formula);
+        let register = skip_store(whole, result);
         self.steps.push(step);
         self.values.push((slot, register));
         Some(register)

@@ -6,6 +6,7 @@ mod launch;
 mod pages;
 mod prologue;
 mod recompute;
+mod rounding;
 mod shader;
 mod target;
 mod wgsl;

@@ -1,6 +1,7 @@
 //! Does without the result of a map that takes many bindings, by computing it wherever it is read.
 
 use super::Target;
+use super::rounding::{round_observed, skip_store};
 use crate::host::Op;
 use crate::ir::{Action, Formula, Leaf, Register, Source, Step, Work};
 use crate::types::{Access, DataType};
@@ -23,19 +24,21 @@ impl Recomputer<'_> {
             return formula;
         }
         let mut rewritten = Formula::default();
-        rewritten.result =
-            rewritten.append(&formula, |rewritten, leaf, shift| match self.oversized_map(leaf) {
-                Some((map, elements)) if shift.is_none() && leaf.access.is_identity(elements) => {
-                    rewritten.append(map, |into, leaf, shift| into.push_leaf(leaf.clone(), shift))
-                }
-                Some((map, _)) => {
-                    let access = leaf.access.clone();
-                    let place = Leaf { source: Source::Index, dtype: DataType::Int32, access };
-                    let index = rewritten.push_leaf(place, shift);
-                    rewritten.append(map, |into, leaf, shift| read_at(into, index, leaf, shift))
-                }
-                None => rewritten.push_leaf(leaf.clone(), shift),
-            });
+        rewritten.result = rewritten.append(&formula, |rewritten, leaf, shift| {
+            let Some((map, elements)) = self.oversized_map(leaf) else {
+                return rewritten.push_leaf(leaf.clone(), shift);
+            };
+            let value = if shift.is_none() && leaf.access.is_identity(elements) {
+                rewritten.append(map, |into, leaf, shift| into.push_leaf(leaf.clone(), shift))
+            } else {
+                let access = leaf.access.clone();
+                let place = Leaf { source: Source::Index, dtype: DataType::Int32, access };
+                let index = rewritten.push_leaf(place, shift);
+                rewritten.append(map, |into, leaf, shift| read_at(into, index, leaf, shift))
+            };
+            skip_store(rewritten, value)
+        });
+        round_observed(&mut rewritten);
         rewritten
     }
 
@@ -55,7 +58,8 @@ impl Recomputer<'_> {
         let Work::Map { formula, .. } = &last_writer.work else { return None };
         let operands = self.target.pages().of_operands(formula) + usize::from(formula.has_checks());
         let is_storable = operands + pages <= self.target.device.storage_buffers;
-        (operands < pages || !is_storable).then_some((formula, elements))
+        let pays = operands < pages || !is_storable;
+        (pays && formula.dtype() == leaf.dtype).then_some((formula, elements))
     }
 }
 

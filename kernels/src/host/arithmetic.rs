@@ -8,7 +8,7 @@ use crate::types::{DataType, Result, bail};
 /// Casts are not among them, since they also depend on the type of their operand.
 pub(crate) fn apply(op: Op, dtype: DataType, [a, b, c]: [&Scalar; 3]) -> Result<Scalar> {
     let value = match (op, a, b) {
-        (Op::Narrow, ..) => return Ok(a.clone()),
+        (Op::Narrow | Op::Observe, ..) => return Ok(a.clone()),
         (Op::Select, ..) => return Ok(if a.to_bool() { b } else { c }.clone()),
         (Op::Equal, ..) => return Ok((a == b).into()),
         (Op::Less, ..) => return Ok((a < b).into()),
@@ -74,6 +74,7 @@ fn integer(op: Op, a: i128, b: i128) -> Result<i128> {
         Op::Div => a.checked_div(b).unwrap_or(0),
         Op::Rem => a.checked_rem(b).unwrap_or(0),
         Op::Pow => power(a, b),
+        Op::LongRoot => (a << 64 | b).cast_unsigned().isqrt().cast_signed(),
         Op::Min => a.min(b),
         Op::Max => a.max(b),
         Op::And => a & b,

@@ -26,8 +26,10 @@ pub(crate) enum Op {
     Erfc,
     IsNan,
     Cast,
-    /// Gives a `float32` a narrower float type, to which it is rounded only when it is stored.
+    /// Gives a value a narrow float type, to which it is rounded only if it is stored or observed.
     Narrow,
+    /// Passes a narrow float on, and asks that fusion skip no rounding on the way to it.
+    Observe,
     /// Reads the operand's bits as another type of the same width.
     BitCast,
     Add,
@@ -36,6 +38,8 @@ pub(crate) enum Op {
     Div,
     Rem,
     Pow,
+    /// The whole square root of the 128-bit number whose high and low halves are the operands.
+    LongRoot,
     Min,
     Max,
     And,
@@ -56,7 +60,7 @@ impl Op {
         use Op::*;
         match self {
             Select | Require => 3,
-            Add | Sub | Mul | Div | Rem | Pow | Min | Max => 2,
+            Add | Sub | Mul | Div | Rem | Pow | LongRoot | Min | Max => 2,
             And | Or | Xor | Shl | Shr | Equal | Less | LessEqual => 2,
             _ => 1,
         }
@@ -73,6 +77,7 @@ impl Op {
             Min | Max => is_number || kind == Kind::Bool,
             Not | And | Or | Xor => dtype.is_integer() || kind == Kind::Bool,
             Shl | Shr => dtype.is_integer(),
+            LongRoot => dtype == DataType::Uint64,
             _ => dtype.is_float(),
         }
     }

@@ -26,7 +26,10 @@ pub(crate) use self::quantized::{
     BlockMatrix, Codes, Quantization, along_axis, integer_convolve, integer_matmul,
     multiply_computed, quantize_dynamically, single, unpack,
 };
-pub(crate) use self::reduce::{Reduction, log_softmax, mean, normalize, reduce, softmax};
+pub(crate) use self::reduce::{
+    Reduction, integer_l2, integer_log_sum, integer_log_sum_exp, log_softmax, mean, normalize,
+    reduce, softmax,
+};
 pub(crate) use self::tensor::{
     Interpolation, Stack, Tap, append, blending_type, combine, concat, gather_along, gather_item,
     interpolate, restore,

@@ -157,6 +157,11 @@ impl DataType {
         }
     }
 
+    /// Whether this is a floating-point type of fewer than 32 bits.
+    pub(crate) const fn is_narrow_float(self) -> bool {
+        self.is_float() && matches!(self.bits(), Some(..32))
+    }
+
     /// The type that arithmetic on this one is carried out in: `float32` for the narrow floats.
     pub(crate) const fn widened(self) -> Self {
         match self {

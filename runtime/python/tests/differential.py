@@ -119,3 +119,17 @@ def check_model(model, feed, expected=on_onnxruntime):
 def check(op, inputs, *, expected=on_onnxruntime, **node):
     """`check_model` for the model that `single_node` makes."""
     check_model(*single_node(op, inputs, **node), expected)
+
+
+def parse(text, feed, outputs=("y",), constants=None, opset=23):
+    """A model whose nodes are in ONNX's text syntax."""
+    nodes = onnx.parser.parse_graph(f"g () => () {{ {text} }}").node
+    return make_model(nodes, feed, outputs, constants, opset)
+
+
+def every_way(text, feed, **model_fields):
+    """The outputs on each tier, without fusion, and with constant inputs, which are folded."""
+    model = parse(text, feed, **model_fields)
+    yield from (run(model, feed, tier=tier) for tier in TIERS)
+    yield run(model, feed, optimize=False)
+    yield run(parse(text, {}, constants=feed, **model_fields), {})

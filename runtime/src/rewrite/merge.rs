@@ -19,7 +19,11 @@ impl EqualConstants {
         let numbers = trace::known_values(tensor, Self::MAX_ELEMENTS);
         let is_float = matches!(tensor.dtype(), DataType::Float32 | DataType::Float16);
         let is_compared = is_float || tensor.dtype().is_integer();
-        let Some(numbers) = numbers.filter(|_| is_compared) else { return value };
+        // As numbers, NaNs have lost the payloads that a BitCast tells apart.
+        let has_nan = |numbers: &[Scalar]| numbers.iter().any(|number| number.to_f64().is_nan());
+        let Some(numbers) = numbers.filter(|all| is_compared && !has_nan(all)) else {
+            return value;
+        };
         let bits = |number: &Scalar| {
             if is_float { number.to_f64().to_bits() as i64 } else { number.to_i64() }
         };

@@ -3,6 +3,7 @@
 mod asynchronous;
 mod caches;
 mod cancellation;
+mod costs;
 mod errors;
 mod files;
 mod models;

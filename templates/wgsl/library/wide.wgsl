@@ -131,6 +131,27 @@ fn pow_i64(base: vec2u, exponent: vec2u) -> vec2u {
     return select(pow_u64(base, abs_i64(exponent)), vec2u(), vanishes);
 }
 
+// The square of a, with its low half in xy and its high half in zw.
+fn long_square_u64(a: vec2u) -> vec4u {
+    let low = mul_u64(vec2u(a.x, 0u), vec2u(a.x, 0u));
+    let mixed = mul_u64(vec2u(a.x, 0u), vec2u(a.y, 0u));
+    let high = mul_u64(vec2u(a.y, 0u), vec2u(a.y, 0u));
+    let middle = add_u64(vec2u(low.y, 0u), vec2u(mixed.x << 1u, mixed.x >> 31u));
+    let carry = add_u64(vec2u(middle.y, 0u), vec2u(mixed.y << 1u, mixed.y >> 31u));
+    return vec4u(low.x, middle.x, add_u64(high, carry));
+}
+
+// The square root of high · 2⁶⁴ + low, rounded down. It is found bit by bit.
+fn longroot_u64(high: vec2u, low: vec2u) -> vec2u {
+    var root = vec2u();
+    for (var bit = vec2u(0u, 0x80000000u); any(bit != vec2u()); bit = shr_u64(bit, vec2u(1u, 0u))) {
+        let square = long_square_u64(root | bit);
+        let exceeds = less_u64(high, square.zw) | (all(high == square.zw) & less_u64(low, square.xy));
+        root = select(root | bit, root, exceeds);
+    }
+    return root;
+}
+
 fn i64_from_i32(a: i32) -> vec2u {
     return vec2u(u32(a), u32(a >> 31u));
 }

@@ -119,7 +119,7 @@ fn apply(op: Op, from: DataType, to: DataType, operands: &[String; 3]) -> String
     let value = match op {
         Op::Cast => return cast(from, to, a),
         Op::BitCast => return bit_cast(from, to, a),
-        Op::Narrow => return a.clone(),
+        Op::Narrow | Op::Observe => return a.clone(),
         Op::Select => return format!("select({c}, {b}, {a})"),
         Op::IsNan => call("is_nan"),
         Op::Not if from == DataType::Bool => format!("!{a}"),
@@ -138,6 +138,9 @@ fn apply(op: Op, from: DataType, to: DataType, operands: &[String; 3]) -> String
         Op::Neg if is_float => format!("-{a}"),
         Op::Neg => format!("0 - {a}"),
         Op::Add => format!("{a} + {b}"),
+        // A compiler takes these for 0 and 1, which they are not for infinity and NaN.
+        Op::Sub if is_float && a == b => format!("{a} - opaque({b})"),
+        Op::Div if is_float && a == b => format!("div_f32({a}, opaque({b}))"),
         Op::Sub => format!("{a} - {b}"),
         Op::Mul => format!("{a} * {b}"),
         Op::Equal if !is_float => format!("{a} == {b}"),

@@ -1,5 +1,6 @@
 //! Activation functions.
 
+use crate::host::Scalar;
 use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats, signed])]
@@ -50,7 +51,7 @@ pub(crate) fn thresholded_relu(
     x: Tensor,
     #[attr(default = 1.0)] alpha: f32,
 ) -> Result<Tensor> {
-    let x = x.expr();
+    let x = x.expr().observed();
     cx.map(x.gt(alpha).select(&x, 0))
 }
 
@@ -115,9 +116,25 @@ fn shrink(
     #[attr(default = 0.0)] bias: f32,
     #[attr(default = 0.5)] lambd: f32,
 ) -> Result<Tensor> {
-    let real = x.expr().real();
-    let shrunk = real.lt(-lambd).select(&real + bias, real.gt(lambd).select(&real - bias, 0));
+    if x.dtype().is_integer() {
+        return cx.map(shrink_integers(&x.expr(), bias.into(), lambd.into()));
+    }
+    let wide = x.expr().observed().widened();
+    let shrunk = wide.lt(-lambd).select(&wide + bias, wide.gt(lambd).select(&wide - bias, 0));
     cx.map(shrunk.cast(x.dtype()))
+}
+
+/// Shrink without a conversion to floats, which would lose the last digits.
+fn shrink_integers(x: &Expr, bias: f64, lambd: f64) -> Expr {
+    let wide = x.cast(x.dtype().widest_integer());
+    let lowest = Scalar::lowest(wide.dtype()).to_f64();
+    let is_below = |limit: f64| wide.lt(limit.ceil().max(lowest));
+    let plus = |addend: f64| {
+        let floor = &wide + addend.floor();
+        if addend.fract() == 0.0 { floor } else { floor.lt(0).select(&floor + 1, &floor) }
+    };
+    let is_within = is_below(lambd.floor() + 1.0);
+    is_below(-lambd).select(plus(bias), is_within.select(0, plus(-bias))).cast(x.dtype())
 }
 
 #[kernel(domain = "ai.onnx", op = "Clip", since = 6, types = [floats], note = "bounds are attributes")]

@@ -4,7 +4,9 @@ use opweave_macros::Named;
 
 use crate::host::minifloat::Format;
 use crate::host::{HostData, Scalar};
+use crate::ir::{Source, Work};
 use crate::record::prelude::*;
+use crate::types::Layout;
 
 /// How a number becomes a `float8e8m0`, which holds only powers of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Named)]
@@ -28,7 +30,7 @@ pub(crate) fn cast(
     if to == input.dtype() {
         return Ok(input);
     }
-    let x = input.expr();
+    let x = input.expr().observed();
     let prepared = match Format::of(to) {
         Some(format) if saturate && to.bits() == Some(8) => {
             x.real().clamp(-format.max(), format.max())
@@ -51,16 +53,37 @@ fn cast_like(
     cast(cx, input, target_type.dtype(), saturate, round_mode)
 }
 
-#[kernel(domain = "ai.onnx", since = 26, note = "a NaN narrower than f32 may lose its payload")]
+#[kernel(domain = "ai.onnx", since = 26)]
 fn bit_cast(cx: &mut Context, input: Tensor, #[attr] to: DataType) -> Result<Tensor> {
     let fits = to.bits().is_some() && to.bits() == input.dtype().bits();
     ensure!(fits, "cannot read the bits of {} as {to}", input.dtype());
-    if cx.belongs_on_host(&input) || !to.fits_gpu_buffer() {
+    if cx.known_scalar(&input).is_some() && input.shape().elements() > 1 {
+        // A shader would get it as a number, not as bits.
+        let item = (0..input.rank()).try_fold(input.clone(), |item, _| item.pick(0, 0))?;
+        return bit_cast(cx, item, to)?.broadcast_to(input.shape());
+    }
+    if cx.belongs_on_host(&input) || !to.fits_gpu_buffer() || input.shape().elements() == 0 {
         let data = cx.dense_data(&input)?;
         let data = HostData::from_bytes(to, data.elements(), data.bytes().clone())?;
         return Tensor::on_host(input.shape().clone(), data);
     }
-    cx.map(input.expr().bit_cast(to))
+    let bits = Tensor::new(carrier(input.dtype()), input.layout, input.source).expr().observed();
+    let (bits, order) = (bits.bit_cast(carrier(to)), bits.memory_order());
+    let (formula, buffer) = (cx.flatten(&bits, &order)?, cx.allocate(bits.shape(), to)?);
+    cx.record(Work::Map { formula, output: buffer });
+    let layout = Layout::ordered(bits.shape().clone(), order.into_iter());
+    Ok(Tensor::new(to, layout, Source::Device(buffer)))
+}
+
+/// The type in which a shader moves the bits of `dtype` unharmed.
+///
+/// A narrow float would be widened, and a NaN lose its payload. Those of less than a byte have none.
+fn carrier(dtype: DataType) -> DataType {
+    match dtype.bits() {
+        Some(8) if dtype.is_float() => DataType::Uint8,
+        Some(16) if dtype.is_float() => DataType::Uint16,
+        _ => dtype,
+    }
 }
 
 /// ONNX leaves a float that an integer type cannot hold undefined. Its reference gives 0 for the

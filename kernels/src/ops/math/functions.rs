@@ -1,11 +1,13 @@
 //! Functions of one number.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{E, LN_2};
 
 use crate::record::prelude::*;
 
 /// From here on `x² ± 1` rounds to `x²` in any float type, and `x²` is still finite.
 const HUGE: f64 = 1e9;
+/// From here on `exp(x) ± exp(-x)` rounds to `exp(x)` in any float type.
+const STEEP: f64 = 40.0;
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
 fn sqrt(cx: &mut Context, x: Tensor) -> Result<Tensor> {
@@ -34,7 +36,7 @@ fn neg(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 
 #[kernel(domain = "ai.onnx", since = 9, types = [numbers])]
 fn sign(cx: &mut Context, x: Tensor) -> Result<Tensor> {
-    let x = x.expr();
+    let x = x.expr().observed();
     cx.map(x.lt(0).select(-1, x.gt(0).select(1, &x)))
 }
 
@@ -45,17 +47,17 @@ fn reciprocal(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
 fn floor(cx: &mut Context, x: Tensor) -> Result<Tensor> {
-    cx.map(x.expr().floor())
+    cx.map(x.expr().observed().floor())
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
 fn ceil(cx: &mut Context, x: Tensor) -> Result<Tensor> {
-    cx.map(x.expr().ceil())
+    cx.map(x.expr().observed().ceil())
 }
 
 #[kernel(domain = "ai.onnx", since = 11, types = [floats])]
 fn round(cx: &mut Context, x: Tensor) -> Result<Tensor> {
-    cx.map(x.expr().round())
+    cx.map(x.expr().observed().round())
 }
 
 #[kernel(domain = "ai.onnx", since = 6, types = [floats])]
@@ -112,13 +114,19 @@ fn tan(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 #[kernel(domain = "ai.onnx", since = 9, types = [floats])]
 fn sinh(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     let x = x.expr();
-    cx.map((x.exp_m1() - (-&x).exp_m1()) * 0.5)
+    let (moderate, steep) = ((x.exp_m1() - (-&x).exp_m1()) * 0.5, half_exp(&x.abs()));
+    cx.map(x.abs().gt(STEEP).select(x.lt(0).select(-&steep, &steep), moderate))
 }
 
 #[kernel(domain = "ai.onnx", since = 9, types = [floats])]
 fn cosh(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     let x = x.expr();
-    cx.map((x.exp() + (-&x).exp()) * 0.5)
+    cx.map(x.abs().gt(STEEP).select(half_exp(&x.abs()), (x.exp() + (-&x).exp()) * 0.5))
+}
+
+/// `exp(x) / 2`, also where `exp(x)` overflows. Unlike `x - ln 2`, `x - 1` is exact.
+fn half_exp(x: &Expr) -> Expr {
+    (x - 1).exp() * (E / 2.0)
 }
 
 #[kernel(domain = "ai.onnx", since = 9, types = [floats])]

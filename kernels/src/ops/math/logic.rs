@@ -16,7 +16,7 @@ pub(crate) enum ShiftDirection {
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers, bool, string])]
 fn equal(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
-    cx.map(a.expr().eq(b))
+    cx.map(a.expr().observed().eq(b.expr().observed()))
 }
 
 #[kernel(domain = "ai.onnx", since = 9)]
@@ -26,27 +26,27 @@ fn r#where(cx: &mut Context, condition: Tensor, x: Tensor, y: Tensor) -> Result<
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
 fn less(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
-    cx.map(a.expr().lt(b))
+    cx.map(a.expr().observed().lt(b.expr().observed()))
 }
 
 #[kernel(domain = "ai.onnx", since = 12, types = [numbers])]
 fn less_or_equal(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
-    cx.map(a.expr().le(b))
+    cx.map(a.expr().observed().le(b.expr().observed()))
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
 fn greater(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
-    cx.map(a.expr().gt(b))
+    cx.map(a.expr().observed().gt(b.expr().observed()))
 }
 
 #[kernel(domain = "ai.onnx", since = 12, types = [numbers])]
 fn greater_or_equal(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
-    cx.map(a.expr().ge(b))
+    cx.map(a.expr().observed().ge(b.expr().observed()))
 }
 
 #[kernel(domain = "ai.onnx", op = "IsNaN", since = 9, types = [floats, f8e4m3fn, f8e4m3fnuz, f8e5m2, f8e5m2fnuz])]
 fn is_nan(cx: &mut Context, x: Tensor) -> Result<Tensor> {
-    cx.map(x.expr().is_nan())
+    cx.map(x.expr().observed().is_nan())
 }
 
 #[kernel(domain = "ai.onnx", since = 10, types = [floats, f8e4m3fn, f8e4m3fnuz, f8e5m2, f8e5m2fnuz])]
@@ -56,7 +56,7 @@ fn is_inf(
     #[attr(default = true)] detect_negative: bool,
     #[attr(default = true)] detect_positive: bool,
 ) -> Result<Tensor> {
-    let x = x.expr();
+    let x = x.expr().observed();
     cx.map((x.eq(f32::NEG_INFINITY) & detect_negative) | (x.eq(f32::INFINITY) & detect_positive))
 }
 

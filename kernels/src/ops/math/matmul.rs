@@ -29,7 +29,7 @@ pub(crate) fn gemm(
     let dtype = a.dtype();
     let is_fractional = dtype.is_integer() && (alpha.fract() != 0.0 || beta.fract() != 0.0);
     let scaled = |x: &Tensor, factor: f32| {
-        let x = if is_fractional { x.expr().cast(DataType::Float32) } else { x.expr() };
+        let x = if is_fractional { x.expr().cast(DataType::Float64) } else { x.expr() };
         if factor == 1.0 { x } else { x * factor }
     };
     let mut y = scaled(&product, alpha);

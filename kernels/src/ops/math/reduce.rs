@@ -1,6 +1,8 @@
 //! Reductions along axes. Older versions give the axes as an attribute, newer ones as an input.
 
-use crate::primitives::{Reduction, mean, reduce};
+use crate::primitives::{
+    Reduction, integer_l2, integer_log_sum, integer_log_sum_exp, mean, reduce,
+};
 use crate::record::prelude::*;
 use crate::types::{PerAxis, mark_axes};
 
@@ -148,7 +150,11 @@ fn reduce_l2(
     #[attr(default = false)] noop_with_empty_axes: bool,
 ) -> Result<Tensor> {
     let reduced = Reduced::new(&data, axes, listed_axes, keepdims, noop_with_empty_axes)?;
-    let sum = reduced.join(cx, data.expr().real().square(), Reduction::Sum)?;
+    if data.dtype().is_integer() {
+        let result = integer_l2(cx, &data.expr(), &reduced.marked)?;
+        return reduced.output(cx, &result);
+    }
+    let sum = reduced.join(cx, data.expr().widened().square(), Reduction::Sum)?;
     reduced.output(cx, &sum.sqrt())
 }
 
@@ -162,7 +168,11 @@ fn reduce_log_sum(
     #[attr(default = false)] noop_with_empty_axes: bool,
 ) -> Result<Tensor> {
     let reduced = Reduced::new(&data, axes, listed_axes, keepdims, noop_with_empty_axes)?;
-    let sum = reduced.join(cx, data.expr().real(), Reduction::Sum)?;
+    if data.dtype().is_integer() {
+        let result = integer_log_sum(cx, &data.expr(), &reduced.marked)?;
+        return reduced.output(cx, &result);
+    }
+    let sum = reduced.join(cx, data.expr(), Reduction::Sum)?;
     reduced.output(cx, &sum.ln())
 }
 
@@ -176,7 +186,11 @@ fn reduce_log_sum_exp(
     #[attr(default = false)] noop_with_empty_axes: bool,
 ) -> Result<Tensor> {
     let reduced = Reduced::new(&data, axes, listed_axes, keepdims, noop_with_empty_axes)?;
-    let x = data.expr().real();
+    if data.dtype().is_integer() {
+        let result = integer_log_sum_exp(cx, &data.expr(), &reduced.marked)?;
+        return reduced.output(cx, &result);
+    }
+    let x = data.expr().widened();
     let peak = reduced.join(cx, x.clone(), Reduction::Max)?;
     let shift = peak.abs().lt(f32::INFINITY).select(&peak, 0);
     let sum = reduced.join(cx, (x - &shift).exp(), Reduction::Sum)?;

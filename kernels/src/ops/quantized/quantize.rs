@@ -29,7 +29,8 @@ fn quantize_linear(
     let common = if is_shared { x.dtype() } else { DataType::Float32 };
     let precision = chosen_type(precision)?.unwrap_or(common);
     let rounded = |value: Expr| value.cast(precision).widened();
-    let steps = rounded(rounded(x.expr()) / rounded(scale.clone())).cast(DataType::Float32);
+    let steps =
+        rounded(rounded(x.expr().observed()) / rounded(scale.clone())).cast(DataType::Float32);
     if dtype.is_integer() {
         return cx.map(Quantization::new(scale, zero_point).saturate(steps, dtype));
     }

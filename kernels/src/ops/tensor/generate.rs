@@ -98,7 +98,8 @@ fn one_hot(
     let Ok(depth) = usize::try_from(*depth) else { bail!("the depth is {}", *depth) };
     let indices = indices.unsqueeze(&[axis])?;
     let axis = indices.shape().axis(axis)?;
-    let (index, values) = (indices.expr().cast(DataType::Int64), cx.reshape(&values, [2])?);
+    let index = indices.expr().observed().cast(DataType::Int64);
+    let values = cx.reshape(&values, [2])?;
     let class = Expr::coordinate(&indices.shape().with(axis, depth), axis).cast(DataType::Int64);
     let is_hot = class.eq(index.lt(0).select(&index + depth, &index));
     cx.map(is_hot.select(values.pick(0, 1)?, values.pick(0, 0)?))

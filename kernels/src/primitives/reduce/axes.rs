@@ -75,19 +75,6 @@ pub(crate) fn reduce(
     Ok(joined.with_layout(Layout::ordered(shape.varying_as(x.shape()), order.iter().copied())))
 }
 
-/// The mean over the axes that are `marked`, which keep size 1.
-///
-/// Narrow floats give `float32`, and integers their type of 64 bits. The mean of nothing is 0, as in
-/// ONNX Runtime, on which PyTorch's EmbeddingBag counts.
-pub(crate) fn mean(cx: &mut Context, x: impl Into<Expr>, marked: &[bool]) -> Result<Tensor> {
-    let x = x.into();
-    let x = if x.dtype().is_integer() { x.cast(x.dtype().widest_integer()) } else { x };
-    let sizes = x.shape().iter().zip(marked).filter(|&(_, &gone)| gone);
-    let count: usize = sizes.map(|(size, _)| size).product();
-    let sum = reduce(cx, x, marked, Reduction::Sum)?;
-    cx.map(sum.expr() / count.max(1))
-}
-
 /// Reduces a formula over `[outer, reduced, inner]` to dense storage of `[outer, inner]`.
 fn join_middle(
     cx: &mut Context,

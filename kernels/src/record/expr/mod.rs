@@ -157,6 +157,14 @@ impl Expr {
         Self::new(dtype, self.shape().clone(), Term::Apply(Op::Narrow, smallvec![self.clone()]))
     }
 
+    /// The same values, for an operator whose result jumps, such as a comparison or a cast.
+    ///
+    /// Fusion lets narrow floats keep the range and precision of `float32`. Those that these values
+    /// stem from are rounded as if each had been stored.
+    pub(crate) fn observed(&self) -> Self {
+        if self.dtype().is_narrow_float() { self.unary(Op::Observe) } else { self.clone() }
+    }
+
     /// A constant of `dtype`, at the precision that the type is computed in.
     pub(crate) fn literal(value: impl Into<Scalar>, dtype: DataType) -> Self {
         Self::attempt(|| {

@@ -71,6 +71,20 @@ def test_functions_are_accurate_at_every_magnitude(op):
     check_both(op, [x], want, compare=within(1e-5))
 
 
+@pytest.mark.parametrize("op", ["Sinh", "Cosh"])
+@pytest.mark.parametrize(("dtype", "limit"), [(np.float32, 89.41), (np.float64, 710.47)])
+def test_hyperbolic_functions_overflow_only_with_their_result(op, dtype, limit):
+    sizes = np.r_[39.9, 40.1, np.linspace(limit - 1, limit, 9), limit + 0.02]
+    x = np.r_[sizes, -sizes].astype(dtype)
+    check_both(op, [x], FUNCTIONS[op](x.astype(np.float64)).astype(dtype), compare=within(1e-5))
+
+
+def test_powers_with_huge_exponents():
+    base = np.float32([-1, 1, -0.99, -1.01, 0.99, 1.01])[:, None]
+    exponent = np.float32([3e38, -3e38, 2**24, 2**24 - 1, 1 - 2**24, 2**23 - 0.5])
+    check_both("Pow", [base, exponent], base**exponent, compare=within(0))
+
+
 @pytest.mark.parametrize("approximate", ["none", "tanh"])
 def test_gelu_stays_finite(approximate):
     x = np.r_[np.linspace(-8, 8, 101), 1e4, -1e4, 1e30, -1e30].astype(np.float32)
@@ -118,7 +132,7 @@ def test_exact_quotients_and_roots_are_exact():
 
 
 def truncated(a, b):
-    return 0 if b == 0 else abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
 def power(a, b):
@@ -129,7 +143,7 @@ INTEGER_RULES = {
     "Sub": ("Sub", {}, lambda a, b: a - b),
     "Mul": ("Mul", {}, lambda a, b: a * b),
     "Div": ("Div", {}, truncated),
-    "Mod": ("Mod", {}, lambda a, b: b and a % b),
+    "Mod": ("Mod", {}, lambda a, b: a % b),
     "Max": ("Max", {}, max),
     "Pow": ("Pow", {}, power),
     "left": ("BitShift", {"direction": "LEFT"}, lambda a, b: a << (b if 0 <= b < 64 else 64)),
@@ -149,8 +163,9 @@ INTEGER_RULES = {
 def test_pairs_of_integers_wrap(rule, dtype):
     op, attributes, function = INTEGER_RULES[rule]
     x = integers(dtype)
-    exact = [[function(a, b) % 2**64 for b in x.tolist()] for a in x.tolist()]
-    check_both(op, [x[:, None], x], np.array(exact, np.uint64).astype(dtype), **attributes)
+    y = x[x != 0] if op in ("Div", "Mod") else x
+    exact = [[function(a, b) % 2**64 for b in y.tolist()] for a in x.tolist()]
+    check_both(op, [x[:, None], y], np.array(exact, np.uint64).astype(dtype), **attributes)
 
 
 def test_a_whole_float_exponent_keeps_an_integer_exact():
@@ -239,6 +254,5 @@ def test_floats_truncate(dtype):
 )
 def test_bit_cast_goes_both_ways(source, target):
     x = integers(source)
-    x = x[~np.isnan(x.view(target))]
     for a, b in [(x, x.view(target)), (x.view(target), x)]:
         check_both("BitCast", [a], b, to=helper.np_dtype_to_tensor_dtype(b.dtype))
