@@ -8,7 +8,8 @@ use crate::types::{Axes, DataType, Result, Shape, ensure};
 pub struct BufferId(pub(crate) u32);
 
 impl BufferId {
-    /// An input of every trace: two `uint32` of random bits, which each run draws anew.
+    /// An input of every trace: four `uint32`. Two are random bits, which each run draws anew, and
+    /// two count the session's earlier runs, the low word first.
     pub const ENTROPY: Self = Self(0);
 
     /// The buffers of a trace are numbered from 0, in the order that they were made.

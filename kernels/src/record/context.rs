@@ -62,7 +62,7 @@ impl Context {
             primitives,
             host_limit: Self::PLANNING_LIMIT,
             steps: Vec::new(),
-            buffers: vec![Buffer::dense(DataType::Uint32, 2)].into(),
+            buffers: vec![Buffer::dense(DataType::Uint32, 4)].into(),
             checks: Vec::new().into(),
             mirrors: FxHashMap::default(),
             demand: None,

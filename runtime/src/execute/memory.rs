@@ -32,7 +32,8 @@ impl Memory {
                 Storage::Device { buffer, .. } => Some((id, buffer.clone())),
                 Storage::Host(_) => None,
             });
-        let inputs = request.host_inputs(ids).chain([(Trace::ENTROPY, entropy()?)]).collect();
+        let entropy = (Trace::ENTROPY, entropy(request.earlier_runs)?);
+        let inputs = request.host_inputs(ids).chain([entropy]).collect();
         let (downloaded, times) = Default::default();
         Ok(Self { inputs, held: held.collect(), downloaded, growth, times })
     }
@@ -85,14 +86,15 @@ impl Memory {
     }
 }
 
-fn entropy() -> Result<Arc<HostData>> {
+fn entropy(earlier_runs: u64) -> Result<Arc<HostData>> {
     // Every `RandomState` has keys of its own, which stem from the operating system.
     #[cfg(not(target_family = "wasm"))]
     let bits = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
     // In a browser those keys are the same at every visit.
     #[cfg(target_family = "wasm")]
     let bits = (js_sys::Math::random() * u64::MAX as f64) as u64;
-    HostData::from_bytes(DataType::Uint32, 2, bits.to_le_bytes().to_vec().into()).map(Arc::new)
+    let bytes = [bits, earlier_runs].map(u64::to_le_bytes).concat();
+    HostData::from_bytes(DataType::Uint32, 4, bytes.into()).map(Arc::new)
 }
 
 pub(crate) fn lost_output() -> Error {

@@ -27,6 +27,8 @@ pub(crate) struct Request<'a> {
     pub wait: Wait,
     pub interrupt: &'a Interrupt,
     pub is_timed: bool,
+    /// How many runs the session has begun before this one.
+    pub earlier_runs: u64,
 }
 
 /// The input tensors of a request, as planning sees them.

@@ -92,7 +92,7 @@ impl SessionBuilder {
             Some(device) => device,
             None => Device::shared_async().await?,
         };
-        let (general_program, runner) = Default::default();
+        let (general_program, runner, runs) = Default::default();
         Ok(Session {
             model,
             device,
@@ -103,6 +103,7 @@ impl SessionBuilder {
             program,
             general_program,
             runner,
+            runs,
         })
     }
 }

@@ -7,6 +7,7 @@ mod outputs;
 
 use std::fmt;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use opweave_kernels::registry::Registry;
 use opweave_kernels::{self as kernels, Result};
@@ -37,6 +38,7 @@ pub struct Session {
     /// For runs that override a default.
     general_program: OnceLock<Result<Program>>,
     runner: async_lock::Mutex<Runner>,
+    runs: AtomicU64,
 }
 
 impl Session {
@@ -144,6 +146,8 @@ impl Session {
     ) -> Result<Outputs> {
         let outputs = options.select(&self.model)?;
         let request = self.request(&inputs, &outputs, options, wait)?;
+        let request =
+            Request { earlier_runs: self.runs.fetch_add(1, Ordering::Relaxed), ..request };
         let values = self.runner.lock().await.run(&request).await?;
         Ok(Outputs::new(&self.model, outputs.iter().map(|&(position, _)| position).zip(values)))
     }
@@ -176,6 +180,7 @@ impl Session {
             wait,
             interrupt: &options.interrupt,
             is_timed: false,
+            earlier_runs: 0,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Random numbers. Each is a hash of its own index and a key, so no thread waits for another.
 //!
-//! With a `seed`, every run draws the same numbers. Without, the key is uploaded anew for each run,
-//! and the plan stays the same.
+//! Each run uploads its part of the key, so the plan stays the same. That part is random, or with a
+//! `seed` the count of the session's earlier runs, so that a new session repeats the whole series.
 
 use std::f64::consts::TAU;
 
@@ -9,12 +9,7 @@ use crate::ir::{BufferId, Source};
 use crate::primitives::{Reduction, reduce};
 use crate::record::prelude::*;
 
-#[kernel(
-    domain = "ai.onnx",
-    since = 1,
-    pure = false,
-    note = "a seed gives the same values in every run"
-)]
+#[kernel(domain = "ai.onnx", since = 1, pure = false)]
 fn random_uniform(
     cx: &mut Context,
     #[attr] shape: &[i64],
@@ -26,12 +21,7 @@ fn random_uniform(
     random_uniform_like(cx, zeros(shape)?, Some(dtype), low, high, seed)
 }
 
-#[kernel(
-    domain = "ai.onnx",
-    since = 1,
-    pure = false,
-    note = "a seed gives the same values in every run"
-)]
+#[kernel(domain = "ai.onnx", since = 1, pure = false)]
 fn random_uniform_like(
     cx: &mut Context,
     input: Tensor,
@@ -44,12 +34,7 @@ fn random_uniform_like(
     as_floats(cx, unit * (high - low) + low, dtype.unwrap_or(input.dtype()))
 }
 
-#[kernel(
-    domain = "ai.onnx",
-    since = 1,
-    pure = false,
-    note = "a seed gives the same values in every run"
-)]
+#[kernel(domain = "ai.onnx", since = 1, pure = false)]
 fn random_normal(
     cx: &mut Context,
     #[attr] shape: &[i64],
@@ -62,12 +47,7 @@ fn random_normal(
 }
 
 /// The Box-Muller transform. The angle lies around 0, where a GPU's cosine is accurate.
-#[kernel(
-    domain = "ai.onnx",
-    since = 1,
-    pure = false,
-    note = "a seed gives the same values in every run"
-)]
+#[kernel(domain = "ai.onnx", since = 1, pure = false)]
 fn random_normal_like(
     cx: &mut Context,
     input: Tensor,
@@ -82,7 +62,7 @@ fn random_normal_like(
     as_floats(cx, radius * angle.cos() * scale + mean, dtype.unwrap_or(input.dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 15, types = [floats], pure = false, note = "a seed gives the same values in every run")]
+#[kernel(domain = "ai.onnx", since = 15, types = [floats], pure = false)]
 fn bernoulli(
     cx: &mut Context,
     input: Tensor,
@@ -90,12 +70,12 @@ fn bernoulli(
     #[attr] seed: Option<f32>,
 ) -> Result<Tensor> {
     let unit = Generator::new(cx, seed.map(f32::to_bits)).uniform(cx, input.shape())?;
-    let is_hit = unit.lt(input.expr().cast(DataType::Float32));
+    let is_hit = unit.lt(input.expr().observed().cast(DataType::Float32));
     cx.map(is_hit.cast(dtype.unwrap_or(input.dtype())))
 }
 
 /// Adds Gumbel noise to the logits, and takes the highest.
-#[kernel(domain = "ai.onnx", since = 7, types = [floats], pure = false, note = "a seed gives the same values in every run")]
+#[kernel(domain = "ai.onnx", since = 7, types = [floats], pure = false)]
 fn multinomial(
     cx: &mut Context,
     input: Tensor,
@@ -193,15 +173,13 @@ impl Generator {
     /// Values of `float32` that lie evenly between 0 and 1, and reach neither.
     fn uniform(&mut self, cx: &mut Context, shape: &Shape) -> Result<Expr> {
         let entropy =
-            Tensor::dense([2].into(), DataType::Uint32, Source::Device(BufferId::ENTROPY))?;
+            Tensor::dense([4].into(), DataType::Uint32, Source::Device(BufferId::ENTROPY))?;
         let key = self.next_key();
         let mut bits = Tensor::indices(shape)?.expr().cast(DataType::Uint32);
-        for half in 0..2 {
-            bits = bits ^ word((key >> (32 * half)) as u32);
-            if !self.is_seeded {
-                bits = bits ^ entropy.pick(0, half)?;
-            }
-            bits = scramble(bits);
+        // The count's low word comes last: beside the index, it would only shuffle one run's values.
+        let words_of_run = if self.is_seeded { [3, 2] } else { [0, 1] };
+        for (half, place) in words_of_run.into_iter().enumerate() {
+            bits = scramble(bits ^ word((key >> (32 * half)) as u32) ^ entropy.pick(0, place)?);
         }
         // A map of its own stays on the GPU, even if what reads it is `float64`.
         let odd = ((bits >> 8) | 1).cast(DataType::Float32);

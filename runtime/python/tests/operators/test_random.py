@@ -52,6 +52,36 @@ def test_a_seed_repeats_on_every_tier():
     assert draw(1.0, TIERS[0]) != draw(2.0, TIERS[0])
 
 
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes"),
+    [
+        ("RandomUniform", [], {"shape": [64], "seed": 1.0}),
+        ("RandomNormal", [], {"shape": [3], "seed": 1.0, "dtype": TensorProto.DOUBLE}),
+        ("RandomUniformLike", [Constant(np.zeros(64, np.float16))], {"seed": 1.0}),
+        ("RandomNormalLike", [np.zeros(64, np.float32)], {"seed": 0.0}),
+        ("Bernoulli", [np.full(64, 0.5, np.float32)], {"seed": 1.0}),
+        ("Multinomial", [np.zeros((64, 4), np.float32)], {"seed": 1.0}),
+        ("Dropout", [np.ones(64, np.float32), None, Constant(True)], {"seed": 1}),
+    ],
+)
+def test_a_seed_starts_a_series_that_a_new_session_repeats(op, inputs, attributes):
+    model, feed = single_node(op, inputs, **attributes)
+
+    def series(**settings):
+        session = open_session(model, **settings)
+        return [session.run(None, feed)[0].tobytes() for _ in range(5)]
+
+    assert len(set(series())) == 5
+    assert series() == series(tier=TIERS[0]) == series(optimize=False)
+
+
+def test_seeded_runs_are_independent():
+    session = open_session(single_node("RandomUniform", [], shape=[COUNT], seed=1.0)[0])
+    runs = np.array([session.run(None, {})[0] for _ in range(5)])
+    assert np.abs(np.corrcoef(runs) - np.eye(5)).max() < 0.035
+    assert np.isin(runs[0], runs[1]).mean() < 0.01
+
+
 @pytest.mark.parametrize("seed", ["", ", seed = 1.0"])
 def test_each_iteration_of_a_loop_draws_anew(seed):
     model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
