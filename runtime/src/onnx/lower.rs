@@ -159,6 +159,10 @@ impl Lowerer<'_> {
                 source.input.iter().map(|name| scope.find(name)).collect::<Result<_>>()?;
             node.outputs =
                 source.output.iter().map(|name| scope.find(name)).collect::<Result<_>>()?;
+            // Its count of outputs tells whether it trains, and omitted ones do not count.
+            if node.is("BatchNormalization") && node.outputs.iter().skip(1).all(Option::is_none) {
+                node.outputs.truncate(1);
+            }
             self.attributes(&source.attribute, scope)
         };
         // A subgraph's own nodes say where they are; every enclosing node would be noise.

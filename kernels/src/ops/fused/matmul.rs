@@ -91,7 +91,7 @@ fn grouped_mat_mul(
     let mut parts = Vec::new();
     for first in (0..rows.max(1)).step_by(step) {
         let own_rows = |x: &Tensor| x.narrow(0, first, step.min(rows - first));
-        let group = own_rows(&group_indices)?.padded_rank(0, 2).expr().checked_index(groups);
+        let group = own_rows(&group_indices)?.padded_rank(0, 2).expr().checked_id(groups);
         let chosen = weights.at(&[group.clone(), k.clone(), column.clone()]);
         let products = own_rows(&input)?.unsqueeze(&[1, 3])?.expr().widened() * chosen.widened();
         let mut sums = reduce(cx, products, &[false, false, true, false], Reduction::Sum)?.expr();

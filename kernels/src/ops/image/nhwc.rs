@@ -158,7 +158,7 @@ fn nhwc_batch_normalization(
     #[attr] _spatial: Option<bool>,
     #[attr(name = "training_mode", default = false)] trains: bool,
 ) -> Result<Vec<Tensor>> {
-    let x = channels_first(&x)?;
+    let (x, trains) = (channels_first(&x)?, trains || cx.output_count() > 1);
     let mut outputs =
         normalization::batch_normalization(cx, x, scale, b, mean, var, epsilon, momentum, trains)?;
     outputs[0] = Activation::apply(cx, channels_last(&outputs[0])?, activation, parameters)?;

@@ -119,7 +119,7 @@ impl Table {
     fn look_up(&self, ids: &Tensor, hidden: usize) -> Result<Expr> {
         let fits = self.rows.rank() == 2 && self.rows.shape()[1] == hidden;
         ensure!(fits, "{:?} is no table of rows of {hidden}", self.rows);
-        let row = ids.padded_rank(0, 1).expr().checked_index(self.rows.shape()[0]);
+        let row = ids.padded_rank(0, 1).expr().checked_id(self.rows.shape()[0]);
         let found = self.rows.at(&[row, Expr::coordinate(&[hidden], 0)]);
         Ok(match &self.quantization {
             Some(quantization) => quantization.dequantize(found),

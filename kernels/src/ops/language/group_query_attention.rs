@@ -57,7 +57,7 @@ fn group_query_attention(
             bail!("do_rotary needs cos_cache and sin_cache")
         };
         let positions = match position_ids {
-            Some(positions) => per_token(&positions.narrow(1, 0, span.queries)?, &q)?,
+            Some(ids) => span.positions(&ids, &q)?,
             None => span.past(4) + Expr::coordinate(q.shape(), 2),
         };
         let width = 2 * cos.shape().last().copied().unwrap_or(0);
@@ -152,6 +152,18 @@ impl Span {
     /// Whether nothing precedes the queries, whose padding is on the right.
     fn is_prompt(&self) -> bool {
         self.queries == self.total && self.valid.is_none()
+    }
+
+    /// The positions that `ids` give the tokens of `q`.
+    ///
+    /// As in ONNX Runtime, every sequence of a prompt counts on from the very first id.
+    fn positions(&self, ids: &Tensor, q: &Tensor) -> Result<Expr> {
+        let ids = ids.narrow(1, 0, self.queries)?;
+        if !self.is_prompt() || ids.shape().elements() == 0 {
+            return per_token(&ids, q);
+        }
+        let first = per_token(&ids.narrow(0, 0, 1)?.narrow(1, 0, 1)?, q)?;
+        Ok(Expr::coordinate(q.shape(), 2).cast(first.dtype()) + first)
     }
 
     /// The position of the last token, along the first of `rank` axes.

@@ -36,7 +36,7 @@ impl Rotation<'_> {
             pair = is_first.select(&place, &place - pairs);
             partner[3] = is_first.select(&place + pairs, &pair);
         }
-        let angle = [self.positions.checked_index(cos.shape()[0]), pair];
+        let angle = [self.positions.checked_id(cos.shape()[0]), pair];
         let wide = x.dtype().widened();
         let (own, other) = (x.expr().widened(), x.at(&partner).widened());
         let mut turned = &own * cos.at(&angle).cast(wide)

@@ -178,7 +178,8 @@ fn lrn(
     cx.map((x.expr().widened() / divisor).cast(x.dtype()))
 }
 
-#[kernel(domain = "ai.onnx", op = "BatchNormalization", since = 7, types = [floats], note = "inference only")]
+/// A node trains if it has more than one output, whether or not those are read.
+#[kernel(domain = "ai.onnx", op = "BatchNormalization", since = 7, types = [floats])]
 fn batch_normalization_7(
     cx: &mut Context,
     x: Tensor,
@@ -187,10 +188,11 @@ fn batch_normalization_7(
     mean: Tensor,
     var: Tensor,
     #[attr(default = 1e-5)] epsilon: f32,
-    #[attr] _momentum: Option<f32>,
+    #[attr(default = 0.9)] momentum: f32,
     #[attr] _spatial: Option<bool>,
 ) -> Result<Vec<Tensor>> {
-    batch_normalization(cx, x, scale, b, mean, var, epsilon, 0.0, false)
+    let trains = cx.output_count() > 1;
+    batch_normalization(cx, x, scale, b, mean, var, epsilon, momentum, trains)
 }
 
 #[kernel(domain = "ai.onnx", since = 14, types = [floats])]
@@ -207,19 +209,31 @@ pub(crate) fn batch_normalization(
 ) -> Result<Vec<Tensor>> {
     let per_channel = |p: &Tensor| p.padded_rank(0, x.rank().saturating_sub(p.rank() + 1));
     let (mean, variance) = if training_mode {
-        moments(cx, &x, &(0..x.rank()).map(|axis| axis != 1).collect::<PerAxis<_>>())?
+        // With `spatial = 0`, the parameters have the later axes too.
+        let kept = 1..=input_mean.rank();
+        moments(cx, &x, &(0..x.rank()).map(|axis| !kept.contains(&axis)).collect::<PerAxis<_>>())?
     } else {
         (per_channel(&input_mean), per_channel(&input_var))
     };
     let wide = |p: &Tensor| p.expr().cast(x.dtype().widened());
-    let normalized = (wide(&x) - wide(&mean)) / (wide(&variance) + epsilon).sqrt();
+    let deviation = (wide(&variance) + epsilon).sqrt();
+    let normalized = (wide(&x) - wide(&mean)) / &deviation;
     let y = scale_and_shift(normalized, &per_channel(&scale), Some(&per_channel(&b)))?;
     let mut outputs = vec![cx.map(y.cast(x.dtype()))?];
     if training_mode {
-        for (running, current) in [(input_mean, mean), (input_var, variance)] {
-            let current = cx.reshape(&current, running.shape())?;
-            let blend = wide(&running) * momentum + current.expr() * (1.0 - momentum);
-            outputs.push(cx.map(blend.cast(running.dtype()))?);
+        let blend = |running: &Tensor, current: &Tensor| {
+            wide(&per_channel(running)) * momentum + current.expr() * (1.0 - momentum)
+        };
+        // The last two exist before opset 14. `saved_var` is what ONNX Runtime keeps in it.
+        let statistics = [
+            (blend(&input_mean, &mean), &input_mean),
+            (blend(&input_var, &variance), &input_var),
+            (mean.expr(), &input_mean),
+            (1.0 / deviation, &input_var),
+        ];
+        for (statistic, like) in statistics {
+            let statistic = cx.map(statistic.cast(like.dtype()))?;
+            outputs.push(cx.reshape(&statistic, like.shape())?);
         }
     }
     Ok(outputs)

@@ -5,7 +5,7 @@ use super::integer_conv::with_channels_first;
 use crate::ops::math::activation::leaky_relu;
 use crate::ops::nn::pool::{kernel_sizes, max_pool};
 use crate::primitives::{
-    AutoPad, Quantization, Reduction, Window, WindowAttributes, concat, mean, pool, softmax,
+    AutoPad, Quantization, Reduction, Window, WindowAttributes, concat, mean, pool, single, softmax,
 };
 use crate::record::prelude::*;
 use crate::types::{PerAxis, axes_from, mark_axes};
@@ -106,7 +106,10 @@ fn q_linear_softmax(
     let marked = if opset < 13 { axes_from(axis, x.rank()) } else { mark_axes(&[axis], x.rank()) };
     let values = dequantize(cx, &x, &x_scale, x_zero_point)?;
     let y = softmax(cx, &values, &marked?)?;
-    quantize(cx, y, &y_scale, y_zero_point, x.dtype())
+    // ONNX Runtime rounds the number of codes in 1 down: to 254 for the `float32` nearest 1/255.
+    let codes = (1.0 / single(&y_scale)?.expr().cast(DataType::Float32)).floor();
+    let output = Quantization::per_tensor(&y_scale, y_zero_point.as_ref())?;
+    cx.map(output.saturate(y.expr() * codes, x.dtype()))
 }
 
 #[kernel(domain = "com.microsoft", since = 1, types = [bool])]

@@ -62,7 +62,7 @@ impl BlockMatrix {
 
     fn weight(&self, row: Expr, column: Expr) -> Expr {
         let block = match &self.row_blocks {
-            Some(blocks) => blocks.padded_rank(0, 1).expr().checked_index(self.scales.shape()[1]),
+            Some(blocks) => blocks.padded_rank(0, 1).expr().checked_id(self.scales.shape()[1]),
             None => &row >> self.block_size.ilog2() as usize,
         };
         let block = [column.clone(), block];

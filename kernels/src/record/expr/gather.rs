@@ -22,12 +22,21 @@ impl Expr {
     /// Resolves ONNX indices into an axis of `size`: a negative one counts from the end, and one
     /// that is out of range fails the run.
     pub(crate) fn checked_index(&self, size: usize) -> Self {
+        let index = self.checked_within(-(size as i64), size);
+        index.lt(0).select(&index + size, &index)
+    }
+
+    /// Ids of the rows of a table of `size`. Any other, a negative one too, fails the run.
+    pub(crate) fn checked_id(&self, size: usize) -> Self {
+        self.checked_within(0, size)
+    }
+
+    /// These integers as `int32`. One that is not in `lowest..size` fails the run.
+    fn checked_within(&self, lowest: i64, size: usize) -> Self {
         let index =
             if self.dtype() == DataType::Int32 { self.clone() } else { self.cast(DataType::Int64) };
-        let in_range = index.ge(-(size as i64)) & index.lt(size);
-        let index = index.cast(DataType::Int32);
         let failure = format!("an index is out of range for an axis of size {size}");
-        index.lt(0).select(&index + size, &index).require(in_range, failure)
+        index.cast(DataType::Int32).require(index.ge(lowest) & index.lt(size), failure)
     }
 
     /// The view of `Source::Index` that this is, if it stays within `0..size`.

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import opweave
-from differential import Constant, check, check_model, draw, on_onnx_reference, run, single_node
+from differential import (
+    Constant,
+    check,
+    check_model,
+    draw,
+    on_onnx_reference,
+    parse,
+    run,
+    single_node,
+)
 
 MICROSOFT = {"domain": "com.microsoft"}
 
@@ -133,3 +142,31 @@ def test_losses(op, outputs, reduction):
 def test_a_label_out_of_range_is_reported():
     with pytest.raises(opweave.Fail, match="out of range"):
         run(*single_node("NegativeLogLikelihoodLoss", [*draw_all((2, 3)), np.array([0, 3])]))
+
+
+@pytest.mark.parametrize("opset", [7, 9])
+@pytest.mark.parametrize("outputs", [["y"], ["y", "m", "v", "saved_m", "saved_v"]])
+def test_an_old_batch_normalization_trains_if_it_has_five_outputs(opset, outputs):
+    rng = np.random.default_rng(0)
+    feed = {"x": draw(rng, (4, 3, 5, 5))}
+    constants = {name: rng.uniform(0.5, 2, 3).astype(np.float32) for name in "abcd"}
+    constants["w"] = draw(rng, (3, 3, 1, 1))
+    text = """f = Conv(x, w)
+        y, m, v, saved_m, saved_v = BatchNormalization<momentum = 0.8>(f, a, b, c, d)"""
+    check_model(parse(text, feed, outputs, constants, opset), feed)
+
+
+def test_an_old_batch_normalization_whose_other_outputs_are_omitted_does_not_train():
+    rng = np.random.default_rng(0)
+    inputs = [draw(rng, (4, 3, 5)), *rng.uniform(0.5, 2, (4, 3)).astype(np.float32)]
+    model, feed = single_node("BatchNormalization", inputs, opset=9)
+    want = run(model, feed)
+    model.graph.node[0].output.extend([""] * 4)
+    check_model(model, feed, want)
+
+
+def test_a_batch_normalization_that_is_not_spatial_trains_each_activation():
+    x, ones = draw(np.random.default_rng(0), (6, 3, 5)), np.ones((3, 5), np.float32)
+    mean, factor = x.mean(0), (x.var(0) + 1e-5) ** -0.5
+    want = [(x - mean) * factor + 1, 0.9 + 0.1 * mean, 0.9 + 0.1 * x.var(0), mean, factor]
+    check("BatchNormalization", [x, *[ones] * 4], outputs=5, opset=7, spatial=0, expected=want)

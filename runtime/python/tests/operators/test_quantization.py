@@ -205,8 +205,9 @@ def test_qlinear_functions(rng, op, scale, attributes):
     check_codes(op, inputs, domain=MICROSOFT, **attributes)
 
 
-def test_qlinear_softmax(rng):
-    inputs = [*quantized(rng, (9, 5, 7)), np.float32(1 / 256), U8(0)]
+@pytest.mark.parametrize("scale", [1 / 256, 1 / 255, 0.003])
+def test_qlinear_softmax(rng, scale):
+    inputs = [*quantized(rng, (9, 5, 7)), np.float32(scale), U8(0)]
     model, feed = single_node("QLinearSoftmax", inputs, domain=MICROSOFT, axis=1)
     model.graph.node[0].attribute.append(helper.make_attribute("opset", 13))
     check_model_codes(model, feed)
