@@ -172,7 +172,7 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::ml::features::label_encoder_1::KERNEL, // ai.onnx.ml LabelEncoder 1
     crate::ops::ml::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
     crate::ops::ml::ngram::tf_idf_vectorizer::KERNEL, // ai.onnx TfIdfVectorizer 9+
-    crate::ops::ml::text::regex_full_match::KERNEL, // ai.onnx RegexFullMatch 20+
+    crate::ops::ml::regex::regex_full_match::KERNEL, // ai.onnx RegexFullMatch 20+
     crate::ops::ml::text::string_concat::KERNEL, // ai.onnx StringConcat 20+
     crate::ops::ml::text::string_normalizer::KERNEL, // ai.onnx StringNormalizer 10+
     crate::ops::ml::text::string_split::KERNEL, // ai.onnx StringSplit 20+

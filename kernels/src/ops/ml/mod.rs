@@ -2,4 +2,5 @@
 
 pub(crate) mod features;
 pub(crate) mod ngram;
+pub(crate) mod regex;
 pub(crate) mod text;

@@ -1,7 +1,6 @@
 //! Operators on strings, which no GPU holds.
 
 use opweave_macros::Named;
-use regex_lite::Regex;
 use rustc_hash::FxHashSet;
 
 use crate::record::prelude::*;
@@ -89,20 +88,4 @@ fn string_normalizer(
     kept.resize(kept.len().max(1), String::new());
     let shape = x.shape().with(x.rank() - 1, kept.len());
     cx.host_tensor(shape, DataType::String, kept.iter().map(|word| change(word)))
-}
-
-#[kernel(
-    domain = "ai.onnx",
-    since = 20,
-    types = [string],
-    note = "on the host; no Unicode classes, and only ASCII letters match in either case"
-)]
-fn regex_full_match(cx: &mut Context, x: Tensor, #[attr] pattern: &str) -> Result<Tensor> {
-    let compile = |text: &str| {
-        Regex::new(text).map_err(|cause| error!(InvalidModel, "the pattern {pattern:?}: {cause}"))
-    };
-    // On its own first, or an unmatched parenthesis could pair with those around it.
-    let whole = compile(pattern).and_then(|_| compile(&format!(r"\A(?:{pattern})\z")))?;
-    let texts = strings(cx, &x)?;
-    cx.host_tensor(x.shape(), DataType::Bool, texts.iter().map(|text| whole.is_match(text)))
 }

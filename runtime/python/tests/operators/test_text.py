@@ -1,11 +1,14 @@
 """Operators on strings and tokens."""
 
 import itertools
+import json
+import re
 
 import numpy as np
 import pytest
 from onnx import TensorProto
 
+import opweave
 from differential import check, on_onnx_reference, run, single_node
 
 
@@ -46,9 +49,30 @@ def test_regex_matches_whole_strings(pattern):
     check("RegexFullMatch", [texts(["a", "ab", "abé", "", "ab\n"])], pattern=pattern)
 
 
-def test_a_faulty_pattern_is_named():
-    with pytest.raises(Exception, match=r'the pattern "a\)\(b"'):
-        run(*single_node("RegexFullMatch", [texts(["ab"])], pattern="a)(b"))
+RE2_PATTERNS = r"""
+    (?i)école|привет (?i)[à-ÿ]+ (?i)[^é] (?i)ς (?i)k (?i)ß (?i:é)É a(?i)b|c (?i)a(?-i)b (?)a
+    \w \W \d \D \s \S [\w-] [^\W\d] (?i)\w (?i)\W (?i)[\W] a\b é\b a\Bb \b{2}a \Aa\z (?m)a$\n^b
+    \pL+ \p{Lu} \P{Lu} (?i)\p{Lu} \p{Greek} \p{^Greek} \P{^Greek} [\p{Cyrillic}\d]+ \pC \p{Any}
+    [[:alpha:]] [[:^alpha:]] (?i)[[:lower:]] [[:space:]] [:a] []a] [^]a] [a&&b] [[a]] [a~~b] [+--]
+    [\d-a] [a\-b] \Qa.b\E \Qa.\Eb+ \Qa.b \141 \0 \x61 \x{e9} \v \C\C \<a\> \- . (?s). (?U)a+?
+    a{2} a{1,} a{1,2}? a{,2} a{ a{01} a{x} a} (?P<n>a)(?P<n>b) (?<1>a)
+"""
+FAULTY_PATTERNS = r"""
+    a)(b a*+ *a (?x)a (?=a) (?<=a)b (a)\1 \u0041 \xg1 [a [b-a] [[:x:]] \p{No_such} \p{L a{2,1}
+"""
+LETTERS = "aAbBCkKéÉß٣3_-&~,:] \t\n\v\0\xa0ςΣ\u03c3\u212a\u017f\u1e9e\u0378"
+WORDS = "école ÉCOLE ПРИВЕТ ecole éÉ ÉÉ aa ab aB Ab a.b a.bb axb <a> a] a{,2} a{ a{01} a{x} a}"
+
+
+@pytest.mark.parametrize("pattern", RE2_PATTERNS.split())
+def test_regex_means_what_it_does_in_re2(pattern):
+    check("RegexFullMatch", [texts([*LETTERS, *WORDS.split(), "", "a\nb"])], pattern=pattern)
+
+
+@pytest.mark.parametrize("pattern", FAULTY_PATTERNS.split())
+def test_a_faulty_pattern_is_named(pattern):
+    with pytest.raises(opweave.Error, match=re.escape(f"the pattern {json.dumps(pattern)}")):
+        run(*single_node("RegexFullMatch", [texts(["ab"])], pattern=pattern))
 
 
 @pytest.mark.parametrize("seed", range(6))
