@@ -2,12 +2,17 @@
 //!
 //! The heap is measured by counting, which no other load on the machine disturbs.
 
+#[path = "support/onnx.rs"]
+pub mod onnx;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use opweave::DataType::Float32;
 use opweave::{Device, Model, Result, Session, Tensor};
-use prost::encoding::{bytes, int64};
+
+use self::onnx::{graph, model, node, tensor, unshaped_input};
 
 struct Counting;
 
@@ -45,30 +50,12 @@ fn turn() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A string or a message, under its tag in `onnx.proto`.
-fn field(tag: u32, content: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut encoded = Vec::new();
-    bytes::encode(tag, &content.as_ref().to_vec(), &mut encoded);
-    encoded
-}
-
-fn number(tag: u32, value: i64) -> Vec<u8> {
-    let mut encoded = Vec::new();
-    int64::encode(tag, &value, &mut encoded);
-    encoded
-}
-
 /// A model that adds a weight of 1 to the float input `0`, `length` times over.
 fn chain(length: usize) -> Vec<u8> {
-    let node = |at: usize| {
-        let (input, output) = (field(1, at.to_string()), field(2, (at + 1).to_string()));
-        field(1, [input, field(1, "one"), output, field(4, "Add")].concat())
-    };
-    let mut graph: Vec<u8> = (0..length).flat_map(node).collect();
-    graph.extend(field(5, [number(2, 1), field(8, "one"), field(9, 1_f32.to_le_bytes())].concat()));
-    graph.extend(field(11, [field(1, "0"), field(2, field(1, number(1, 1)))].concat()));
-    graph.extend(field(12, field(1, length.to_string())));
-    [number(1, 10), field(7, graph), field(8, number(2, 21))].concat()
+    let add = |at: usize| node("Add", &[&at.to_string(), "one"], &(at + 1).to_string());
+    let nodes: Vec<_> = (0..length).map(add).collect();
+    let graph = graph(&nodes, &[unshaped_input("0", Float32)], &[&length.to_string()]);
+    model(graph.with_weight(tensor("one", Float32, &[], &onnx::floats(&[1.0])))).0
 }
 
 fn open(device: &Device, model: Vec<u8>) -> Result<Session> {
@@ -123,15 +110,9 @@ fn a_file_leaves_no_weights_on_the_heap_and_may_be_overwritten() -> Result<()> {
     const SIDE: usize = 1024;
     let _turn = turn();
     let ones = 1_f32.to_le_bytes().repeat(SIDE * SIDE);
-    let sizes = number(1, SIDE as i64).repeat(2);
-    let graph = [
-        field(1, [field(1, "w"), field(2, "t"), field(4, "Transpose")].concat()),
-        field(1, [field(1, "x"), field(1, "t"), field(2, "y"), field(4, "MatMul")].concat()),
-        field(5, [sizes, number(2, 1), field(8, "w"), field(9, ones)].concat()),
-        field(11, [field(1, "x"), field(2, field(1, number(1, 1)))].concat()),
-        field(12, field(1, "y")),
-    ];
-    let model = [number(1, 10), field(7, graph.concat()), field(8, number(2, 21))].concat();
+    let nodes = [node("Transpose", &["w"], "t"), node("MatMul", &["x", "t"], "y")];
+    let graph = graph(&nodes, &[unshaped_input("x", Float32)], &["y"]);
+    let model = model(graph.with_weight(tensor("w", Float32, &[SIDE as i64; 2], &ones)));
     let (file, device) = (tempfile::NamedTempFile::new().unwrap(), Device::builder().open()?);
     let open_and_run = || {
         std::fs::write(&file, &model).unwrap();
@@ -145,7 +126,7 @@ fn a_file_leaves_no_weights_on_the_heap_and_may_be_overwritten() -> Result<()> {
     open_and_run()?;
     let before = heap();
     let _session = open_and_run()?;
-    assert!(heap() < before + model.len() / 16, "heap {before} -> {}", heap());
+    assert!(heap() < before + model.0.len() / 16, "heap {before} -> {}", heap());
     Ok(())
 }
 

@@ -2,7 +2,8 @@
 
 use opweave::kernel::Kernel;
 use opweave::{Model, Result, Session, Tensor};
-use prost::encoding::{bytes, int64};
+
+use crate::onnx;
 
 /// The output of a node called `mine`, which has no attributes.
 pub fn run(kernels: &[Kernel], op: &str, opset: i64, inputs: &[Tensor]) -> Result<Tensor> {
@@ -17,17 +18,12 @@ fn names(inputs: &[Tensor]) -> Vec<String> {
 /// The session of that node, for inputs of these types and of any shape.
 pub fn open(kernels: &[Kernel], op: &str, opset: i64, inputs: &[Tensor]) -> Result<Session> {
     let names = names(inputs);
-    let mut node =
-        [field(2, "y"), field(3, "mine"), field(4, op), field(7, "com.example")].concat();
-    let mut graph = field(12, field(1, "y"));
-    for (name, input) in names.iter().zip(inputs) {
-        let tensor_type = field(1, number(1, input.dtype().number().into()));
-        graph.extend(field(11, [field(1, name), field(2, tensor_type)].concat()));
-        node.extend(field(1, name));
-    }
-    graph.extend(field(1, node));
-    let import = [field(1, "com.example"), number(2, opset)].concat();
-    let model = Model::from_bytes([number(1, 10), field(7, graph), field(8, import)].concat())?;
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let declare = |(name, input): (&&str, &Tensor)| onnx::unshaped_input(name, input.dtype());
+    let declared: Vec<_> = names.iter().zip(inputs).map(declare).collect();
+    let node = onnx::node(op, &names, "y").named("mine").in_domain("com.example");
+    let model = onnx::model(onnx::graph(&[node], &declared, &["y"]));
+    let model = Model::from_bytes(model.importing("com.example", opset).0)?;
 
     let builder =
         kernels.iter().fold(Session::builder(), |builder, &kernel| builder.kernel(kernel));
@@ -36,17 +32,4 @@ pub fn open(kernels: &[Kernel], op: &str, opset: i64, inputs: &[Tensor]) -> Resu
 
 pub fn floats(shape: &[usize], values: &[f32]) -> Tensor {
     Tensor::from_slice(shape, values).unwrap()
-}
-
-/// A string or a message, under its tag in `onnx.proto`.
-fn field(tag: u32, content: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut encoded = Vec::new();
-    bytes::encode(tag, &content.as_ref().to_vec(), &mut encoded);
-    encoded
-}
-
-fn number(tag: u32, value: i64) -> Vec<u8> {
-    let mut encoded = Vec::new();
-    int64::encode(tag, &value, &mut encoded);
-    encoded
 }

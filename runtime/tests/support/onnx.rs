@@ -104,6 +104,11 @@ pub fn input(name: &str, dtype: DataType, dims: &[&str]) -> Message {
     new().bytes(1, name).bytes(2, tensor_type(dtype, dims))
 }
 
+/// A graph's input that is a tensor of any rank.
+pub fn unshaped_input(name: &str, dtype: DataType) -> Message {
+    new().bytes(1, name).bytes(2, new().bytes(1, new().number(1, dtype.number().into())))
+}
+
 /// A graph's input that is an optional tensor.
 pub fn optional_input(name: &str, dtype: DataType, dims: &[&str]) -> Message {
     new().bytes(1, name).bytes(2, new().bytes(9, new().bytes(1, tensor_type(dtype, dims))))
