@@ -1,6 +1,6 @@
 """A chat with SmolLM2-135M-Instruct, whose cache stays on the GPU.
 
-    pip install . huggingface_hub onnx tokenizers
+    pip install . huggingface_hub onnx safetensors tokenizers
     python runtime/examples/chat/chat.py
     python runtime/examples/chat/chat.py "What is a GPU?" "Who makes them?"
 

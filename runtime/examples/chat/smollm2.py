@@ -4,7 +4,6 @@ The graph has no weights of its own. It refers to one file, which holds the chec
 in the order of their names. Run as a program, this writes the graph that `chat.rs` embeds.
 """
 
-import json
 import math
 import os
 import tempfile
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import safetensors
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
@@ -46,15 +46,12 @@ def fetch_model(form: type[Llama]) -> Path:
 
 def widen(checkpoint: Path, destination: Path) -> None:
     """Writes a safetensors file's bfloat16 tensors as float32, of which they are the upper half."""
-    contents = checkpoint.read_bytes()
-    start = 8 + int.from_bytes(contents[:8], "little")
-    header = json.loads(contents[8:start])
+    tensors = dict(safetensors.deserialize(checkpoint.read_bytes()))
     with tempfile.NamedTemporaryFile(dir=destination.parent, delete=False) as partial:
         for name, shape in sorted(CONFIG.weight_shapes().items()):
-            if header[name]["dtype"] != "BF16" or tuple(header[name]["shape"]) != shape:
+            if tensors[name]["dtype"] != "BF16" or tuple(tensors[name]["shape"]) != shape:
                 raise ValueError(f"{name} is not bfloat16 of shape {shape}")
-            offset = start + header[name]["data_offsets"][0]
-            halves = np.frombuffer(contents, "<u2", math.prod(shape), offset)
+            halves = np.frombuffer(tensors[name]["data"], "<u2")
             partial.write((halves.astype("<u4") << 16).tobytes())
     Path(partial.name).replace(destination)
 

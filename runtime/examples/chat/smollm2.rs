@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, ensure};
-use serde_json::Value;
+use safetensors::{Dtype, SafeTensors};
 use tempfile::NamedTempFile;
 use tokenizers::Tokenizer;
 
@@ -45,17 +45,12 @@ pub fn fetch_model() -> Result<PathBuf> {
 /// Writes a safetensors file's `bfloat16` tensors as `float32`, of which they are the upper half.
 fn widen(checkpoint: &Path, destination: &Path) -> Result<()> {
     let contents = fs::read(checkpoint)?;
-    let (length, rest) = contents.split_first_chunk().context("the file is empty")?;
-    let length = usize::try_from(u64::from_le_bytes(*length))?;
-    let (header, data) = rest.split_at_checked(length).context("the header is cut short")?;
-    let mut tensors: BTreeMap<String, Value> = serde_json::from_slice(header)?;
-    tensors.remove("__metadata__");
+    let checkpoint = SafeTensors::deserialize(&contents)?;
 
     let mut partial = NamedTempFile::new_in(destination.parent().context("no folder")?)?;
-    for (name, mut tensor) in tensors {
-        ensure!(tensor["dtype"] == "BF16", "{name} is not bfloat16");
-        let [start, end]: [usize; 2] = serde_json::from_value(tensor["data_offsets"].take())?;
-        let (halves, _) = data.get(start..end).context("the data is cut short")?.as_chunks();
+    for (name, tensor) in BTreeMap::from_iter(checkpoint.iter()) {
+        ensure!(tensor.dtype() == Dtype::BF16, "{name} is not bfloat16");
+        let (halves, _) = tensor.data().as_chunks();
         let floats: Vec<_> = halves.iter().map(|&[low, high]| [0, 0, low, high]).collect();
         partial.write_all(floats.as_flattened())?;
     }

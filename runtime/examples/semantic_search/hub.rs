@@ -1,4 +1,7 @@
 //! Downloads files from Hugging Face, once.
+//!
+//! The crate hf-hub 1.0 would add 150 others to every build of the tests, and its earlier versions
+//! fail behind a mirror that sends a file's ETag only for a HEAD request.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
