@@ -1,6 +1,5 @@
 //! Reaches the rest of the workspace by running cargo.
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
@@ -11,13 +10,6 @@ use serde::Deserialize;
 
 use super::process::Run;
 
-/// One of cargo's profiles.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Profile {
-    Dev,
-    Release,
-}
-
 /// The executables that the tasks run.
 pub struct Programs {
     pub opweave: PathBuf,
@@ -25,46 +17,26 @@ pub struct Programs {
 }
 
 impl Programs {
-    pub fn build(profile: Profile) -> Result<Self> {
-        let built = build(profile, &["--bin", "opweave"])?;
+    /// Builds them with the features that [`test()`] selects, so that wgpu is compiled only once.
+    /// It takes an example to turn on those of the dev-dependencies.
+    pub fn build() -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Artifact {
+            executable: PathBuf,
+        }
+
+        let messages = cargo("build")
+            .args(["--workspace", "--all-features", "--example", "demo", "--bin", "opweave"])
+            .arg("--message-format=json-render-diagnostics")
+            .read()?;
+        let built = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+        let built: Vec<_> = built.map(|artifact| artifact.executable).collect();
         let find = |name: &str| {
-            let mut executables = built.iter().filter_map(|artifact| artifact.executable.clone());
-            executables
-                .find(|path| path.file_stem().is_some_and(|stem| stem == name))
-                .with_context(|| format!("cargo built no executable `{name}`"))
+            let path = built.iter().find(|path| path.file_stem().is_some_and(|stem| stem == name));
+            path.cloned().with_context(|| format!("cargo built no executable `{name}`"))
         };
         Ok(Self { opweave: find("opweave")?, demo: find("demo")? })
     }
-}
-
-/// Builds the native module of the Python package, and gives the path of that library.
-///
-/// maturin would select features for that package alone, and so compile wgpu a second time.
-pub fn build_python_module(profile: Profile) -> Result<PathBuf> {
-    let name = format!("{DLL_PREFIX}opweave_python{DLL_SUFFIX}");
-    // As a target of its own, the macro would be compiled anew, and so would all that uses it.
-    let built = build(profile, &["--lib", "--exclude", "opweave-macros"])?;
-    let mut files = built.into_iter().flat_map(|artifact| artifact.filenames);
-    files.find(|path| path.ends_with(&name)).with_context(|| format!("cargo built no {name}"))
-}
-
-/// What cargo says of a target that it has built.
-#[derive(Deserialize)]
-struct Artifact {
-    executable: Option<PathBuf>,
-    filenames: Vec<PathBuf>,
-}
-
-/// Builds `targets` with the features that [`test()`] selects, so that wgpu is compiled only once.
-/// It takes an example to turn on those of the dev-dependencies.
-fn build(profile: Profile, targets: &[&str]) -> Result<Vec<Artifact>> {
-    let messages = cargo("build")
-        .args(["--workspace", "--all-features", "--example", "demo"])
-        .args(targets)
-        .args((profile == Profile::Release).then_some("--release"))
-        .arg("--message-format=json-render-diagnostics")
-        .read()?;
-    Ok(messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
 }
 
 /// Runs the Rust tests of the whole workspace, or of the packages that `args` name.

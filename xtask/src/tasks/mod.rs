@@ -15,7 +15,7 @@ use std::process::Command;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
-use cargo::{Profile, Programs};
+use cargo::Programs;
 use process::Run;
 use python::Venv;
 
@@ -47,14 +47,14 @@ impl Selection {
 
 /// Runs the Rust tests, then the Python package's.
 pub fn test(selection: &Selection) -> Result<()> {
-    ensure_adapter(&Programs::build(Profile::Dev)?.opweave)?;
+    ensure_adapter(&Programs::build()?.opweave)?;
     if !selection.python {
         cargo::test(&selection.cargo_args().collect::<Vec<_>>())?;
     }
     let wants_python = selection.python || !selection.rust && selection.args.is_empty();
     if wants_python {
         let venv = Venv::prepare(cargo::target_folder()?.join("venv"))?;
-        venv.link_package(&cargo::build_python_module(Profile::Dev)?)?;
+        venv.develop("--features=workspace-features")?;
         venv.module("pytest").args(&selection.args).run()?;
     }
     Ok(())
@@ -62,16 +62,16 @@ pub fn test(selection: &Selection) -> Result<()> {
 
 /// Runs the example `demo`.
 pub fn demo(args: &[OsString]) -> Result<()> {
-    let programs = Programs::build(Profile::Dev)?;
+    let programs = Programs::build()?;
     ensure_adapter(&programs.opweave)?;
     Command::new(programs.demo).args(args).run()
 }
 
 /// Times a release build of the Python package beside ONNX Runtime.
 pub fn bench(args: &[OsString]) -> Result<()> {
-    ensure_adapter(&Programs::build(Profile::Release)?.opweave)?;
+    ensure_adapter(&Programs::build()?.opweave)?;
     let venv = Venv::prepare(cargo::target_folder()?.join("venv"))?;
-    venv.link_package(&cargo::build_python_module(Profile::Release)?)?;
+    venv.develop("--release")?;
     if let Err(error) = venv.install(WEBGPU_PROVIDER) {
         eprintln!("warning: going on without ONNX Runtime's WebGPU provider: {error:#}");
     }

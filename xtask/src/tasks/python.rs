@@ -1,15 +1,14 @@
 //! The virtual environment in which the Python package is tested.
 
 use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
 use super::process::Run;
-use super::system;
+use super::{cargo, system};
 
-const SOURCES: &str = "runtime/python";
 const REQUIREMENTS: &str = "runtime/python/requirements-dev.txt";
 
 pub struct Venv {
@@ -39,20 +38,13 @@ impl Venv {
         self.module("pip").args(["install", "--quiet", requirement]).run()
     }
 
-    /// Makes `import opweave` find this checkout's sources, with `library` as their native module.
-    pub fn link_package(&self, library: &Path) -> Result<()> {
-        let sources = path::absolute(SOURCES)?;
-        let name = if cfg!(windows) { "_native.pyd" } else { "_native.abi3.so" };
-        let module = sources.join("opweave").join(name);
-        // Writing into the old file would crash any interpreter that has it loaded.
-        let fresh = module.with_extension("new");
-        fs::copy(library, &fresh)
-            .and_then(|_| fs::rename(&fresh, &module))
-            .with_context(|| format!("cannot write {}", module.display()))?;
-
-        const LINK: &str = "import pathlib, sys, sysconfig; \
-            pathlib.Path(sysconfig.get_path('purelib'), 'opweave.pth').write_text(sys.argv[1])";
-        Command::new(self.python()).args(["-c", LINK]).arg(sources).run()
+    /// Makes `import opweave` find this checkout's sources, and builds their native module.
+    pub fn develop(&self, option: &str) -> Result<()> {
+        let mut maturin = Command::new(self.python().with_file_name("maturin"));
+        cargo::forget_this_package(&mut maturin);
+        // It refuses to choose between two environments.
+        maturin.env("VIRTUAL_ENV", &self.folder).env_remove("CONDA_PREFIX");
+        maturin.args(["develop", option]).run()
     }
 
     /// `python -m name`, in this environment.

@@ -1,83 +1,52 @@
-//! Installs software with the system's package manager.
+//! Installs software with apt-get, or says what to install.
 
-use std::env;
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
 
 use super::process::Run;
 
-/// Something that a task needs, and how each package manager installs it.
+/// Something that a task needs.
 pub struct Software {
     name: &'static str,
-    /// For each package manager, the arguments of each call.
-    recipes: &'static [(&'static str, &'static [&'static str])],
+    /// What Debian and Ubuntu call it.
+    packages: &'static str,
 }
 
 pub const SOFTWARE_DRIVER: Software = Software {
     name: "Mesa's software Vulkan driver (lavapipe) and the Vulkan loader",
-    recipes: &[
-        ("apt-get", &["update", "install -y libvulkan1 mesa-vulkan-drivers"]),
-        ("dnf", &["install -y vulkan-loader mesa-vulkan-drivers"]),
-        ("pacman", &["-S --needed --noconfirm vulkan-icd-loader vulkan-swrast"]),
-        ("zypper", &["install -y libvulkan1 libvulkan_lvp"]),
-        ("apk", &["add vulkan-loader mesa-vulkan-swrast"]),
-    ],
+    packages: "libvulkan1 mesa-vulkan-drivers",
 };
+pub const PYTHON: Software =
+    Software { name: "Python 3.11 or later", packages: "python3 python3-venv" };
+pub const NODE: Software = Software { name: "Node.js with npm", packages: "nodejs npm" };
+pub const CHROMIUM: Software = Software { name: "Chromium or Chrome", packages: "chromium" };
 
-pub const PYTHON: Software = Software {
-    name: "Python 3.11 or later",
-    recipes: &[
-        ("apt-get", &["update", "install -y python3 python3-venv"]),
-        ("dnf", &["install -y python3"]),
-        ("pacman", &["-S --needed --noconfirm python"]),
-        ("zypper", &["install -y python3"]),
-        ("apk", &["add python3"]),
-    ],
-};
-
-pub const NODE: Software = Software {
-    name: "Node.js with npm",
-    recipes: &[
-        ("apt-get", &["update", "install -y --no-install-recommends nodejs npm"]),
-        ("dnf", &["install -y nodejs npm"]),
-        ("pacman", &["-S --needed --noconfirm nodejs npm"]),
-        ("zypper", &["install -y nodejs npm"]),
-        ("apk", &["add nodejs npm"]),
-    ],
-};
-
-pub const CHROMIUM: Software = Software {
-    name: "Chromium or Chrome",
-    recipes: &[
-        ("apt-get", &["update", "install -y --no-install-recommends chromium"]),
-        ("dnf", &["install -y chromium"]),
-        ("pacman", &["-S --needed --noconfirm chromium"]),
-        ("zypper", &["install -y chromium"]),
-        ("apk", &["add chromium chromium-swiftshader"]),
-    ],
-};
-
-/// Installs `software` if that takes no password. Otherwise the error gives the command to run.
+/// Installs `software`: at once as root, and else through sudo if the user agrees.
 pub fn install(software: &Software) -> Result<()> {
-    let name = software.name;
-    let recipe = software.recipes.iter().find(|(manager, _)| find(manager).is_some());
-    let (manager, calls) = recipe.with_context(|| format!("install {name}, then try again"))?;
+    let Software { name, packages } = software;
+    ensure!(which::which("apt-get").is_ok(), "install {name}, then try again");
 
-    let is_root = Command::new("id").arg("-u").read().is_ok_and(|user| user.trim() == "0");
-    let prefix = if is_root { "" } else { "sudo " };
-    let lines: Vec<_> = calls.iter().map(|call| format!("{prefix}{manager} {call}")).collect();
-    let script = lines.join(" && ");
-    if !is_root && !Command::new("sudo").args(["-n", "true"]).succeeds() {
-        bail!("only root may install {name}; run this, then try again:\n\n    {script}");
-    }
+    let is_root = Command::new("id").arg("-u").read()?.trim() == "0";
+    let apt_get = if is_root { "apt-get" } else { "sudo apt-get" };
+    let script =
+        format!("{apt_get} update && {apt_get} install -y --no-install-recommends {packages}");
+    ensure!(
+        is_root || agrees(&format!("Install {name} with `{script}`?"))?,
+        "only root may install {name}; run this, then try again:\n\n    {script}"
+    );
     eprintln!("Running `{script}`");
     Command::new("/bin/sh").args(["-c", &script]).env("DEBIAN_FRONTEND", "noninteractive").run()
 }
 
-/// Where the `PATH` has a file of this name. An absolute name is just checked.
-pub fn find(program: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+/// Without a terminal there is nobody to ask, and the answer is no.
+fn agrees(question: &str) -> Result<bool> {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        return Ok(false);
+    }
+    eprint!("{question} [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -29,7 +29,7 @@ impl Toolchain {
         }
 
         let mut managers = ["micromamba", "mamba", "conda"].into_iter();
-        let manager = managers.find(|name| Command::new(name).arg("--version").succeeds());
+        let manager = managers.find(|name| which::which(name).is_ok());
         let manager = manager.with_context(|| {
             format!("install Rust's standard library for {TARGET}, then try again")
         })?;

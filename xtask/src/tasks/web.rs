@@ -109,7 +109,7 @@ fn bindgen(subcommand: &str) -> Command {
 }
 
 fn install_node_modules() -> Result<()> {
-    if !npm().arg("--version").succeeds() {
+    if which::which("npm").is_err() {
         eprintln!("The browser package is compiled by TypeScript, which needs Node.js.");
         system::install(&system::NODE)?;
     }
@@ -177,8 +177,8 @@ fn chromium() -> Result<PathBuf> {
         "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
         r"C:\Program Files\Google\Chrome\Application\chrome.exe",
     ];
-    let find =
-        || env::var_os(CHROMIUM).map(PathBuf::from).or(NAMES.into_iter().find_map(system::find));
+    let installed = || NAMES.into_iter().find_map(|name| which::which(name).ok());
+    let find = || env::var_os(CHROMIUM).map(PathBuf::from).or_else(installed);
     if find().is_none() {
         eprintln!("The tests need Chromium. If you have it, {CHROMIUM} can give its path.");
         system::install(&system::CHROMIUM)?;
