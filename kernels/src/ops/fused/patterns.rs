@@ -48,7 +48,7 @@ fn scaled_attention(
     let (transposed_k, k_factor) = defer_factor(cx, transposed_k, k_factor)?;
     let rank = q.rank().max(transposed_k.rank());
     let factor = match &scale {
-        Some(scale) => cx.known_scalar(&scale).filter(|_| scale.shape().elements() == 1),
+        Some(scale) => cx.known_scalar(scale).filter(|_| scale.shape().elements() == 1),
         None => Some(1.0.into()),
     };
     let is_plain = [&q, &transposed_k, &v]
@@ -83,7 +83,7 @@ fn defer_factor(cx: &mut Context, x: Tensor, factor: Option<Tensor>) -> Result<(
     for (tensor, scalar) in [(&x, &factor), (&factor, &x)] {
         let is_scalar = scalar.shape().elements() == 1 && scalar.rank() <= tensor.rank();
         if let Some(number) =
-            cx.known_scalar(&scalar).filter(|_| is_scalar && scalar.dtype() == tensor.dtype())
+            cx.known_scalar(scalar).filter(|_| is_scalar && scalar.dtype() == tensor.dtype())
         {
             return Ok((tensor.clone(), number.to_f64()));
         }

@@ -208,7 +208,7 @@ impl Window {
     ) -> Result<Tensor> {
         let channels = x.shape()[1];
         let shape = self.positions(x).then(&[channels].into()).checked()?;
-        let quads = channels % 4 == 0 && dtype.bits() <= Some(32);
+        let quads = channels.is_multiple_of(4) && dtype.bits() <= Some(32);
         let x = cx.contiguous(&x.move_axis(1, -1)?)?;
         let [y] = fold(self.describe(cx.dispatch(&WINDOW)), quads)
             .shape("output", &shape)

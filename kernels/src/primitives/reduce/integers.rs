@@ -121,7 +121,8 @@ impl LongSum {
         let estimate = ((high * 2_f64.powi(DIGIT_BITS) + low) * one.recip()).max(1).ln();
         let nearest = estimate.round().cast(DataType::Int32).min(POWERS as usize - 1);
         let look_up = |table: &[i64]| {
-            Tensor::from_slice([table.len()], table).map(|table| table.at(&[nearest.clone()]))
+            Tensor::from_slice([table.len()], table)
+                .map(|table| table.at(std::slice::from_ref(&nearest)))
         };
         let falls_short = self.is_below(look_up(&highs)?, look_up(&lows)?);
         Ok(falls_short.select(&nearest - 1, &nearest).max(0))
