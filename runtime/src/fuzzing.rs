@@ -1,14 +1,15 @@
 //! What the targets in `runtime/fuzz` call. Only a fuzzer's build has it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
 
 use opweave_kernels::registry::Registry;
-use opweave_kernels::trace::{Buffer, Input, Trace};
-use opweave_kernels::{Capabilities, DataType, HostData, Result, Shape, Value, bail};
+use opweave_kernels::trace::{Buffer, Input};
+use opweave_kernels::{DataLocation, DataType, HostData, Result, Shape, Value, bail};
 
-use crate::plan::{Interrupt, Pause, Program, Tracer};
-use crate::{Dim, Model, ValueType, session};
+use crate::graph::{Dim, Limits, ValueType};
+use crate::model::Model;
+use crate::plan::{Given, Interrupt, Planner, Program, Query, Settings, Signature, Stage, Wanted};
 
 /// Loops may be endless.
 const MAX_CALLS: usize = 500;
@@ -16,57 +17,56 @@ const FREE_SIZE: usize = 3;
 
 /// Prepares `model` and plans a run for the baseline tier, without a GPU.
 pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
-    static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::new(&[]));
-    let limits = &model.0.limits;
-    let program = session::compile(model, model.inputs().len(), &REGISTRY, optimizes, limits)?;
+    let (registry, limits, count) = (Registry::new(&[]), model.0.limits, model.inputs().len());
+    let module = model.prepare(count, &registry, optimizes, &limits)?;
+    let program = Program::new(&module, vec![Value::None; count], &registry, limits)?;
+    let planner = Planner::new(program, Settings { fuses: optimizes, ..Settings::BASELINE });
 
-    let mut trace = Trace::new(Capabilities::BASELINE, optimizes);
-    let inputs =
-        model.inputs().iter().map(|input| declare(&mut trace, input.value_type(), &program));
-    let inputs = inputs.collect::<Result<_>>()?;
-    let wanted: Vec<_> = (0..model.outputs().len()).map(|position| (position, false)).collect();
-    let mut tracer = Tracer::new(&program, trace, inputs, &wanted);
+    let mut tensors = Vec::new();
+    let declare = |declared| declare(declared, &limits, &mut tensors);
+    let inputs = model.inputs().iter().map(|input| input.value_type()).map(declare);
+    let wanted = |position| Wanted { position, on_device: false };
+    let signature = &Signature {
+        inputs: inputs.collect::<Result<_>>()?,
+        locations: vec![DataLocation::GpuBuffer; tensors.len()],
+        tensors,
+        outputs: (0..model.outputs().len()).map(wanted).collect(),
+        is_logged: false,
+    };
     let calls = AtomicUsize::new(0);
     let is_spent = move || calls.fetch_add(1, Ordering::Relaxed) > MAX_CALLS;
-    let interrupt = Interrupt { condition: Some(Arc::new(is_spent)), deadline: None };
-    loop {
-        match tracer.resume(&interrupt)? {
-            Pause::Done(outputs) => {
-                let mut results: Vec<_> = outputs.iter().flat_map(|x| x.buffers()).collect();
-                results.sort_unstable();
-                results.dedup();
-                return tracer.trace.take_launches(&results).map(drop);
-            }
-            Pause::Needs(demand) => {
-                let buffer = tracer.trace.buffer(demand.buffer);
-                limits.check_size(buffer.dtype, buffer.elements)?;
-                limits.allowance().spend(buffer.elements)?;
-                let data = ones(buffer)?;
-                tracer.trace.supply(demand, data.into());
-            }
-            Pause::Full => return Ok(()),
+    let interrupt = &Interrupt { condition: Some(Arc::new(is_spent)), deadline: None };
+    let host_inputs = &Default::default();
+    let mut planning = planner.trace(Query { signature, host_inputs, interrupt })?;
+    while let Stage::Early { segment, demand: Some(demand), .. } = planning.advance()? {
+        planning.answer(demand, ones(segment.downloads[0], &limits)?.into());
+    }
+    Ok(())
+}
+
+/// Makes up an input, and adds its tensors.
+fn declare(declared: &ValueType, limits: &Limits, tensors: &mut Vec<Input>) -> Result<Given> {
+    let size = |dim: &Dim| if let Dim::Fixed(size) = dim { *size } else { FREE_SIZE };
+    match declared {
+        ValueType::Tensor { dtype, shape } => {
+            let shape: Shape = shape.iter().flatten().map(size).collect();
+            limits.check_tensor(*dtype, &shape)?;
+            tensors.push(Input::dense(shape, *dtype));
+            Ok(Given::Tensor)
         }
+        ValueType::Sequence(item) => {
+            let before = tensors.len();
+            (0..2).try_for_each(|_| declare(item, limits, tensors).map(drop))?;
+            Ok(Given::Sequence(tensors.len() - before))
+        }
+        ValueType::Optional(content) => declare(content, limits, tensors),
+        _ => bail!("no input can be made for {declared}"),
     }
 }
 
-fn declare(trace: &mut Trace, declared: &ValueType, program: &Program) -> Result<Value> {
-    let size = |dim: &Dim| if let Dim::Fixed(size) = dim { *size } else { FREE_SIZE };
-    Ok(match declared {
-        ValueType::Tensor { dtype, shape } => {
-            let shape: Shape = shape.iter().flatten().map(size).collect();
-            program.limits.check_tensor(*dtype, &shape)?;
-            trace.input(&Input::dense(shape, *dtype))?.1.into()
-        }
-        ValueType::Sequence(item) => {
-            let items = [declare(trace, item, program)?, declare(trace, item, program)?];
-            Arc::new(items.iter().flat_map(Value::tensors).cloned().collect::<Vec<_>>()).into()
-        }
-        ValueType::Optional(content) => declare(trace, content, program)?,
-        _ => bail!("no input can be made for {declared}"),
-    })
-}
-
 /// Stands for what the GPU would have computed.
-fn ones(Buffer { dtype, elements, .. }: Buffer) -> Result<HostData> {
+fn ones(Buffer { dtype, elements, .. }: Buffer, limits: &Limits) -> Result<HostData> {
+    limits.check_size(dtype, elements)?;
+    limits.allowance().spend(elements)?;
     HostData::from_bytes(DataType::Uint8, elements, vec![1; elements].into())?.cast(dtype)
 }

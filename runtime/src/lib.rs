@@ -27,9 +27,6 @@
 
 extern crate self as opweave;
 
-#[cfg(target_family = "wasm")]
-#[doc(hidden)]
-pub mod browser;
 mod execute;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -54,12 +51,14 @@ pub use opweave_kernels::{DataLocation, DataType, Element, LogLevel, Tier};
 pub use opweave_kernels::{Error, ErrorKind, Limit, Result, UnknownName};
 pub use opweave_macros::kernel;
 
+pub use self::execute::{Phase, RunReport};
 pub use self::gpu::{Adapter, AdapterKind, Device, DeviceBuilder, Statistics};
 pub use self::graph::{Dim, Limits, Metadata, ValueInfo, ValueType};
 #[cfg(feature = "logger")]
 pub use self::log::log_to_stderr;
 pub use self::model::{Model, UnsupportedOperator};
-pub use self::session::{Outputs, RunOptions, Session, SessionBuilder, StepReport};
+pub use self::plan::StepReport;
+pub use self::session::{Outputs, RunOptions, Session, SessionBuilder};
 pub use self::tensor::{Tensor, Value};
 
 /// What a function marked [`#[kernel]`](macro@crate::kernel) is written with.

@@ -3,22 +3,20 @@
 //! Work on one queue runs in order, so a buffer that you wrote in an earlier submission is ready
 //! for a run, and a run's output is ready for your next submission.
 
-use opweave_kernels::{DataType, Result, Shape, bail, ensure};
+use opweave_kernels::{DataType, Result, Shape, bail, ensure, padded_size};
 pub use wgpu;
 
-use crate::Tensor;
-use crate::gpu::{Adapter, Buffer, Device, padded_size};
+use crate::gpu::{Buffer, Device};
+use crate::tensor::Tensor;
 
 /// Runs sessions on your device. It needs at least WebGPU's default limits, and no feature.
 pub fn device(device: wgpu::Device, queue: wgpu::Queue) -> Device {
-    let adapter = Adapter::describe(&device.adapter_info(), None);
-    let tier = adapter.tier();
-    Device::wrap(device, queue, adapter, tier)
+    Device::adopt(device, queue)
 }
 
 /// The device and the queue behind `device`.
 pub fn handles(device: &Device) -> (&wgpu::Device, &wgpu::Queue) {
-    (&device.gpu().raw, &device.gpu().queue)
+    device.gpu().handles()
 }
 
 /// The size that a buffer needs to hold a tensor: its elements, padded to four and to 16 bytes.
@@ -50,10 +48,7 @@ pub fn tensor(
         InvalidInput,
         "the buffer needs the usages STORAGE and COPY_SRC"
     );
-    let buffer = device.gpu().adopt([buffer]);
-    // It stays the user's.
-    buffer.export();
-    Ok(Tensor::on_device(shape, dtype, device, buffer))
+    Ok(Tensor::on_device(shape, dtype, device, Buffer::import(device.gpu(), buffer)))
 }
 
 /// The buffer of a tensor on the GPU, which starts with its elements in row-major order.

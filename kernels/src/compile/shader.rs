@@ -31,6 +31,11 @@ impl Shader {
         buffers.chain(self.has_checks.then_some(1))
     }
 
+    /// Whether it writes through each of those.
+    pub fn writes(&self) -> impl Iterator<Item = bool> {
+        self.buffers.iter().map(|buffer| buffer.writable).chain(self.has_checks.then_some(true))
+    }
+
     /// Whether the shader never indexes out of bounds, reads unset memory or loops for ever.
     pub fn is_trusted(&self) -> bool {
         self.template.is_builtin

@@ -12,6 +12,11 @@ impl BufferId {
     /// two count the session's earlier runs, the low word first.
     pub const ENTROPY: Self = Self(0);
 
+    /// That of the input tensor at this position. They follow the entropy.
+    pub fn input(position: usize) -> Self {
+        Self(position as u32 + 1)
+    }
+
     /// The buffers of a trace are numbered from 0, in the order that they were made.
     pub fn index(self) -> usize {
         self.0 as usize

@@ -64,6 +64,11 @@ impl Packed {
         &self.key
     }
 
+    /// The whole weights that it is made from.
+    pub fn weights(&self) -> impl Iterator<Item = &HostData> {
+        self.weights.iter().map(Arc::as_ref)
+    }
+
     /// The type of the weight.
     pub fn dtype(&self) -> DataType {
         self.weights[0].dtype()

@@ -31,6 +31,12 @@ impl Input {
         }
     }
 
+    /// The sizes of its free axes.
+    pub fn free_sizes(&self) -> impl Iterator<Item = usize> {
+        let free = (0..self.shape.len()).filter(|&axis| self.free_axes.contains(axis));
+        free.map(|axis| self.shape[axis])
+    }
+
     /// Gives it the next buffer of `cx`.
     pub(crate) fn declare(&self, cx: &mut Context) -> Result<(BufferId, Tensor)> {
         let Self { dtype, free_axes, headroom, appending, .. } = *self;

@@ -16,7 +16,7 @@ fn a_new_length_within_a_bucket_creates_nothing() -> Result<()> {
         // Both ends, and lengths that are odd, even and multiples of a tile.
         let (least, most) = lengths.into_inner();
         for length in [most, least, least + 1, least + 7, most - 1] {
-            let outputs = minilm::run(&session, batch, length)?;
+            let (outputs, _) = minilm::run(&session, batch, length)?;
             assert_eq!(outputs.tensor("last_hidden_state")?.shape(), [batch, length, 384]);
             assert_eq!(minilm::creations(&device), before, "at {batch}x{length}");
         }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use opweave::{Device, Outputs, Session, Tensor};
+use opweave::{Device, Outputs, RunOptions, RunReport, Session, Tensor};
 
 use crate::hub;
 
@@ -17,9 +17,10 @@ pub fn fetch() -> Result<PathBuf> {
 }
 
 /// Runs the model on ones, which are valid as tokens, as a mask and as token types.
-pub fn run(session: &Session, batch: usize, length: usize) -> Result<Outputs> {
+pub fn run(session: &Session, batch: usize, length: usize) -> Result<(Outputs, RunReport)> {
     let ones = Tensor::from_vec([batch, length], vec![1_i64; batch * length])?;
-    Ok(session.run(session.inputs().iter().map(|input| (input.name(), &ones)))?)
+    let inputs = session.inputs().iter().map(|input| (input.name(), &ones));
+    Ok(session.measure(inputs, &RunOptions::new())?)
 }
 
 /// The pipelines, buffers and bind groups that the device has created.

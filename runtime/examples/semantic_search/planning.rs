@@ -8,17 +8,12 @@
 
 mod hub;
 mod minilm;
-#[expect(dead_code, reason = "only the times are wanted here")]
-#[path = "../../cli/src/commands/bench/spans.rs"]
-mod spans;
 
 use std::env;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use opweave::Session;
-
-use self::spans::Recording;
+use opweave::{Phase, RunReport, Session};
 
 const BUDGET: Duration = Duration::from_micros(500);
 
@@ -33,15 +28,15 @@ fn main() -> Result<()> {
     for (batch, first, lengths) in minilm::BUCKETS {
         minilm::run(&session, batch, first)?;
         let before = minilm::creations(device);
-        let record = |length| Recording::of(|| minilm::run(&session, batch, length));
+        let record = |length| minilm::run(&session, batch, length).map(|(_, report)| report);
         let runs: Vec<_> =
             lengths.clone().filter(|&length| length != first).map(record).collect::<Result<_>>()?;
         let after = minilm::creations(device);
         let [pipelines, buffers, bind_groups] = [0, 1, 2].map(|kind| after[kind] - before[kind]);
 
-        let plan = median(runs.iter().map(|run| run.time_in("plan")));
-        let whole = median(runs.iter().map(Recording::duration));
-        ensure!(!plan.is_zero(), "the runs had no span called `plan`");
+        let plan = median(runs.iter().map(|run| run.time_in(Phase::Plan)));
+        let whole = median(runs.iter().map(RunReport::duration));
+        ensure!(!plan.is_zero(), "the runs planned nothing");
         println!(
             "batch {batch}, lengths {lengths:?}: plan {plan:.1?} of a run's {whole:.1?} (medians); \
              created {pipelines} pipelines, {buffers} buffers, {bind_groups} bind groups"

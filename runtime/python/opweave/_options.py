@@ -93,12 +93,16 @@ class RunOptions:
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
-        """Store an entry, which has no effect."""
+        """Store an entry. Only `memory.enable_memory_arena_shrinkage` has an effect."""
         self._entries[key] = value
 
     def get_run_config_entry(self, key: str) -> str:
         """Read an entry back."""
         return _entry(self._entries, key)
+
+    def _releases_memory(self) -> bool:
+        # The value lists devices, and whichever a program names, its runs are on the GPU.
+        return bool(self._entries.get("memory.enable_memory_arena_shrinkage"))
 
 
 def _entry(entries: dict[str, str], key: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from ._binding import IOBinding
 from ._feed import InputConverter, convert_output
 from ._metadata import ModelMetadata, NodeArg
 from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
+from ._profile import Profile
 from ._providers import ProviderOptions, Providers
 from ._value import Content, OrtValue, is_gpu, upload
 
@@ -36,6 +38,8 @@ class InferenceSession:
             raise TypeError(f"expected SessionOptions, got {type(sess_options).__name__}")
         self._sess_options = sess_options or SessionOptions()
         entries = self._sess_options._entries
+        is_profiled = self._sess_options.enable_profiling
+        self._profile = Profile(self._sess_options.profile_file_prefix) if is_profiled else None
 
         # Libraries read these, `_providers` and `_provider_options` on ONNX Runtime's session.
         self._model_path: str | None = None
@@ -172,8 +176,17 @@ class InferenceSession:
         """Has no effect: a failed run is never retried elsewhere."""
 
     def end_profiling(self) -> str:
-        """The empty string, which means that no profile was written."""
-        return ""
+        """Write the runs so far as a Chrome trace, record no more, and return the file's name.
+
+        Without `SessionOptions.enable_profiling`, it returns the empty string.
+        """
+        path = "" if self._profile is None else self._profile.write()
+        self._profile = None
+        return path
+
+    def release_memory(self) -> None:
+        """Free the GPU memory that runs work in. The next run allocates it again."""
+        self._native_session.release_memory()
 
     def _node_args(self, declared: Iterable[tuple[str, str, list[Any]]]) -> list[NodeArg]:
         sizes = self._sess_options._dimensions
@@ -198,7 +211,15 @@ class InferenceSession:
     ) -> list[Content]:
         inputs = self._input_converter.convert(feed)
         names = () if output_names is None else output_names
-        outputs = self._native_session.run(inputs, names, keep_on_device, run_options)
+        session, profile = self._native_session, self._profile
+        if profile is None:
+            outputs = session.run(inputs, names, keep_on_device, run_options)
+        else:
+            start = time.perf_counter()
+            outputs, seconds, phases = session.measure(inputs, names, keep_on_device, run_options)
+            profile.add_run(start, seconds, phases)
+        if isinstance(run_options, RunOptions) and run_options._releases_memory():
+            session.release_memory()
         return [x if type(x) is _native.DeviceTensor else convert_output(x) for x in outputs]
 
     def _run_to_values(

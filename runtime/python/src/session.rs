@@ -1,8 +1,6 @@
 //! A model that is ready to run.
 
-use std::time::Instant;
-
-use opweave::{RunOptions, Value};
+use opweave::{Outputs, RunOptions, Value};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyDict;
@@ -45,30 +43,61 @@ impl Session {
         run_options: Option<Py<PyAny>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let (session, inputs) = (self.0.get()?, named_values(inputs)?);
-        let watch = Watch::start(py, run_options)?;
-        let mut options = RunOptions::new().cancel_when({
-            let watch = watch.clone();
-            move || watch.is_interrupted()
-        });
-        if !outputs.is_empty() {
-            options = options.outputs(outputs);
-        }
-        let options = keep_on_device.into_iter().fold(options, RunOptions::keep_on_device);
-        let outputs = call_runtime(py, || session.run_with(borrowed(&inputs), &options));
-        watch.finish(py)?;
-        outputs?.into_iter().map(|(_, value)| value_to_python(py, value)).collect()
+        let run = |options: &RunOptions| session.run_with(borrowed(&inputs), options);
+        to_python(py, watched(py, outputs, keep_on_device, run_options, run)?)
     }
 
-    /// The seconds that a run takes a Rust caller: the baseline of `benches/overhead.py`.
-    fn time_run(&self, py: Python<'_>, inputs: &Bound<'_, PyDict>) -> PyResult<f64> {
+    /// Like `run`, and also returns the seconds that it took, and the name, start and end of each phase.
+    fn measure<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: &Bound<'py, PyDict>,
+        outputs: Vec<String>,
+        keep_on_device: Vec<String>,
+        run_options: Option<Py<PyAny>>,
+    ) -> PyResult<(Vec<Bound<'py, PyAny>>, f64, Vec<Stretch>)> {
         let (session, inputs) = (self.0.get()?, named_values(inputs)?);
-        call_runtime(py, || {
-            let start = Instant::now();
-            // Freeing the outputs counts, as it does in Python.
-            drop(session.run(borrowed(&inputs))?);
-            Ok(start.elapsed().as_secs_f64())
-        })
+        let run = |options: &RunOptions| session.measure(borrowed(&inputs), options);
+        let (outputs, report) = watched(py, outputs, keep_on_device, run_options, run)?;
+        let phases = report.phases().map(|(phase, time)| {
+            (phase.as_str(), time.start.as_secs_f64(), time.end.as_secs_f64())
+        });
+        Ok((to_python(py, outputs)?, report.duration().as_secs_f64(), phases.collect()))
     }
+
+    fn release_memory(&self, py: Python<'_>) -> PyResult<()> {
+        let session = self.0.get()?;
+        py.detach(|| session.release_memory());
+        Ok(())
+    }
+}
+
+type Stretch = (&'static str, f64, f64);
+
+/// Calls `run` without the GIL, with options that let the interpreter end it.
+fn watched<T: Send>(
+    py: Python<'_>,
+    outputs: Vec<String>,
+    keep_on_device: Vec<String>,
+    run_options: Option<Py<PyAny>>,
+    run: impl FnOnce(&RunOptions) -> opweave::Result<T> + Send,
+) -> PyResult<T> {
+    let watch = Watch::start(py, run_options)?;
+    let mut options = RunOptions::new().cancel_when({
+        let watch = watch.clone();
+        move || watch.is_interrupted()
+    });
+    if !outputs.is_empty() {
+        options = options.outputs(outputs);
+    }
+    let options = keep_on_device.into_iter().fold(options, RunOptions::keep_on_device);
+    let result = call_runtime(py, || run(&options));
+    watch.finish(py)?;
+    result
+}
+
+fn to_python(py: Python<'_>, outputs: Outputs) -> PyResult<Vec<Bound<'_, PyAny>>> {
+    outputs.into_iter().map(|(_, value)| value_to_python(py, value)).collect()
 }
 
 fn named_values(inputs: &Bound<'_, PyDict>) -> PyResult<Vec<(PyBackedStr, Value)>> {

@@ -1,10 +1,19 @@
-//! Runs plans on a device.
+//! Links plans to the GPU objects of a session, and runs them.
 
+mod executor;
+mod feed;
 mod growing;
+mod link;
 mod memory;
-pub(crate) mod request;
+mod pool;
+pub(crate) mod report;
+mod request;
+mod resources;
 mod run;
-pub(crate) mod workspace;
+mod weights;
+mod workspace;
 
+pub(crate) use self::executor::Executor;
+pub(crate) use self::report::Meter;
+pub use self::report::{Phase, RunReport};
 pub(crate) use self::request::Request;
-pub(crate) use self::run::Runner;

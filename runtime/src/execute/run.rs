@@ -1,330 +1,202 @@
 //! One run: replays its plan, or traces it and runs it segment by segment.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use opweave_kernels::trace::{Demand, Draft, Failure, Launch, Trace};
-use opweave_kernels::{self as kernels, Appending, BufferId, ErrorKind, Result, bail};
-use tracing::Instrument;
+use opweave_kernels::trace::Failure;
+use opweave_kernels::{Error, Result, error};
 
-use super::memory::{Memory, lost_output};
-use super::request::{Feed, Request};
-use super::workspace::{Arguments, Growth, Workspace};
-use crate::gpu::{Buffer, Pipeline, Timer};
-use crate::plan::cache::{Plan, PlanCache};
-use crate::plan::precedent::Precedent;
-use crate::plan::recorder::Recorder;
-use crate::plan::report::{describe, report};
-use crate::plan::segment::{Demands, Segment, SegmentBuilder, Upload, Weights};
-use crate::plan::signature::Signature;
-use crate::plan::tracer::{Pause, Tracer};
-use crate::{StepReport, Value};
+use super::feed::Feed;
+use super::link::Link;
+use super::memory::Memory;
+use super::report::{Bytes, Meter, Phase};
+use super::request::Request;
+use super::resources::Resources;
+use super::workspace::{Job, Results, Workspace};
+use crate::gpu::{Buffer, Timer};
+use crate::plan::{Plan, Planning, Query, Segment, Signature, Stage, Upload};
+use crate::tensor::Value;
 
-/// What a session keeps from one run to the next.
-#[derive(Default)]
-pub(crate) struct Runner {
-    workspace: Workspace,
-    weights: Weights,
-    plans: PlanCache,
-    /// For how many more runs no input is appended to, since that has proved wrong.
-    runs_without_appending: usize,
+/// Why a run has given no outputs.
+pub(super) enum Stop {
+    Failed(Error),
+    /// It would succeed if no input were appended to.
+    CannotAppend(Error),
 }
 
-impl Runner {
-    /// A wrong guess costs a run, and the next token of the same text would be another.
-    const RUNS_AFTER_WRONG_APPEND: usize = 256;
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Self {
+        let (Stop::Failed(error) | Stop::CannotAppend(error)) = stop;
+        error
+    }
+}
+
+pub(super) struct Run<'a> {
+    resources: &'a Resources,
+    request: &'a Request<'a>,
+    feed: &'a Feed,
+    /// How many runs the session has had before.
+    number: u64,
+    meter: &'a mut Meter,
+    memory: Memory<'a>,
+    /// Of the next run, whose plan is made while the GPU works on this one.
+    foreseen: Option<Signature>,
+    /// When the GPU began and ended each dispatch so far, if they are timed.
+    times: Option<Vec<Range<Duration>>>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        resources: &'a Resources,
+        request: &'a Request<'a>,
+        feed: &'a Feed,
+        number: u64,
+        meter: &'a mut Meter,
+    ) -> Self {
+        let memory = Memory::new(&resources.device, request, feed);
+        Self { resources, request, feed, number, meter, memory, foreseen: None, times: None }
+    }
 
     /// Gives the outputs that the request names, in its order.
-    pub async fn run(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
-        let appends = self.runs_without_appending == 0;
-        self.runs_without_appending = self.runs_without_appending.saturating_sub(1);
-        let feed = request.feed(appends)?;
-        let outputs = self.attempt(request, &feed).await;
-        // Headroom can double a cache, which may fit the limits without it.
-        if outputs.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory)
-            && feed.inputs.iter().any(|input| input.appending != Appending::Plain)
-        {
-            self.runs_without_appending = Self::RUNS_AFTER_WRONG_APPEND;
-        }
-        if outputs.is_err() && appends && self.runs_without_appending > 0 {
-            return self.attempt(request, &request.feed(false)?).await;
-        }
-        outputs
-    }
-
-    async fn attempt(&mut self, request: &Request<'_>, feed: &Feed) -> Result<Vec<Value>> {
-        let is_logged = tracing::enabled!(tracing::Level::TRACE);
-        let signature = Signature::of(request, feed, is_logged);
-        self.plans.foresee(&signature);
-        let (plan, mut memory) = match self.plans.find(&signature, request) {
-            Some(plan) => (plan.clone(), Memory::new(request, &plan.inputs, Growth::NONE)?),
-            None => {
-                let planned = self.plan_and_keep(request, feed, signature, is_logged);
-                planned.instrument(tracing::info_span!("plan")).await?
-            }
+    pub async fn complete(mut self) -> Result<Vec<Value>, Stop> {
+        let (planner, query) = (self.request.planner, self.query());
+        self.foreseen = planner.foresee(query.signature);
+        let known = planner.find(query).or_else(|| {
+            self.meter.enter(Phase::Plan);
+            planner.revise(query)
+        });
+        let plan = match known {
+            Some(plan) => plan,
+            None => self.follow(&mut planner.trace(query)?).await?,
         };
-        self.execute(request, &plan.segment, &mut memory).await?;
-        memory.gather(request, &plan)
+        self.execute(&plan.segment).await?;
+        self.meter.leave();
+        Ok(self.memory.gather(&plan)?)
     }
 
-    /// Revises an earlier plan if that is possible, and else traces the whole program.
-    async fn plan_and_keep(
-        &mut self,
-        request: &Request<'_>,
-        feed: &Feed,
-        signature: Signature,
-        is_logged: bool,
-    ) -> Result<(Arc<Plan>, Memory)> {
-        if let Some(plan) = self.plans.revise(&signature, request).map(Arc::new) {
-            tracing::debug!("revised a plan");
-            let memory = Memory::new(request, &plan.inputs, Growth::NONE)?;
-            self.plans.insert(signature, plan.clone());
-            return Ok((plan, memory));
-        }
-        // The log describes every launch, and a revision makes few.
-        let is_recorded = request.has_free_sizes() && !is_logged;
-        let mut planning = Planning { is_logged, is_recorded, ..Planning::default() };
-        let (plan, memory) = self.plan(request, feed, &mut planning).await?;
-        tracing::info!("planned {} dispatches", plan.segment.job.commands.len());
-        if let Some(precedent) = planning.precedent {
-            self.plans.insert_precedent(signature.clone(), precedent);
-        }
-        if !planning.depends_on_data {
-            self.plans.insert(signature, plan.clone());
-        }
-        Ok((plan, memory))
-    }
-
-    /// Plans a run and describes its dispatches. Only those that planning waits for are run,
-    /// unless the request is to time them.
+    /// Describes the dispatches. Only those that planning waits for are run, unless all are timed.
     #[cfg(not(target_family = "wasm"))]
-    pub async fn explain(&mut self, request: &Request<'_>) -> Result<Vec<StepReport>> {
-        let mut planning = Planning { reports: Some(Vec::new()), ..Planning::default() };
-        let (plan, mut memory) = self.plan(request, &request.feed(false)?, &mut planning).await?;
-        if request.is_timed {
-            self.execute(request, &plan.segment, &mut memory).await?;
+    pub async fn explain(mut self, is_timed: bool) -> Result<Vec<crate::plan::StepReport>, Stop> {
+        self.times = is_timed.then(Vec::new);
+        let mut planning = self.request.planner.explain(self.query())?;
+        let plan = self.follow(&mut planning).await?;
+        if is_timed {
+            self.execute(&plan.segment).await?;
         }
-        let mut reports = planning.reports.unwrap_or_default();
-        for (report, time) in reports.iter_mut().zip(memory.times) {
+        let mut reports = planning.into_reports();
+        for (report, time) in reports.iter_mut().zip(self.times.into_iter().flatten()) {
             report.time = Some(time);
         }
         Ok(reports)
     }
 
+    fn query(&self) -> Query<'a> {
+        self.feed.query(self.request.interrupt)
+    }
+
     /// Traces to the end, running every segment but the last.
-    async fn plan(
-        &mut self,
-        request: &Request<'_>,
-        feed: &Feed,
-        planning: &mut Planning,
-    ) -> Result<(Arc<Plan>, Memory)> {
-        let (mut tracer, inputs) = start_tracing(request, feed, planning.is_recorded)?;
-        let mut memory = Memory::new(request, &inputs, self.plans.growth(request))?;
-        let mut assumptions = Vec::new();
-        let outputs = loop {
-            let demand = match tracer.resume(request.interrupt)? {
-                Pause::Done(outputs) => break outputs,
-                Pause::Needs(demand) => demand,
-                Pause::Full => {
-                    self.flush(request, &mut tracer, &mut memory, None, planning).await?;
-                    continue;
-                }
+    async fn follow(&mut self, planning: &mut Planning<'_>) -> Result<Arc<Plan>, Stop> {
+        loop {
+            self.meter.enter(Phase::Plan);
+            let (segment, live, demand) = match planning.advance()? {
+                Stage::Early { segment, live, demand } => (segment, live, demand),
+                Stage::Last(plan) => return Ok(plan),
             };
-            let data = match memory.inputs.get(&demand.buffer) {
-                // A copy, since the caller may reuse the memory that the input borrows.
-                Some(input) if PlanCache::may_assume(input) => {
-                    let copy = Arc::new(input.unshared());
-                    assumptions.push((demand.buffer, copy.clone()));
-                    copy
-                }
-                Some(input) => {
-                    planning.depends_on_data = true;
-                    input.clone()
-                }
-                None => {
-                    self.flush(request, &mut tracer, &mut memory, Some(&demand), planning).await?;
-                    memory.downloaded.remove(&demand.buffer).ok_or_else(lost_output)?
-                }
-            };
-            tracer.trace.supply(demand, data);
-        };
-
-        let buffers = |on_device: bool| {
-            let chosen =
-                outputs.iter().zip(request.outputs).filter(|(_, wanted)| wanted.1 == on_device);
-            let buffers = chosen.flat_map(|(output, _)| output.buffers());
-            let mut buffers: Vec<_> =
-                buffers.filter(|buffer| !memory.inputs.contains_key(buffer)).collect();
-            buffers.sort_unstable();
-            buffers.dedup();
-            buffers
-        };
-        let demands = Demands { keep: &buffers(true), download: &buffers(false) };
-        let recorder = tracer.recorder.take().filter(|_| !planning.depends_on_data);
-        let recorded = recorder.and_then(|Recorder { journal, tasks, outputs, .. }| {
-            Some((Draft::new(journal, &tracer.trace)?, tasks, outputs))
-        });
-        let (segment, launches) =
-            self.segment(request, &mut tracer.trace, &memory, &demands, planning).await?;
-        let plan = Arc::new(Plan { segment, outputs, inputs, assumptions });
-        planning.precedent = recorded.map(|(draft, tasks, outputs)| Precedent {
-            plan: plan.clone(),
-            draft: draft.with_launches(launches),
-            tasks,
-            outputs,
-        });
-        Ok((plan, memory))
-    }
-
-    /// Runs the steps traced so far, and downloads what a kernel demands.
-    async fn flush(
-        &mut self,
-        request: &Request<'_>,
-        tracer: &mut Tracer<'_>,
-        memory: &mut Memory,
-        demand: Option<&Demand>,
-        planning: &mut Planning,
-    ) -> Result<()> {
-        (planning.depends_on_data, tracer.recorder) = (true, None);
-        let (live, download) = (tracer.live_buffers(), demand.map(|demand| demand.buffer));
-        let demands = Demands { keep: &live, download: download.as_slice() };
-        let (segment, _) =
-            self.segment(request, &mut tracer.trace, memory, &demands, planning).await?;
-        self.execute(request, &segment, memory).await?;
-        memory.held.retain(|buffer, _| live.binary_search(buffer).is_ok());
-        tracer.trace.forget_except(&live, demand);
-        Ok(())
-    }
-
-    /// Makes a segment of the steps traced since the last one.
-    async fn segment(
-        &mut self,
-        request: &Request<'_>,
-        trace: &mut Trace,
-        memory: &Memory,
-        demands: &Demands<'_>,
-        planning: &mut Planning,
-    ) -> Result<(Segment, Vec<Launch>)> {
-        let gpu = request.device.gpu();
-        let launches = trace.take_launches(&[demands.keep, demands.download].concat())?;
-        let pipelines = compile(request, &launches).await?;
-        let describe = |launch: &Launch| describe(launch, request.program);
-        if let Some(reports) = &mut planning.reports {
-            for launch in &launches {
-                reports.push(report(launch, request.program, trace));
+            self.execute(&segment).await?;
+            if let Some(demand) = demand {
+                let data = self.memory.on_host(demand.buffer)?.clone();
+                planning.answer(demand, data);
             }
+            self.memory.downloaded.clear();
+            self.memory.held.retain(|buffer, _| live.binary_search(buffer).is_ok());
         }
-        let Memory { held, inputs, .. } = memory;
-        let (limits, weights) = (&request.program.limits, &mut self.weights);
-        let builder = SegmentBuilder { gpu, limits, trace, weights, held, inputs };
-        let mut segment = builder.build(&launches, pipelines, demands)?;
-        if planning.is_logged {
-            segment.descriptions = launches.iter().map(describe).collect();
-        }
-        Ok((segment, launches))
     }
 
-    async fn execute(
-        &mut self,
-        request: &Request<'_>,
-        segment: &Segment,
-        memory: &mut Memory,
-    ) -> Result<()> {
+    async fn execute(&mut self, segment: &Segment) -> Result<(), Stop> {
+        let Self { resources, request, feed, .. } = *self;
         request.interrupt.check()?;
-        if segment.job.commands.is_empty() && segment.downloads.is_empty() {
+        if segment.is_empty() {
             return Ok(());
         }
         segment.descriptions.iter().for_each(|line| tracing::trace!("{line}"));
-        let uploads: Vec<&[u8]> = (segment.uploads.iter())
-            .map(|upload| match upload {
-                Upload::Input(buffer) => &memory.inputs[buffer].bytes()[..],
-                Upload::Data(data) => &data.bytes()[..],
-            })
-            .collect();
-        let (gpu, job) = (request.device.gpu(), &segment.job);
-        let timer = request.is_timed.then(|| Timer::new(gpu, job.commands.len())).transpose()?;
-        let Memory { held, growth, times, .. } = memory;
-        let taken = self.weights.bytes() + held.values().map(Buffer::size).sum::<u64>();
-        let fits = |bytes| request.program.limits.check_gpu_bytes(taken + bytes);
-        let growth = self.workspace.make_room(job, &uploads, *growth, fits)?;
-        let arguments = Arguments { uploads: &uploads, held, growth, timer: timer.as_ref() };
-        let meanwhile = || self.plans.anticipate(request);
-        let results = self.workspace.run(gpu, job, arguments, request.wait, meanwhile).await?;
-        tracing::debug_span!(
-            "memory",
-            weights = self.weights.bytes(),
-            pool = self.workspace.pool_bytes() + held.values().map(Buffer::size).sum::<u64>(),
-            staging = self.workspace.staging_bytes(),
-        );
-        if let Some(timer) = timer {
+        let link = self.link(segment).await?;
+        let gpu = resources.device.gpu();
+        let timer = self.times.as_ref().map(|_| Timer::new(gpu, segment.outline.commands.len()));
+        let timer = timer.transpose()?;
+        let bytes = |upload| match upload {
+            &Upload::Input(buffer) => &feed.host_inputs[&buffer].bytes()[..],
+            Upload::Data(data) => &data.bytes()[..],
+        };
+        let mut job = Job {
+            segment,
+            link: &link,
+            uploads: segment.uploads.iter().map(bytes).collect(),
+            held: &mut self.memory.held,
+            run: self.number,
+            bucket: feed.bucket,
+            timer: timer.as_ref(),
+        };
+
+        self.meter.leave();
+        let (seat, mut workspace) = resources.provide(&mut job, request).await?;
+        let results = async {
+            let flight = workspace.start(gpu, &job, request, self.meter).await?;
+            if let Some(signature) = &self.foreseen.take() {
+                self.meter.enter(Phase::Plan);
+                let query = Query { signature, ..feed.query(request.interrupt) };
+                request.planner.find(query).or_else(|| request.planner.revise(query));
+            }
+            workspace.finish(gpu, flight, segment, request.wait, self.meter).await
+        };
+        let results = results.await;
+        self.meter.note(|| bytes_of(resources, &workspace, &job));
+        seat.leave(workspace);
+
+        if let (Some(timer), Some(times), Ok(_)) = (timer, &mut self.times, &results) {
             let before = times.last().map_or(Duration::ZERO, |last| last.end);
             let spans = timer.read(gpu, request.wait).await?;
             times.extend(spans.into_iter().map(|[start, end]| before + start..before + end));
         }
-        if let Some(check) = results.failed_check.and_then(|number| segment.checks.get(number)) {
-            if check.failure == Failure::CannotAppend {
-                self.runs_without_appending = Self::RUNS_AFTER_WRONG_APPEND;
-            }
-            bail!("{}: {}", request.program.calls[check.node as usize].label, check.failure);
+        self.accept(segment, results?)
+    }
+
+    async fn link(&mut self, segment: &Segment) -> Result<Arc<Link>> {
+        let linker = &self.resources.linker;
+        if let Some(link) = linker.find(&segment.outline) {
+            return Ok(link);
         }
-        let downloads = results.downloads.into_iter().map(Arc::new);
-        memory.downloaded.extend(segment.downloads.iter().copied().zip(downloads));
+        self.meter.enter(Phase::Plan);
+        linker.link(&segment.outline, self.request).await
+    }
+
+    fn accept(&mut self, segment: &Segment, results: Results) -> Result<(), Stop> {
+        if let Some(check) = results.failed_check.and_then(|number| segment.checks.get(number)) {
+            let program = &self.request.planner.program;
+            let error = program.blame(error!("{}", check.failure), &[check.node]);
+            return Err(match check.failure {
+                Failure::CannotAppend => Stop::CannotAppend(error),
+                Failure::InvalidData(_) => Stop::Failed(error),
+            });
+        }
+        let buffers = segment.outline.downloads.iter().map(|&(buffer, _)| buffer);
+        self.memory.downloaded.extend(buffers.zip(results.downloads.into_iter().map(Arc::new)));
         Ok(())
     }
 }
 
-/// What planning is asked for besides the plan, and what it finds out.
-#[derive(Default)]
-struct Planning {
-    is_logged: bool,
-    is_recorded: bool,
-    reports: Option<Vec<StepReport>>,
-    precedent: Option<Precedent>,
-    /// The plan holds for this run only.
-    depends_on_data: bool,
-}
-
-/// A tracer at the start of the program, and the buffer of each input tensor.
-fn start_tracing<'a>(
-    request: &Request<'a>,
-    feed: &Feed,
-    is_recorded: bool,
-) -> Result<(Tracer<'a>, Vec<BufferId>)> {
-    let mut capabilities = request.device.gpu().capabilities.clone();
-    capabilities.float16_products = request.float16_products;
-    let mut trace = Trace::new(capabilities, request.fuses);
-    let declared = feed.inputs.iter().map(|input| trace.input(input));
-    let (ids, tensors): (_, Vec<_>) = declared.collect::<Result<_>>()?;
-    let mut tensors = tensors.into_iter();
-    let value = |(input, default): (&Option<Value>, &Option<kernels::Tensor>)| match input {
-        None => default.clone().into(),
-        Some(Value::None) => kernels::Value::None,
-        Some(Value::Tensor(_)) => tensors.next().into(),
-        Some(Value::Sequence(items)) => {
-            Arc::new(tensors.by_ref().take(items.len()).collect::<Vec<_>>()).into()
-        }
-    };
-    let inputs: Vec<_> = request.inputs.iter().zip(request.defaults).map(value).collect();
-    let is_given = |position: usize| request.inputs[position].is_some();
-    let recorder = is_recorded.then(|| Recorder::new(request.program, &inputs, is_given));
-    let mut tracer = Tracer::new(request.program, trace, inputs, request.outputs);
-    tracer.recorder = recorder;
-    Ok((tracer, ids))
-}
-
-/// The pipeline of each launch. The error for a shader names the nodes that it covers.
-async fn compile(request: &Request<'_>, launches: &[Launch]) -> Result<Vec<Arc<Pipeline>>> {
-    let gpu = request.device.gpu();
-    let pipelines = gpu.pipelines_for(launches).await;
-    if pipelines.is_err() {
-        for launch in launches {
-            gpu.pipelines_for(std::slice::from_ref(launch)).await.map_err(|error| {
-                let calls =
-                    launch.nodes.iter().flat_map(|&node| request.program.calls.get(node as usize));
-                let error = calls.clone().fold(error, |error, call| error.of_node(&call.name));
-                error.within(calls.map(|call| call.label.as_str()).collect::<Vec<_>>().join(", "))
-            })?;
-        }
+fn bytes_of(resources: &Resources, workspace: &Workspace, job: &Job) -> Bytes {
+    let (sizes, held) = (workspace.sizes(), job.held.values().map(Buffer::size).sum::<u64>());
+    Bytes {
+        weights: resources.linker.weights.bytes(),
+        pool: sizes.pool() + held,
+        live: job.segment.live_bytes() + held,
+        staging: sizes.staging(),
     }
-    pipelines
 }

@@ -8,6 +8,74 @@ use std::str::FromStr;
 use ::opweave::__private::{Named, UnknownName};
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::execute::report::Phase {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Plan,
+        Self::Upload,
+        Self::Encode,
+        Self::Wait,
+        Self::Readback,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::Upload => "upload",
+            Self::Encode => "encode",
+            Self::Wait => "wait",
+            Self::Readback => "readback",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::execute::report::Phase {
+    const KIND: &'static str = "phase";
+}
+
+impl fmt::Display for crate::execute::report::Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::execute::report::Phase {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "plan" | "Phase::Plan" => Ok(Self::Plan),
+            "upload" | "Phase::Upload" => Ok(Self::Upload),
+            "encode" | "Phase::Encode" => Ok(Self::Encode),
+            "wait" | "Phase::Wait" => Ok(Self::Wait),
+            "readback" | "Phase::Readback" => Ok(Self::Readback),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::execute::report::Phase {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::execute::report::Phase::Plan),
+            1 => Ok(crate::execute::report::Phase::Upload),
+            2 => Ok(crate::execute::report::Phase::Encode),
+            3 => Ok(crate::execute::report::Phase::Wait),
+            4 => Ok(crate::execute::report::Phase::Readback),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::gpu::adapter::AdapterKind {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -77,6 +145,11 @@ impl TryFrom<i64> for crate::gpu::adapter::AdapterKind {
 
 #[test]
 fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), UnknownName> {
+    for variant in crate::execute::report::Phase::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::execute::report::Phase>()?.number(), number);
+        assert_eq!(crate::execute::report::Phase::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
     for variant in crate::gpu::adapter::AdapterKind::ALL {
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::gpu::adapter::AdapterKind>()?.number(), number);

@@ -32,7 +32,7 @@ pub enum AdapterKind {
 }
 
 impl Adapter {
-    pub(crate) fn describe(info: &wgpu::AdapterInfo, matrices: Option<Matrices>) -> Self {
+    pub(super) fn describe(info: &wgpu::AdapterInfo, matrices: Option<Matrices>) -> Self {
         Self {
             // A browser may keep it from the page.
             name: if info.name.is_empty() { "WebGPU".to_owned() } else { info.name.clone() },
@@ -74,16 +74,25 @@ impl Adapter {
         if self.matrices.is_some() { Tier::Matrix } else { Tier::Native }
     }
 
-    pub(crate) fn matrices(&self) -> Option<Matrices> {
+    pub(super) fn matrices(&self) -> Option<Matrices> {
         self.matrices
     }
 
     /// No graphics interface tells this, so it is a guess from the kind of adapter.
-    pub(crate) fn compute_units(&self) -> usize {
+    pub(super) fn compute_units(&self) -> usize {
         match self.kind {
             AdapterKind::Discrete | AdapterKind::Virtual => 132,
             AdapterKind::Integrated | AdapterKind::Other => 16,
             AdapterKind::Software => 4,
+        }
+    }
+
+    /// The operations that a slow adapter of this kind does in about a quarter of a second.
+    pub(crate) fn work_per_submission(&self) -> u64 {
+        match self.kind {
+            AdapterKind::Discrete | AdapterKind::Virtual => 500_000_000_000,
+            AdapterKind::Integrated | AdapterKind::Other => 25_000_000_000,
+            AdapterKind::Software => 250_000_000,
         }
     }
 }
@@ -95,7 +104,7 @@ impl fmt::Display for Adapter {
 }
 
 /// What the tier `matrix` needs of a device.
-pub(crate) const MATRIX_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+pub(super) const MATRIX_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
     .union(wgpu::Features::SHADER_F16)
     .union(wgpu::Features::SUBGROUP);
 
@@ -120,7 +129,7 @@ fn find_matrices(adapter: &wgpu::Adapter) -> Option<Matrices> {
 }
 
 /// Every adapter, the best first.
-pub(crate) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
+pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     descriptor.flags = wgpu::InstanceFlags::empty().with_env();
     let found = offered(&wgpu::Instance::new(descriptor)).await;
@@ -142,7 +151,7 @@ async fn offered(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
 }
 
 /// The adapter at the position `wanted`, else the best whose description contains it, else the best.
-pub(crate) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
+pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
     let mut adapters = enumerate().await;
     if adapters.is_empty() {
         ensure!(

@@ -7,11 +7,37 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use smallvec::SmallVec;
 use wgpu::BufferUsages;
 
-use super::Gpu;
-use super::device::Counters;
+use super::connection::Gpu;
+use super::statistics::Counters;
+use crate::plan::UNIFORM_PAGE;
 
-pub(crate) const STORAGE: BufferUsages =
-    BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
+/// What a buffer is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Usage {
+    /// A tensor that shaders read or write.
+    Storage,
+    /// The same, which is first written by the host. It starts out mapped.
+    Initialized,
+    Uniforms,
+    /// Staging on the way to the GPU. It starts out mapped.
+    Upload,
+    /// Staging on the way back.
+    Download,
+    Timestamps,
+}
+
+impl Usage {
+    fn flags(self) -> BufferUsages {
+        use BufferUsages as Flag;
+        match self {
+            Self::Storage | Self::Initialized => Flag::STORAGE | Flag::COPY_SRC | Flag::COPY_DST,
+            Self::Uniforms => Flag::UNIFORM | Flag::COPY_DST,
+            Self::Upload => Flag::MAP_WRITE | Flag::COPY_SRC,
+            Self::Download => Flag::MAP_READ | Flag::COPY_DST,
+            Self::Timestamps => Flag::QUERY_RESOLVE | Flag::COPY_SRC,
+        }
+    }
+}
 
 /// A buffer, which is freed with its last clone.
 #[derive(Clone)]
@@ -25,17 +51,50 @@ struct Allocation {
     /// Whether the user has been given a page, which no count here follows.
     is_exported: AtomicBool,
     /// If it has headroom, the length of the longest tensor in it.
-    end: AtomicUsize,
+    longest: AtomicUsize,
     counters: Arc<Counters>,
 }
 
 impl Buffer {
+    pub fn new(gpu: &Gpu, size: u64, usage: Usage) -> Self {
+        let page_size = match usage {
+            Usage::Uniforms => UNIFORM_PAGE as u64,
+            Usage::Timestamps => size.max(1),
+            _ => gpu.capabilities.binding_size,
+        };
+        let page = |number: u64| {
+            gpu.raw.create_buffer(&wgpu::BufferDescriptor {
+                label: None,
+                size: page_size.min(size - number * page_size),
+                usage: usage.flags(),
+                mapped_at_creation: matches!(usage, Usage::Initialized | Usage::Upload),
+            })
+        };
+        Self::of_pages(gpu, (0..size.div_ceil(page_size).max(1)).map(page).collect())
+    }
+
+    /// A buffer that stays the user's.
+    #[cfg(feature = "wgpu-31")]
+    pub fn import(gpu: &Gpu, raw: wgpu::Buffer) -> Self {
+        let buffer = Self::of_pages(gpu, SmallVec::from_buf([raw]));
+        buffer.export();
+        buffer
+    }
+
+    fn of_pages(gpu: &Gpu, pages: SmallVec<[wgpu::Buffer; 1]>) -> Self {
+        let (size, counters) = (pages.iter().map(wgpu::Buffer::size).sum(), gpu.counters.clone());
+        counters.bytes.fetch_add(size, Ordering::Relaxed);
+        let id = counters.buffers.fetch_add(1, Ordering::Relaxed);
+        let (is_exported, longest) = Default::default();
+        Self(Arc::new(Allocation { pages, size, id, is_exported, longest, counters }))
+    }
+
     /// The first page, which is all of a buffer that fits a binding.
-    pub(crate) fn raw(&self) -> &wgpu::Buffer {
+    pub fn raw(&self) -> &wgpu::Buffer {
         &self.0.pages[0]
     }
 
-    pub(crate) fn pages(&self) -> &[wgpu::Buffer] {
+    pub fn pages(&self) -> &[wgpu::Buffer] {
         &self.0.pages
     }
 
@@ -49,7 +108,7 @@ impl Buffer {
     }
 
     /// The pages that hold `size` bytes from `offset`, each with its share of them.
-    pub(crate) fn spans(
+    pub(super) fn spans(
         &self,
         offset: u64,
         size: u64,
@@ -63,49 +122,31 @@ impl Buffer {
     }
 
     /// What a shader binds to see at most `size` bytes from `offset`, which lie in one page.
-    pub(crate) fn binding(&self, offset: u64, size: u64) -> Option<wgpu::BufferBinding<'_>> {
+    pub(super) fn binding(&self, offset: u64, size: u64) -> Option<wgpu::BufferBinding<'_>> {
         let (buffer, span) = self.spans(offset, size).next()?;
         let size = wgpu::BufferSize::new((span.end - span.start) & !15);
         Some(wgpu::BufferBinding { buffer, offset: span.start, size })
     }
 
-    /// Records a copy of `size` bytes from `offset` to `target`, at `target_offset`.
-    pub(crate) fn copy_to(
-        &self,
-        encoder: &mut wgpu::CommandEncoder,
-        offset: u64,
-        target: &Self,
-        mut target_offset: u64,
-        size: u64,
-    ) {
-        for (source, Range { mut start, end }) in self.spans(offset, size) {
-            for (page, span) in target.spans(target_offset, end - start) {
-                let length = span.end - span.start;
-                encoder.copy_buffer_to_buffer(source, start, page, span.start, length);
-                start += length;
-                target_offset += length;
-            }
-        }
-    }
-
-    pub(crate) fn unmap(&self) {
+    pub fn unmap(&self) {
         self.pages().iter().for_each(wgpu::Buffer::unmap);
     }
 
     /// The wgpu buffer, for the user to keep.
     #[cfg(feature = "wgpu-31")]
-    pub(crate) fn export(&self) -> wgpu::Buffer {
+    pub fn export(&self) -> wgpu::Buffer {
         self.0.is_exported.store(true, Ordering::Release);
         self.raw().clone()
     }
 
     /// Whether nobody could see it being overwritten.
-    pub(crate) fn is_unshared(&self) -> bool {
+    pub fn is_unshared(&self) -> bool {
         Arc::strong_count(&self.0) == 1 && !self.0.is_exported.load(Ordering::Acquire)
     }
 
-    pub(crate) fn end(&self) -> &AtomicUsize {
-        &self.0.end
+    /// The length of the longest tensor in a buffer that has headroom.
+    pub fn longest(&self) -> &AtomicUsize {
+        &self.0.longest
     }
 }
 
@@ -116,29 +157,5 @@ impl Drop for Allocation {
         if cfg!(target_family = "wasm") && !*self.is_exported.get_mut() {
             self.pages.iter().for_each(wgpu::Buffer::destroy);
         }
-    }
-}
-
-impl Gpu {
-    pub(crate) fn create_buffer(&self, size: u64, usage: BufferUsages, mapped: bool) -> Buffer {
-        let holds_tensors = usage
-            .intersects(BufferUsages::STORAGE | BufferUsages::MAP_READ | BufferUsages::MAP_WRITE);
-        let page_size = if holds_tensors { self.capabilities.binding_size } else { size.max(1) };
-        let page = |number: u64| {
-            let size = page_size.min(size - number * page_size);
-            let descriptor =
-                wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };
-            self.raw.create_buffer(&descriptor)
-        };
-        self.adopt((0..size.div_ceil(page_size).max(1)).map(page))
-    }
-
-    pub(crate) fn adopt(&self, pages: impl IntoIterator<Item = wgpu::Buffer>) -> Buffer {
-        let pages: SmallVec<[wgpu::Buffer; 1]> = pages.into_iter().collect();
-        let (size, counters) = (pages.iter().map(wgpu::Buffer::size).sum(), self.counters.clone());
-        counters.bytes.fetch_add(size, Ordering::Relaxed);
-        let id = counters.buffers.fetch_add(1, Ordering::Relaxed);
-        let (is_exported, end) = Default::default();
-        Buffer(Arc::new(Allocation { pages, size, id, is_exported, end, counters }))
     }
 }

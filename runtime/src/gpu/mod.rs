@@ -1,20 +1,27 @@
-//! Everything that touches wgpu.
+//! The only layer that touches wgpu: adapters, buffers, pipelines and the queue.
 
 pub(crate) mod adapter;
-pub(crate) mod buffer;
+mod buffer;
+mod builder;
+mod connection;
 mod device;
+mod encoder;
 mod pipeline;
-pub(crate) mod sync;
-pub(crate) mod threads;
+mod pipeline_cache;
+mod queue;
+mod statistics;
+mod threads;
 mod timer;
-pub(crate) mod transfer;
-
-pub(crate) use opweave_kernels::padded_size;
+mod transfer;
 
 pub use self::adapter::{Adapter, AdapterKind};
-pub(crate) use self::buffer::Buffer;
-pub(crate) use self::device::Gpu;
-pub use self::device::{Device, DeviceBuilder, Statistics};
-pub(crate) use self::pipeline::Pipeline;
-pub(crate) use self::sync::Wait;
+pub(crate) use self::buffer::{Buffer, Usage};
+pub use self::builder::DeviceBuilder;
+pub(crate) use self::connection::Gpu;
+pub use self::device::Device;
+pub(crate) use self::encoder::{Dispatch, Encoded, Encoder};
+pub(crate) use self::pipeline::{BindGroup, Pipeline, Uniforms};
+pub(crate) use self::queue::{Mapping, Submission, Wait};
+pub use self::statistics::Statistics;
+pub(crate) use self::threads::Pending;
 pub(crate) use self::timer::Timer;

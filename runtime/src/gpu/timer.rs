@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use opweave_kernels::{DataType, Result, ensure};
-use wgpu::BufferUsages;
+use opweave_kernels::{DataType, Result, ensure, padded_size};
 
-use super::{Buffer, Gpu, Wait, padded_size};
+use super::buffer::{Buffer, Usage};
+use super::connection::Gpu;
+use super::encoder::{Dispatch, Encoder};
+use super::queue::Wait;
 
-/// The timestamps around each dispatch of one job.
+/// The timestamps around each dispatch of one segment.
 pub(crate) struct Timer {
     sets: Vec<wgpu::QuerySet>,
     resolved: Buffer,
@@ -28,25 +30,30 @@ impl Timer {
         };
         let sets = (0..count.div_ceil(Self::QUERIES_PER_SET))
             .map(|_| gpu.raw.create_query_set(&descriptor));
-        let usage = BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC;
-        let resolved = gpu.create_buffer(padded_size(DataType::Uint64, count), usage, false);
+        let resolved = Buffer::new(gpu, padded_size(DataType::Uint64, count), Usage::Timestamps);
         Ok(Self { sets: sets.collect(), resolved, count })
     }
 
-    /// What the pass that holds only this dispatch writes.
-    pub(crate) fn around(&self, dispatch: usize) -> wgpu::ComputePassTimestampWrites<'_> {
-        let first = (2 * dispatch % Self::QUERIES_PER_SET) as u32;
-        wgpu::ComputePassTimestampWrites {
-            query_set: &self.sets[2 * dispatch / Self::QUERIES_PER_SET],
-            beginning_of_pass_write_index: Some(first),
-            end_of_pass_write_index: Some(first + 1),
+    /// Gives each dispatch a pass of its own, between two timestamps. The first has this position.
+    pub fn encode(&self, encoder: &mut Encoder, first: usize, dispatches: &[Dispatch]) {
+        for (dispatch, position) in dispatches.chunks(1).zip(first..) {
+            let query = (2 * position % Self::QUERIES_PER_SET) as u32;
+            let timestamps = wgpu::ComputePassTimestampWrites {
+                query_set: &self.sets[2 * position / Self::QUERIES_PER_SET],
+                beginning_of_pass_write_index: Some(query),
+                end_of_pass_write_index: Some(query + 1),
+            };
+            encoder.pass(dispatch, Some(timestamps));
+        }
+        if 2 * (first + dispatches.len()) == self.count {
+            self.resolve(encoder);
         }
     }
 
-    pub(crate) fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
+    fn resolve(&self, encoder: &mut Encoder) {
         for (set, first) in self.sets.iter().zip((0..).step_by(Self::QUERIES_PER_SET)) {
             let count = (self.count - first).min(Self::QUERIES_PER_SET) as u32;
-            encoder.resolve_query_set(set, 0..count, self.resolved.raw(), 8 * first as u64);
+            encoder.raw.resolve_query_set(set, 0..count, self.resolved.raw(), 8 * first as u64);
         }
     }
 

@@ -3,24 +3,21 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use opweave_kernels::{DataType, HostData, Result, error};
-use wgpu::BufferUsages;
+use opweave_kernels::{DataType, Headroom, HostData, Result, ensure, error, padded_size};
 
-use super::buffer::STORAGE;
-use super::sync::Mapping;
-use super::threads::in_parallel;
-use super::{Buffer, Gpu, Wait, padded_size};
-
-pub(crate) const UPLOAD: BufferUsages = BufferUsages::MAP_WRITE.union(BufferUsages::COPY_SRC);
-pub(crate) const DOWNLOAD: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
+use super::buffer::{Buffer, Usage};
+use super::connection::Gpu;
+use super::encoder::Encoder;
+use super::queue::{Mapping, Wait};
+use super::threads::{self, MAX_COPIERS};
 
 impl Gpu {
     /// A new buffer that holds `data`.
     pub fn upload(&self, data: &HostData) -> Result<Buffer> {
         let size = padded_size(data.dtype(), data.elements());
         self.guarded_now(|| {
-            let buffer = self.create_buffer(size, STORAGE, true);
-            write_mapped(&buffer, 0, data.bytes())?;
+            let buffer = Buffer::new(self, size, Usage::Initialized);
+            buffer.write_mapped(0, data.bytes())?;
             buffer.unmap();
             self.limit_backlog(size);
             Ok(buffer)
@@ -38,9 +35,14 @@ impl Gpu {
     }
 
     /// A new buffer of zeros.
-    #[cfg(target_family = "wasm")]
-    pub fn zeros(&self, dtype: DataType, elements: usize) -> Buffer {
-        self.create_buffer(padded_size(dtype, elements), STORAGE, false)
+    pub fn zeros(&self, dtype: DataType, elements: usize) -> Result<Buffer> {
+        // Far more would take long to fail, page by page.
+        ensure!(
+            i32::try_from(elements).is_ok(),
+            OutOfMemory,
+            "{elements} elements are too many for a GPU"
+        );
+        self.guarded_now(|| Ok(Buffer::new(self, padded_size(dtype, elements), Usage::Storage)))
     }
 
     /// The first `elements` of `buffer`.
@@ -53,27 +55,71 @@ impl Gpu {
     ) -> Result<HostData> {
         let size = padded_size(dtype, elements);
         let submitted = self.guarded(|| {
-            let staging = self.create_buffer(size, DOWNLOAD, false);
-            let mut encoder = self.raw.create_command_encoder(&Default::default());
-            buffer.copy_to(&mut encoder, 0, &staging, 0, size);
-            let submission = self.queue.submit([encoder.finish()]);
-            Ok((Mapping::start(&staging, wgpu::MapMode::Read), staging, submission))
+            let staging = Buffer::new(self, size, Usage::Download);
+            let mut encoder = Encoder::new(self);
+            encoder.copy((buffer, 0), (&staging, 0), size);
+            let submission = self.submit([encoder.finish()]);
+            Ok((submission, Mapping::for_reading(staging)))
         });
-        let (mapping, staging, submission) = submitted.await?;
-        self.drive(submission, wait)?;
-        mapping.finished(self).await?;
-        read_mapped(&staging, 0, dtype, elements)
+        let (submission, mapping) = submitted.await?;
+        submission.finished(self, wait).await?;
+        mapping.finished(self).await?.read_mapped(0, dtype, elements)
+    }
+
+    /// A dense copy of the tensor of `shape` that has `headroom` in `buffer`.
+    pub fn compact(
+        &self,
+        buffer: &Buffer,
+        dtype: DataType,
+        shape: &[usize],
+        headroom: Headroom,
+    ) -> Result<Buffer> {
+        let (runs, item) = headroom.split(shape);
+        let bytes = |items: usize| dtype.size_in_bytes(items * item).unwrap_or_default() as u64;
+        let (run, pitch) = (bytes(headroom.length), bytes(headroom.capacity));
+        self.guarded_now(|| {
+            let size = padded_size(dtype, shape.iter().product());
+            let dense = Buffer::new(self, size, Usage::Storage);
+            let mut encoder = Encoder::new(self);
+            for index in 0..runs as u64 {
+                encoder.copy((buffer, index * pitch), (&dense, index * run), run);
+            }
+            self.submit([encoder.finish()]);
+            Ok(dense)
+        })
     }
 }
 
-/// Copies `bytes` into a mapped buffer, at an `offset` that is a multiple of 8.
-pub(crate) fn write_mapped(buffer: &Buffer, offset: u64, mut bytes: &[u8]) -> Result<()> {
-    for (page, span) in buffer.spans(offset, bytes.len() as u64) {
-        let (share, rest) = bytes.split_at((span.end - span.start) as usize);
-        write_page(page, span.start, share)?;
-        bytes = rest;
+impl Buffer {
+    /// Copies `bytes` into it while it is mapped, at an `offset` that is a multiple of 8.
+    pub fn write_mapped(&self, offset: u64, mut bytes: &[u8]) -> Result<()> {
+        for (page, span) in self.spans(offset, bytes.len() as u64) {
+            let (share, rest) = bytes.split_at((span.end - span.start) as usize);
+            write_page(page, span.start, share)?;
+            bytes = rest;
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// Copies a tensor out of it while it is mapped.
+    pub fn read_mapped(&self, offset: u64, dtype: DataType, elements: usize) -> Result<HostData> {
+        let size = dtype.size_in_bytes(elements).unwrap_or_default();
+        let mut bytes = Vec::new();
+        bytes
+            .try_reserve_exact(size)
+            .map_err(|_| error!(OutOfMemory, "the host has no {size} bytes for an output"))?;
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(bytes.spare_capacity_mut());
+        for (page, span) in self.spans(offset, size as u64) {
+            append_page(page, span.start, (span.end - span.start) as usize, &mut bytes)?;
+        }
+        // Shaders leave anything in the bits after the last element.
+        let used = elements % 8 * dtype.bits().unwrap_or(8) % 8;
+        if let Some(last) = bytes.last_mut().filter(|_| used > 0) {
+            *last &= (1 << used) - 1;
+        }
+        HostData::from_bytes(dtype, elements, bytes.into())
+    }
 }
 
 fn write_page(page: &wgpu::Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -86,7 +132,7 @@ fn write_page(page: &wgpu::Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
         parts.push((target, source));
         rest = after;
     }
-    in_parallel(parts, |(mut target, source)| target.copy_from_slice(source));
+    threads::for_each(parts, |(mut target, source)| target.copy_from_slice(source));
     Ok(())
 }
 
@@ -94,33 +140,7 @@ fn write_page(page: &wgpu::Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
 fn part_size(total: usize) -> usize {
     /// Below this much for each, threads cost more than they save.
     const LEAST: usize = 512 << 10;
-    const MAX_THREADS: usize = 8;
-    total.div_ceil((total / LEAST).clamp(1, MAX_THREADS)).max(1)
-}
-
-/// Copies a tensor out of a mapped buffer.
-pub(crate) fn read_mapped(
-    buffer: &Buffer,
-    offset: u64,
-    dtype: DataType,
-    elements: usize,
-) -> Result<HostData> {
-    let size = dtype.size_in_bytes(elements).unwrap_or_default();
-    let mut bytes = Vec::new();
-    bytes
-        .try_reserve_exact(size)
-        .map_err(|_| error!(OutOfMemory, "the host has no {size} bytes for an output"))?;
-    #[cfg(target_os = "linux")]
-    ask_for_huge_pages(bytes.spare_capacity_mut());
-    for (page, span) in buffer.spans(offset, size as u64) {
-        append_page(page, span.start, (span.end - span.start) as usize, &mut bytes)?;
-    }
-    // Shaders leave anything in the bits after the last element.
-    let used = elements % 8 * dtype.bits().unwrap_or(8) % 8;
-    if let Some(last) = bytes.last_mut().filter(|_| used > 0) {
-        *last &= (1 << used) - 1;
-    }
-    HostData::from_bytes(dtype, elements, bytes.into())
+    total.div_ceil((total / LEAST).clamp(1, MAX_COPIERS)).max(1)
 }
 
 /// An allocator takes large blocks fresh from the system, whose page faults outlast the copy.
@@ -143,7 +163,9 @@ fn append_page(page: &wgpu::Buffer, offset: u64, size: usize, bytes: &mut Vec<u8
     let view = view.map_err(|cause| error!(Device, "cannot read from the GPU: {cause}"))?;
     let targets = bytes.spare_capacity_mut()[..size].chunks_mut(part_size(size));
     let parts = targets.zip(view[..size].chunks(part_size(size))).collect();
-    in_parallel(parts, |(target, source): (&mut [_], _)| _ = target.write_copy_of_slice(source));
+    threads::for_each(parts, |(target, source): (&mut [_], _)| {
+        _ = target.write_copy_of_slice(source)
+    });
     // SAFETY: the parts cover the next `size` bytes, and each has been written.
     unsafe { bytes.set_len(bytes.len() + size) };
     Ok(())

@@ -1,20 +1,32 @@
-//! Turns a graph and the shapes of a run into work for the GPU, and remembers the result.
+//! Turns a graph and the shapes of a run into plans, which are plain data, and keeps them.
 
-pub(crate) mod cache;
-pub(crate) mod finished;
-pub(crate) mod interrupt;
-pub(crate) mod precedent;
-pub(crate) mod program;
-pub(crate) mod recorder;
-pub(crate) mod report;
-pub(crate) mod segment;
-pub(crate) mod signature;
-pub(crate) mod slots;
-pub(crate) mod step_report;
-pub(crate) mod tracer;
+mod batches;
+mod cache;
+mod interrupt;
+mod output;
+mod place;
+mod planner;
+mod planning;
+mod precedent;
+mod program;
+mod query;
+mod recorder;
+mod segment;
+mod settings;
+mod signature;
+mod slots;
+mod step_report;
+mod tracer;
+mod whole;
 
 pub(crate) use self::interrupt::Interrupt;
+pub(crate) use self::output::Output;
+pub(crate) use self::planner::Planner;
+pub(crate) use self::planning::{Planning, Stage};
 pub(crate) use self::program::Program;
+pub(crate) use self::query::Query;
+pub(crate) use self::segment::{Command, Location, Outline, Segment, UNIFORM_PAGE, Upload};
+pub(crate) use self::settings::Settings;
+pub(crate) use self::signature::{Given, Signature, Wanted};
 pub use self::step_report::StepReport;
-#[cfg(fuzzing)]
-pub(crate) use self::tracer::{Pause, Tracer};
+pub(crate) use self::whole::Plan;

@@ -2,37 +2,54 @@
 
 use std::sync::Arc;
 
-use opweave_kernels::trace::{Draft, Input, Note};
+use opweave_kernels::trace::{Draft, Note, Patch};
 use opweave_kernels::{Context, Value};
+use parking_lot::Mutex;
 
-use super::cache::Plan;
-use super::finished::Finished;
+use super::output::Output;
+use super::program::Program;
+use super::query::Query;
 use super::recorder::Task;
-use crate::execute::Request;
+use super::segment::{Segment, Upload};
+use super::whole::Plan;
 
-pub(crate) struct Precedent {
+pub(super) struct Precedent {
     pub plan: Arc<Plan>,
-    pub draft: Draft,
-    /// One for each entry of the draft's journal.
-    pub tasks: Vec<Task>,
+    pub draft: Mutex<(Draft, Vec<Task>)>,
     pub outputs: Vec<Note>,
 }
 
 impl Precedent {
     /// The plan for other inputs, if only its numbers differ. Its assumptions must hold.
-    pub fn revise(&mut self, request: &Request, inputs: &[Input]) -> Option<Plan> {
-        let Self { plan, draft, tasks, outputs } = self;
+    pub fn revise(&self, program: &Program, query: Query) -> Option<Plan> {
+        let (draft, tasks) = &mut *self.draft.try_lock()?;
         let mut repeat = |entry: usize, cx: &mut Context, inputs: &[&Value]| {
-            request.interrupt.check().ok()?;
-            tasks[entry].repeat(request.program, cx, inputs)
+            query.interrupt.check().ok()?;
+            tasks[entry].repeat(program, cx, inputs)
         };
-        let revision = draft.revise(inputs, outputs, &mut repeat)?;
-        let finish = |value| Finished::of(value, &revision.buffers).ok();
-        Some(Plan {
-            outputs: revision.values.iter().map(finish).collect::<Option<_>>()?,
-            segment: plan.segment.revised(&request.program.limits, revision).ok()?,
-            inputs: plan.inputs.clone(),
-            assumptions: plan.assumptions.clone(),
-        })
+        let revision = draft.revise(&query.signature.tensors, &self.outputs, &mut repeat)?;
+        let finish = |value| Output::of(value, &revision.buffers).ok();
+        let outputs = revision.values.iter().map(finish).collect::<Option<_>>()?;
+        let old = &self.plan.segment;
+        let mut uniforms = old.uniforms.clone();
+        for &Patch { launch, word, value } in &revision.patches {
+            let start = old.outline.commands[launch].uniforms.start + 4 * word;
+            uniforms[start..start + 4].copy_from_slice(&value.to_ne_bytes());
+        }
+        let upload = |upload: &Upload| match upload {
+            Upload::Input(_) => upload.clone(),
+            Upload::Data(data) => Upload::Data(revision.replacement(data).clone()),
+        };
+        let uploads = old.uploads.iter().map(upload).collect();
+        let mut segment = Segment::new(
+            old.outline.clone(),
+            uniforms,
+            uploads,
+            &revision.buffers,
+            &program.limits,
+        )
+        .ok()?;
+        segment.checks = revision.checks;
+        Some(Plan { segment, outputs, assumptions: self.plan.assumptions.clone() })
     }
 }

@@ -3,23 +3,22 @@
 use std::ops::Range;
 
 use opweave_kernels::registry::Registry;
-use opweave_kernels::{Result, Value};
+use opweave_kernels::{Error, Result, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::graph::{Bound, Module, Node, Operator, ValueId};
-use crate::{Limits, ValueType};
+use crate::graph::{Bound, Limits, Module, Node, Operator, ValueId, ValueType};
 
 /// Where a value is found while tracing.
 #[derive(Clone, Copy)]
-pub(crate) enum Operand {
+pub(super) enum Operand {
     Absent,
     Constant(usize),
     Local(usize),
 }
 
 /// A node, ready to be called.
-pub(crate) struct Call {
+pub(super) struct Call {
     pub name: String,
     /// The node as an error message names it.
     pub label: String,
@@ -34,7 +33,7 @@ pub(crate) struct Call {
 
 /// A graph.
 #[derive(Default)]
-pub(crate) struct Block {
+pub(super) struct Block {
     pub inputs: Vec<usize>,
     pub outputs: Vec<Operand>,
     pub declared: Vec<ValueType>,
@@ -45,18 +44,25 @@ pub(crate) struct Block {
 
 pub(crate) struct Program {
     /// In the order of the module's graphs. Those that nothing calls are empty.
-    pub(crate) blocks: Vec<Block>,
-    pub(crate) calls: Vec<Call>,
-    pub(crate) constants: Vec<Value>,
-    pub(crate) local_count: usize,
+    pub(super) blocks: Vec<Block>,
+    pub(super) calls: Vec<Call>,
+    pub(super) constants: Vec<Value>,
+    pub(super) local_count: usize,
+    /// Of each input, what holds unless a run is given another.
+    pub(super) defaults: Vec<Value>,
     pub limits: Limits,
 }
 
 impl Program {
-    pub fn new(module: &Module, registry: &Registry, limits: Limits) -> Result<Self> {
+    pub fn new(
+        module: &Module,
+        defaults: Vec<Value>,
+        registry: &Registry,
+        limits: Limits,
+    ) -> Result<Self> {
         let blocks = module.graphs.iter().map(|_| Block::default()).collect();
-        let program =
-            Self { blocks, calls: Vec::new(), constants: Vec::new(), local_count: 0, limits };
+        let (calls, constants) = Default::default();
+        let program = Self { blocks, calls, constants, local_count: 0, defaults, limits };
         let operands = vec![Operand::Absent; module.value_count()];
         let mut builder =
             Builder { module, registry, program, operands, kinds: FxHashMap::default() };
@@ -66,6 +72,13 @@ impl Program {
             pending.extend(module.graphs[id].nodes.iter().flat_map(|node| node.subgraphs()));
         }
         Ok(builder.program)
+    }
+
+    /// `error` as that of the nodes at these positions. Copying an output is no node's work.
+    pub fn blame(&self, error: Error, nodes: &[u32]) -> Error {
+        let calls = nodes.iter().filter_map(|&node| self.calls.get(node as usize));
+        let labels: Vec<_> = calls.clone().map(|call| call.label.as_str()).collect();
+        calls.fold(error, |error, call| error.of_node(&call.name)).within(labels.join(", "))
     }
 }
 

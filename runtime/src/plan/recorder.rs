@@ -5,11 +5,11 @@ use opweave_kernels::trace::{Journal, Note, Trace};
 use opweave_kernels::{Context, Value};
 use smallvec::{SmallVec, smallvec};
 
-use super::finished::settle;
+use super::output::settle;
 use super::program::{Operand, Program};
 
 /// What an entry of the journal did.
-pub(crate) enum Task {
+pub(super) enum Task {
     /// The call at this position.
     Call(usize),
     /// A call that chose a branch.
@@ -55,7 +55,7 @@ impl Task {
     }
 }
 
-pub(crate) struct Recorder {
+pub(super) struct Recorder {
     pub journal: Journal,
     /// One for each entry of the journal.
     pub tasks: Vec<Task>,

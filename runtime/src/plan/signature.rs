@@ -3,50 +3,53 @@
 use opweave_kernels::trace::Input;
 use opweave_kernels::{Appending, DataLocation, bucket};
 
-use crate::Value;
-use crate::execute::request::{Feed, Request};
-
 /// All that a plan depends on, apart from its assumptions.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Signature {
-    inputs: Vec<Item>,
+    /// One for each input of the program.
+    pub inputs: Vec<Given>,
+    /// The tensors in those, in order.
     pub tensors: Vec<Input>,
-    outputs: Vec<(usize, bool)>,
-    is_logged: bool,
+    /// Of each tensor.
+    pub locations: Vec<DataLocation>,
+    pub outputs: Vec<Wanted>,
+    /// Whether the log describes each dispatch.
+    pub is_logged: bool,
 }
 
-#[derive(Clone, PartialEq, Eq)]
-enum Item {
+/// What a run is given for one input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Given {
+    /// Nothing, so the model's own value holds.
     Default,
+    /// An optional without content.
     None,
-    Tensor(DataLocation),
-    /// Followed by so many tensors.
+    Tensor,
+    /// So many tensors.
     Sequence(usize),
 }
 
+/// An output that a run computes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Wanted {
+    /// Among the model's outputs.
+    pub position: usize,
+    pub on_device: bool,
+}
+
 impl Signature {
-    pub fn of(request: &Request, feed: &Feed, is_logged: bool) -> Self {
-        let mut inputs = Vec::with_capacity(request.inputs.len());
-        for input in request.inputs {
-            inputs.extend(match input {
-                None => Some(Item::Default),
-                Some(Value::None) => Some(Item::None),
-                Some(Value::Sequence(tensors)) => Some(Item::Sequence(tensors.len())),
-                Some(Value::Tensor(_)) => None,
-            });
-            let tensors = input.iter().flat_map(Value::tensors);
-            inputs.extend(tensors.map(|x| Item::Tensor(x.location())));
-        }
-        Self { inputs, tensors: feed.inputs.clone(), outputs: request.outputs.to_vec(), is_logged }
+    /// Whether another run could have inputs of other shapes.
+    pub(super) fn has_free_sizes(&self) -> bool {
+        self.tensors.iter().any(|input| input.free_sizes().next().is_some())
     }
 
     /// Whether it has a cache to append to.
-    pub fn grows(&self) -> bool {
+    pub(super) fn grows(&self) -> bool {
         self.tensors.iter().any(|input| input.appending == Appending::Claimed)
     }
 
     /// This with every size changed once more as it has since `last`.
-    pub fn continued_from(&self, last: &Self) -> Option<Self> {
+    pub(super) fn continued_from(&self, last: &Self) -> Option<Self> {
         let mut next = self.is_near(last).then(|| self.clone())?;
         for (input, last) in next.tensors.iter_mut().zip(&last.tensors) {
             for (size, &last) in input.shape.iter_mut().zip(last.shape.iter()) {
@@ -61,14 +64,14 @@ impl Signature {
     }
 
     /// Whether the two differ at most in sizes that share their buckets.
-    pub fn is_near(&self, other: &Self) -> bool {
+    pub(super) fn is_near(&self, other: &Self) -> bool {
         let buckets = |&size: &usize| if size == 0 { 0 } else { bucket(size) };
         let is_near = |(own, other): (&Input, &Input)| {
             own.shape.iter().map(buckets).eq(other.shape.iter().map(buckets))
                 && (own.dtype, own.appending) == (other.dtype, other.appending)
         };
         self.tensors.iter().zip(&other.tensors).all(is_near)
-            && (&self.inputs, &self.outputs) == (&other.inputs, &other.outputs)
-            && self.is_logged == other.is_logged
+            && (&self.inputs, &self.locations) == (&other.inputs, &other.locations)
+            && (&self.outputs, self.is_logged) == (&other.outputs, other.is_logged)
     }
 }

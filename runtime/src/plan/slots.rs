@@ -3,65 +3,77 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-/// The lifetimes of the buffers of one job, in the order that they begin and end.
+/// The buffers of one segment that live in slots, in the order that they begin and end.
 #[derive(Default)]
-pub(crate) struct Slots {
-    tenants: Vec<Tenant>,
+pub(super) struct Tenants {
+    sizes: Vec<u64>,
+    lives: Vec<Range<usize>>,
+    /// How many lives have ended.
     clock: usize,
-    live: u64,
-    peak: u64,
 }
 
-struct Tenant {
-    size: u64,
-    life: Range<usize>,
+/// The slot of each tenant. A shader cannot read and write one buffer, so each slot is a buffer of
+/// its own.
+#[derive(Default)]
+pub(super) struct Assignment {
+    pub slots: Vec<usize>,
+    slot_count: usize,
+    lives: Vec<Range<usize>>,
 }
 
-/// A shader cannot read and write one buffer, so each slot is a buffer of its own.
-pub(crate) struct Assignment {
-    pub slot_of_tenant: Vec<usize>,
-    /// Of each slot, the largest first.
-    pub sizes: Vec<u64>,
-}
-
-impl Slots {
+impl Tenants {
     /// Starts the life of a buffer, and gives its number as a tenant.
-    pub fn take(&mut self, size: u64) -> usize {
-        self.tenants.push(Tenant { size, life: self.clock..usize::MAX });
-        self.live += size;
-        self.peak = self.peak.max(self.live);
-        self.tenants.len() - 1
+    pub fn admit(&mut self, size: u64) -> usize {
+        self.sizes.push(size);
+        self.lives.push(self.clock..usize::MAX);
+        self.lives.len() - 1
     }
 
     pub fn release(&mut self, tenant: usize) {
-        let Tenant { size, life } = &mut self.tenants[tenant];
+        let life = &mut self.lives[tenant];
         if life.end == usize::MAX {
             self.clock += 1;
             life.end = self.clock;
-            self.live -= *size;
         }
-    }
-
-    /// The most bytes that are alive at once, which no assignment can do without.
-    pub fn peak(&self) -> u64 {
-        self.peak
     }
 
     /// Gives each tenant, from the largest down, the first slot that is free for all its life.
     ///
     /// Only comparisons decide, so scaling all sizes alike keeps the assignment and its bind groups.
-    pub fn assign(&self) -> Assignment {
-        let mut order: Vec<usize> = (0..self.tenants.len()).collect();
-        order.sort_by_key(|&tenant| Reverse(self.tenants[tenant].size));
-        let mut assignment = Assignment { slot_of_tenant: vec![0; order.len()], sizes: Vec::new() };
-        let mut calendar = Calendar::default();
+    pub fn assign(self) -> Assignment {
+        let mut order: Vec<usize> = (0..self.sizes.len()).collect();
+        order.sort_by_key(|&tenant| Reverse(self.sizes[tenant]));
+        let (mut slots, mut calendar) = (vec![0; order.len()], Calendar::default());
         for tenant in order {
-            let Tenant { size, life } = &self.tenants[tenant];
-            let slot = calendar.book(life);
-            assignment.sizes.extend((slot == assignment.sizes.len()).then_some(size));
-            assignment.slot_of_tenant[tenant] = slot;
+            slots[tenant] = calendar.book(&self.lives[tenant]);
         }
-        assignment
+        Assignment { slots, slot_count: calendar.bookings.len(), lives: self.lives }
+    }
+}
+
+impl Assignment {
+    /// The bytes that each slot needs for tenants of these sizes.
+    pub fn slot_sizes(&self, sizes: &[u64]) -> Vec<u64> {
+        let mut largest = vec![0; self.slot_count];
+        for (&slot, &size) in self.slots.iter().zip(sizes) {
+            largest[slot] = size.max(largest[slot]);
+        }
+        largest
+    }
+
+    /// The most bytes that are alive at once, which no assignment can do without.
+    pub fn peak(&self, sizes: &[u64]) -> u64 {
+        let mut ends: Vec<_> = self.lives.iter().map(|life| life.end).zip(sizes).collect();
+        ends.sort_unstable();
+        let (mut ends, mut live, mut peak) = (ends.into_iter().peekable(), 0, 0);
+        for (life, size) in self.lives.iter().zip(sizes) {
+            while let Some((_, ended)) = ends.next_if(|&(end, _)| end <= life.start) {
+                live -= ended;
+            }
+            live += size;
+            peak = peak.max(live);
+        }
+        peak
     }
 }
 
@@ -112,54 +124,54 @@ mod tests {
     use super::*;
 
     /// Each buffer is computed from the one before it.
-    fn chain(sizes: &[u64]) -> Slots {
-        let mut slots = Slots::default();
-        let mut previous = slots.take(sizes[0]);
+    fn chain(sizes: &[u64]) -> Assignment {
+        let mut tenants = Tenants::default();
+        let mut previous = tenants.admit(sizes[0]);
         for &size in &sizes[1..] {
-            let next = slots.take(size);
-            slots.release(std::mem::replace(&mut previous, next));
+            let next = tenants.admit(size);
+            tenants.release(std::mem::replace(&mut previous, next));
         }
-        slots
-    }
-
-    #[test]
-    fn a_chain_of_equal_sizes_needs_two_slots() {
-        assert_eq!(chain(&[64; 5]).assign().sizes, [64, 64]);
+        tenants.assign()
     }
 
     #[test]
     fn large_buffers_share_a_slot_whatever_lies_between_them() {
-        let slots = chain(&[400, 10, 10, 400]);
-        assert_eq!((slots.peak(), slots.assign().sizes), (410, vec![400, 10, 10]));
-        assert_eq!(chain(&[64, 256, 16, 128, 512]).assign().sizes, [512, 128, 16]);
+        let cases: [(&[u64], &[u64], u64); 3] = [
+            (&[64; 5], &[64, 64], 128),
+            (&[400, 10, 10, 400], &[400, 10, 10], 410),
+            (&[64, 256, 16, 128, 512], &[512, 128, 16], 640),
+        ];
+        for (sizes, slots, peak) in cases {
+            assert_eq!(chain(sizes).slot_sizes(sizes), slots);
+            assert_eq!(chain(sizes).peak(sizes), peak);
+        }
     }
 
     #[test]
     fn crowds_reuse_their_slots() {
-        let mut slots = Slots::default();
+        let mut tenants = Tenants::default();
         for _ in 0..3 {
-            let crowd: Vec<_> = (0..50_000).map(|_| slots.take(16)).collect();
-            crowd.into_iter().for_each(|tenant| slots.release(tenant));
+            let crowd: Vec<_> = (0..50_000).map(|_| tenants.admit(16)).collect();
+            crowd.into_iter().for_each(|tenant| tenants.release(tenant));
         }
-        assert_eq!(slots.assign().sizes.len(), 50_000);
+        assert_eq!(tenants.assign().slot_count, 50_000);
     }
 
     #[test]
-    fn tenants_of_a_slot_fit_it_and_never_meet() {
-        let (mut slots, mut alive) = (Slots::default(), Vec::new());
+    fn tenants_of_a_slot_never_meet() {
+        let (mut tenants, mut alive) = (Tenants::default(), Vec::new());
         for step in 0..600_u32 {
             let random = (step.wrapping_mul(step).wrapping_mul(0x9e37_79b9) >> 16) as usize;
-            alive.push(slots.take(16 << (random % 7)));
+            alive.push(tenants.admit(16 << (random % 7)));
             while alive.len() > random % 23 {
-                slots.release(alive.swap_remove(random % alive.len()));
+                tenants.release(alive.swap_remove(random % alive.len()));
             }
         }
-        let Assignment { slot_of_tenant, sizes } = slots.assign();
-        let placed: Vec<_> = slots.tenants.iter().zip(slot_of_tenant).collect();
-        for (position, &(tenant, slot)) in placed.iter().enumerate() {
-            assert!(tenant.size <= sizes[slot]);
+        let Assignment { slots, lives, .. } = tenants.assign();
+        let placed: Vec<_> = lives.iter().zip(slots).collect();
+        for (position, &(life, slot)) in placed.iter().enumerate() {
             let mut earlier = placed[..position].iter().filter(|other| other.1 == slot);
-            assert!(earlier.all(|(other, _)| overlap(&other.life, &tenant.life).is_empty()));
+            assert!(earlier.all(|(other, _)| overlap(other, life).is_empty()));
         }
     }
 }

@@ -4,21 +4,38 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+use opweave_kernels::trace::{Buffer, Launch};
 use opweave_kernels::{Result, Shader};
+
+use super::batches;
+use super::program::Program;
 
 /// One dispatch of a plan. It displays as a line for people, whose wording may change: the nodes
 /// that it covers, the types, sizes and strides of its operands, and its workgroups.
 #[derive(Clone, Debug)]
 pub struct StepReport {
-    pub(crate) nodes: Vec<String>,
-    pub(crate) description: String,
-    pub(crate) shader: Shader,
-    pub(crate) operations: u64,
-    pub(crate) bytes: u64,
+    nodes: Vec<String>,
+    description: String,
+    shader: Shader,
+    operations: u64,
+    bytes: u64,
     pub(crate) time: Option<Range<Duration>>,
 }
 
 impl StepReport {
+    pub(super) fn new(launch: &Launch, program: &Program, buffers: &[Buffer]) -> Self {
+        let calls = launch.nodes.iter().filter_map(|&node| program.calls.get(node as usize));
+        let nodes: Vec<_> = calls.map(|call| call.name.clone()).collect();
+        Self {
+            description: format!("{nodes:?}: {launch}"),
+            nodes,
+            shader: launch.shader.clone(),
+            operations: launch.operations,
+            bytes: batches::bytes(launch, buffers),
+            time: None,
+        }
+    }
+
     /// The name of its shader's template, such as `gemm`.
     pub fn name(&self) -> &str {
         self.shader.name()

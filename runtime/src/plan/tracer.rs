@@ -5,22 +5,23 @@ use opweave_kernels::trace::{self, Attempt, Demand, Trace};
 use opweave_kernels::{BufferId, Context, DataType, Result, Shape, Value, ensure};
 use smallvec::SmallVec;
 
-use super::Interrupt;
-use super::finished::{Finished, settle};
+use super::interrupt::Interrupt;
+use super::output::{Output, settle};
 use super::program::{Call, Operand, Program};
 use super::recorder::Recorder;
-use crate::{Dim, ValueType};
+use super::signature::Wanted;
+use crate::graph::{Dim, ValueType};
 
 /// A loop that has recorded this much runs it before going on, so that memory stays bounded.
 const MAX_BACKLOG: usize = 1 << 14;
 
 /// Why tracing stopped.
-pub(crate) enum Pause {
+pub(super) enum Pause {
     /// Answer the demand through the trace, and resume.
     Needs(Demand),
     /// Run the steps so far, and resume.
     Full,
-    Done(Vec<Finished>),
+    Done(Vec<Output>),
 }
 
 /// A block that is being traced.
@@ -34,17 +35,16 @@ struct Frame {
     round: u64,
 }
 
-pub(crate) struct Tracer<'a> {
+pub(super) struct Tracer<'a> {
     program: &'a Program,
     pub trace: Trace,
     locals: Vec<Value>,
     frames: Vec<Frame>,
     rounds: u64,
-    /// The positions of the outputs to compute, and whether each stays on the device.
-    wanted: &'a [(usize, bool)],
+    wanted: &'a [Wanted],
     settled: Vec<Value>,
     /// While there is a chance that the plan can be revised.
-    pub(crate) recorder: Option<Recorder>,
+    pub(super) recorder: Option<Recorder>,
 }
 
 /// Gives the value of a finished attempt, or returns its demand.
@@ -62,7 +62,7 @@ impl<'a> Tracer<'a> {
         program: &'a Program,
         mut trace: Trace,
         inputs: Vec<Value>,
-        wanted: &'a [(usize, bool)],
+        wanted: &'a [Wanted],
     ) -> Self {
         trace.reserve(program.blocks[0].calls.len());
         let locals = vec![Value::None; program.local_count];
@@ -77,8 +77,7 @@ impl<'a> Tracer<'a> {
             interrupt.check()?;
             let Frame { block, next, .. } = *self.top();
             let pause = if self.program.blocks[block].calls.contains(&next) {
-                let call = &self.program.calls[next];
-                self.advance(next).map_err(|error| error.of_node(&call.name).within(&call.label))?
+                self.advance(next).map_err(|error| self.program.blame(error, &[next as u32]))?
             } else if self.frames.len() > 1 {
                 let outputs = self.leave();
                 if let Some((_, results)) = &mut self.top().flow {
@@ -238,8 +237,8 @@ impl<'a> Tracer<'a> {
 
     /// Settles the next output, or ends the trace.
     fn finish(&mut self) -> Result<Option<Pause>> {
-        let Some(&(position, on_device)) = self.wanted.get(self.settled.len()) else {
-            let finished = self.settled.iter().map(|x| Finished::of(x, self.trace.buffers()));
+        let Some(&Wanted { position, on_device }) = self.wanted.get(self.settled.len()) else {
+            let finished = self.settled.iter().map(|x| Output::of(x, self.trace.buffers()));
             return Ok(Some(Pause::Done(finished.collect::<Result<_>>()?)));
         };
         let (output, limits) = (self.program.blocks[0].outputs[position], &self.program.limits);

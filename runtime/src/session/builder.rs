@@ -1,10 +1,28 @@
 //! Sets a session up.
 
 use opweave_kernels::registry::Registry;
-use opweave_kernels::{Kernel, Result};
+use opweave_kernels::{Capabilities, Kernel, Result};
 
-use super::{Session, compile};
-use crate::{Device, Limits, Model};
+use super::planners::{Planners, Recipe};
+use super::runs::Session;
+use crate::execute::Executor;
+use crate::gpu::Device;
+use crate::graph::Limits;
+use crate::model::Model;
+use crate::plan::Settings;
+
+impl Session {
+    /// Opens the model at `path` on the [shared device](Device::shared).
+    #[cfg(not(target_family = "wasm"))]
+    pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
+        Self::builder().open(path)
+    }
+
+    /// Starts a session with a device, kernels or settings of your own.
+    pub fn builder() -> SessionBuilder {
+        SessionBuilder::default()
+    }
+}
 
 /// The settings of a [`Session`].
 #[derive(Clone, Debug)]
@@ -84,26 +102,21 @@ impl SessionBuilder {
     pub async fn build_async(self, model: Model) -> Result<Session> {
         let registry = Registry::new(&self.kernels);
         let limits = self.limits.unwrap_or(model.0.limits);
-        let program = compile(&model, model.inputs().len(), &registry, self.optimizes, &limits)?;
-        let module = &model.0.module;
-        let defaults =
-            model.0.input_values.iter().map(|&input| module.constant(input).cloned()).collect();
+        let recipe = Recipe { model, registry, optimizes: self.optimizes, limits };
+        // A fault of the model is reported even where there is no GPU.
+        let program = recipe.program(recipe.model.inputs().len())?;
         let device = match self.device {
             Some(device) => device,
             None => Device::shared_async().await?,
         };
-        let (general_program, runner, runs) = Default::default();
-        Ok(Session {
-            model,
-            device,
-            registry,
-            optimizes: self.optimizes,
-            float16_products: self.float16_products,
-            defaults,
-            program,
-            general_program,
-            runner,
-            runs,
-        })
+        let (gpu, float16_products) = (device.gpu(), self.float16_products);
+        let settings = Settings {
+            capabilities: Capabilities { float16_products, ..gpu.capabilities.clone() },
+            fuses: self.optimizes,
+            uniform_alignment: gpu.uniform_alignment,
+            batch_work: device.adapter().work_per_submission(),
+        };
+        let planners = Planners::new(recipe, program, settings);
+        Ok(Session { planners, executor: Executor::new(device) })
     }
 }

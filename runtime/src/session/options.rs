@@ -7,7 +7,7 @@ use opweave_kernels::{Result, error};
 
 use super::feed::names;
 use crate::model::Model;
-use crate::plan::Interrupt;
+use crate::plan::{Interrupt, Wanted};
 
 /// The settings of one run. By default it gives every output, in host memory.
 #[derive(Clone, Debug, Default)]
@@ -41,8 +41,9 @@ impl RunOptions {
 
     /// Ends the run with [`Cancelled`](crate::ErrorKind::Cancelled) once `condition` holds.
     ///
-    /// The run asks before it plans each node and before it hands work to the GPU, so the answer
-    /// must be quick. Work that the GPU has begun is finished first. The session stays usable.
+    /// The run asks before it plans each node, while it waits for other runs, and as it hands work
+    /// to the GPU, so the answer must be quick. The work that the GPU already has is finished first,
+    /// which takes a fraction of a second unless one dispatch is longer. The session stays usable.
     ///
     /// ```
     /// use std::sync::Arc;
@@ -65,8 +66,8 @@ impl RunOptions {
         self
     }
 
-    /// The position of each wanted output, and whether it stays on the device.
-    pub(super) fn select(&self, model: &Model) -> Result<Vec<(usize, bool)>> {
+    /// The outputs to compute, in order.
+    pub(super) fn select(&self, model: &Model) -> Result<Vec<Wanted>> {
         let declared = &model.0.outputs;
         let find = |name: &String| {
             declared.position(name).ok_or_else(|| {
@@ -81,10 +82,10 @@ impl RunOptions {
         for name in &self.on_device {
             stays[find(name)?] = true;
         }
-        let wanted = |name| find(name).map(|position| (position, stays[position]));
+        let wanted = |position| Wanted { position, on_device: stays[position] };
         match &self.outputs {
-            Some(names) => names.iter().map(wanted).collect(),
-            None => Ok(stays.into_iter().enumerate().collect()),
+            Some(names) => names.iter().map(|name| find(name).map(wanted)).collect(),
+            None => Ok((0..declared.len()).map(wanted).collect()),
         }
     }
 }

@@ -62,6 +62,14 @@ impl Tensor {
         Self::on_host(shape, data.into())
     }
 
+    /// Makes a tensor in the memory of `device` whose bits are all clear. The host copies nothing.
+    pub fn zeros_on(device: &Device, dtype: DataType, shape: impl AsRef<[usize]>) -> Result<Self> {
+        ensure!(dtype.fits_gpu_buffer(), Unsupported, "a {dtype} tensor cannot live on a GPU");
+        let shape = trace::checked_shape(shape.as_ref().into())?;
+        let buffer = device.gpu().zeros(dtype, shape.elements())?;
+        Ok(Self::on_device(shape, dtype, device, buffer))
+    }
+
     /// Parses a serialized ONNX `TensorProto`, such as a `.pb` file of a test case.
     pub fn from_onnx(bytes: &[u8]) -> Result<Self> {
         let (shape, data) = onnx::decode_tensor(bytes)?;

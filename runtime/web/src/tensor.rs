@@ -1,7 +1,7 @@
 //! Tensors in the module's memory or on the GPU.
 
 use js_sys::Uint8Array;
-use opweave::{browser, wgpu_31};
+use opweave::wgpu_31;
 use wasm_bindgen::prelude::*;
 
 use crate::Result;
@@ -29,7 +29,7 @@ impl Tensor {
 
     /// A new tensor on the GPU.
     pub fn zeros(device: &Device, dtype: &str, shape: &[usize]) -> Result<Self> {
-        Ok(Self(browser::zeros(&device.0, dtype.parse()?, shape)?))
+        Ok(Self(opweave::Tensor::zeros_on(&device.0, dtype.parse()?, shape)?))
     }
 
     /// Another handle on the same data, for a call that consumes one.

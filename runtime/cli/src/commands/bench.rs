@@ -2,7 +2,6 @@
 
 mod memory;
 mod profile;
-mod spans;
 mod trace;
 
 use std::fmt;
@@ -12,12 +11,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use opweave::Session;
+use opweave::{RunOptions, RunReport, Session};
 use serde::Serialize;
 
 use self::memory::Memory;
 use self::profile::{Profile, Samples};
-use self::spans::Recording;
 use crate::files::sources::Sources;
 use crate::inputs::{Given, Inputs, MadeUp};
 use crate::summary::{Summary, named_tensors};
@@ -126,9 +124,9 @@ fn time_run(session: &Session, inputs: &Inputs) -> Result<Duration> {
     Ok(time)
 }
 
-fn record_run(session: &Session, inputs: &Inputs) -> Result<Recording> {
-    let inputs = inputs.clone();
-    Recording::of(|| Ok(session.run(inputs)?))
+fn record_run(session: &Session, inputs: &Inputs) -> Result<RunReport> {
+    let (_outputs, report) = session.measure(inputs.clone(), &RunOptions::new())?;
+    Ok(report)
 }
 
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {

@@ -1,62 +1,25 @@
-//! What a plan asks of the GPU.
-
-use std::sync::Arc;
+//! What a workspace is given to run.
 
 use opweave_kernels::BufferId;
-use opweave_kernels::trace::Buffer as Contents;
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
-use crate::gpu::{Buffer, Pipeline};
+use super::growth::Bucket;
+use crate::execute::link::Link;
+use crate::gpu::{Buffer, Timer};
+use crate::plan::Segment;
 
-/// Where a job finds a buffer.
-#[derive(Clone)]
-pub(crate) enum Location {
-    /// In the workspace's pool, for part of the job.
-    Slot(usize),
-    Weight(Buffer),
-    /// It outlives the job, and is another one in every run.
-    Held(BufferId),
-    Status,
-}
+/// The buffers of a run that outlive its segments.
+pub(crate) type Held = FxHashMap<BufferId, Buffer>;
 
-/// One dispatch of a job.
-pub(crate) struct Command {
-    pub pipeline: Arc<Pipeline>,
-    pub bindings: SmallVec<[Location; 6]>,
-    pub uniform_offset: u32,
-}
-
-/// The work between two waits for the GPU.
-#[derive(Clone, Default)]
-pub(crate) struct Job {
-    pub commands: Arc<[Command]>,
-    /// Those of a command start with its number of workgroups.
-    pub uniforms: Vec<u8>,
-    /// The bytes needed in each slot.
-    pub slots: Vec<u64>,
-    /// The slot of each piece of data that a run passes.
-    pub uploads: Vec<usize>,
-    /// The held buffers to create, with their sizes.
-    pub creations: Vec<(BufferId, u64)>,
-    /// The held buffers that are the memory of others, each with that other.
-    pub extensions: Vec<(BufferId, BufferId)>,
-    pub downloads: Vec<(Location, Contents)>,
-    pub has_checks: bool,
-}
-
-impl Job {
-    /// Changes a word of the uniforms of the command at `position`.
-    pub fn set_uniform(&mut self, position: usize, word: usize, value: u32) {
-        let start = self.commands[position].uniform_offset as usize + 4 * word;
-        self.uniforms[start..start + 4].copy_from_slice(&value.to_ne_bytes());
-    }
-
-    /// Whether the host has to hear how it went.
-    pub(super) fn reports_back(&self) -> bool {
-        self.has_checks || !self.downloads.is_empty()
-    }
-
-    pub(super) fn workgroups(&self, command: &Command) -> u32 {
-        bytemuck::pod_read_unaligned(&self.uniforms[command.uniform_offset as usize..][..4])
-    }
+/// A segment with the data of one run.
+pub(crate) struct Job<'a> {
+    pub segment: &'a Segment,
+    pub link: &'a Link,
+    /// The bytes of each of the segment's uploads.
+    pub uploads: Vec<&'a [u8]>,
+    pub held: &'a mut Held,
+    /// The number of the run.
+    pub run: u64,
+    pub bucket: Bucket,
+    pub timer: Option<&'a Timer>,
 }

@@ -1,85 +1,143 @@
-//! Moves a job's data to and from the GPU through buffers that the workspace keeps.
+//! Moves a job's data to and from the GPU through kept buffers, thrice as fast as the queue would.
 
 use opweave_kernels::trace::Buffer as Contents;
-use opweave_kernels::{BufferId, DataType, Result};
-use rustc_hash::FxHashMap;
+use opweave_kernels::{DataType, HostData, Result, padded_size};
 
-use super::{Growth, Job, Location, Results, STATUS_SIZE, Workspace, at_least};
-use crate::gpu::transfer::{DOWNLOAD, UPLOAD, read_mapped, write_mapped};
-use crate::gpu::{Buffer, Gpu, padded_size};
+use super::flight::Flight;
+use super::job::Job;
+use super::kept::Kept;
+use super::sizes::{STATUS_SIZE, Sizes};
+use super::storage::Storage;
+use crate::gpu::{Buffer, Encoder, Gpu, Usage, Wait};
+use crate::plan::Segment;
 
-impl Workspace {
-    /// Sends the uniforms and the data through one kept buffer, which is thrice as fast as the queue.
-    pub(super) fn encode_uploads(
-        &mut self,
-        gpu: &Gpu,
-        job: &Job,
-        uploads: &[&[u8]],
-        growth: Growth,
-        encoder: &mut wgpu::CommandEncoder,
-    ) -> Result<Buffer> {
-        let _span = tracing::info_span!("upload").entered();
-        let slots = job.uploads.iter().map(|&slot| &self.slots[slot]);
-        let pieces =
-            slots.zip(uploads.iter().copied()).chain([(&self.uniforms, &job.uniforms[..])]);
-        let size = |bytes: &[u8]| (bytes.len() as u64).next_multiple_of(16);
-        let capacity = pieces.clone().map(|(_, bytes)| growth.capacity(size(bytes))).sum();
-        let staging = at_least(gpu, self.upload.take(), capacity, UPLOAD);
+/// What a job gave back.
+#[derive(Default)]
+pub(crate) struct Results {
+    pub downloads: Vec<HostData>,
+    /// The lowest number among the checks that failed.
+    pub failed_check: Option<usize>,
+}
 
-        // Even a small copy delays the first dispatch.
-        let changed = uploads.len() + usize::from(self.sent_uniforms != job.uniforms);
-        self.sent_uniforms.clone_from(&job.uniforms);
-        let mut offset = 0;
-        for (target, bytes) in pieces.take(changed).filter(|(_, bytes)| !bytes.is_empty()) {
-            write_mapped(&staging, offset, bytes)?;
-            if let Some(target) = target {
-                staging.copy_to(encoder, offset, target, 0, size(bytes));
-            }
-            offset += size(bytes);
+#[derive(Default)]
+pub(super) struct Staging {
+    /// Mapped between jobs, as is the second.
+    upload: Kept,
+    second_upload: Kept,
+    /// The last job that its run did not wait for. It has the second buffer for uploads.
+    unattended: Option<Flight>,
+    download: Kept,
+}
+
+impl Staging {
+    /// Its part of a workspace's sizes.
+    pub fn sizes(&self) -> Sizes {
+        let in_flight = self.unattended.as_ref().map(Flight::upload_size);
+        Sizes {
+            upload: self.upload.size(),
+            second_upload: in_flight.unwrap_or(self.second_upload.size()),
+            download: self.download.size(),
+            ..Sizes::default()
         }
-        staging.unmap();
-        Ok(staging)
     }
 
-    pub(super) fn encode_downloads(
-        &mut self,
-        gpu: &Gpu,
-        job: &Job,
-        held: &FxHashMap<BufferId, Buffer>,
-        growth: Growth,
-        encoder: &mut wgpu::CommandEncoder,
-    ) -> Result<Buffer> {
-        let sizes = job
-            .downloads
-            .iter()
-            .map(|(_, contents)| padded_size(contents.dtype, contents.elements));
-        let capacity = STATUS_SIZE + sizes.clone().map(|size| growth.capacity(size)).sum::<u64>();
-        let staging = at_least(gpu, self.download.take(), capacity, DOWNLOAD);
-        if job.has_checks {
-            let status = self.find(&Location::Status, held)?;
-            status.copy_to(encoder, 0, &staging, 0, STATUS_SIZE);
+    pub fn reserve(&mut self, gpu: &Gpu, sizes: &Sizes) {
+        self.upload.reserve(gpu, sizes.upload, Usage::Upload);
+        if self.unattended.is_none() {
+            self.second_upload.reserve(gpu, sizes.second_upload, Usage::Upload);
         }
-        let mut offset = STATUS_SIZE;
-        for ((location, _), size) in job.downloads.iter().zip(sizes) {
-            self.find(location, held)?.copy_to(encoder, 0, &staging, offset, size);
+        self.download.reserve(gpu, sizes.download, Usage::Download);
+    }
+
+    /// Records the copies of the job's data and uniforms, and gives the buffer that they read.
+    pub fn send(
+        &mut self,
+        job: &Job,
+        storage: &mut Storage,
+        encoder: &mut Encoder,
+    ) -> Result<Buffer> {
+        let staging = self.upload.take()?;
+        let slots = job.segment.upload_places().map(|(slot, _)| &storage.slots[slot]);
+        // Even a small copy delays the first dispatch.
+        let uniforms = &job.segment.uniforms;
+        let changed =
+            (storage.sent_uniforms != *uniforms).then_some((&storage.uniforms, &uniforms[..]));
+        let mut offset = 0;
+        for (target, bytes) in slots.zip(job.uploads.iter().copied()).chain(changed) {
+            let size = (bytes.len() as u64).next_multiple_of(16);
+            staging.write_mapped(offset, bytes)?;
+            encoder.copy((&staging, offset), (target.get()?, 0), size);
             offset += size;
         }
+        staging.unmap();
+        storage.sent_uniforms.clone_from(uniforms);
         Ok(staging)
     }
 
-    pub(super) fn read_back(&mut self, job: &Job, download: Buffer) -> Result<Results> {
-        let _span = tracing::info_span!("readback").entered();
+    /// Records the copies of what the job reports, if anything, and gives the buffer that they fill.
+    pub fn fetch(
+        &mut self,
+        job: &Job,
+        storage: &Storage,
+        encoder: &mut Encoder,
+    ) -> Result<Option<Buffer>> {
+        let Segment { outline, downloads, .. } = job.segment;
+        if !job.segment.reports_back() {
+            return Ok(None);
+        }
+        let staging = self.download.take()?;
+        if outline.has_checks {
+            encoder.copy((storage.status.get()?, 0), (&staging, 0), STATUS_SIZE);
+        }
         let mut offset = STATUS_SIZE;
-        let mut downloads = Vec::with_capacity(job.downloads.len());
-        for &(_, Contents { dtype, elements, .. }) in &job.downloads {
-            downloads.push(read_mapped(&download, offset, dtype, elements)?);
+        for (&(_, location), contents) in outline.downloads.iter().zip(downloads) {
+            let size = padded_size(contents.dtype, contents.elements);
+            encoder.copy((storage.find(location, job)?, 0), (&staging, offset), size);
+            offset += size;
+        }
+        Ok(Some(staging))
+    }
+
+    /// Waits for a job that reports back, and gives its buffer of downloads. Any other is not waited
+    /// for until the next such job has been submitted, so that the GPU has no pause between them.
+    pub async fn land(
+        &mut self,
+        gpu: &Gpu,
+        flight: Flight,
+        segment: &Segment,
+        wait: Wait,
+    ) -> Result<Option<Buffer>> {
+        let due =
+            if segment.reports_back() { Some(flight) } else { self.unattended.replace(flight) };
+        let Some(due) = due else {
+            self.upload = std::mem::take(&mut self.second_upload);
+            return Ok(None);
+        };
+        let (upload, download) = due.land(gpu, wait).await?;
+        self.upload = upload.into();
+        Ok(download)
+    }
+
+    pub fn read(&mut self, segment: &Segment, download: Buffer) -> Result<Results> {
+        let mut results = Results::default();
+        let mut offset = STATUS_SIZE;
+        for &Contents { dtype, elements, .. } in &segment.downloads {
+            results.downloads.push(download.read_mapped(offset, dtype, elements)?);
             offset += padded_size(dtype, elements);
         }
-        let status =
-            job.has_checks.then(|| read_mapped(&download, 0, DataType::Uint32, 1)).transpose()?;
-        let status = status.map_or(0, |word| bytemuck::pod_read_unaligned::<u32>(word.bytes()));
+        if segment.outline.has_checks {
+            let word = download.read_mapped(0, DataType::Uint32, 1)?;
+            let status: u32 = bytemuck::pod_read_unaligned(word.bytes());
+            results.failed_check = (status != 0).then_some(!status as usize);
+        }
         download.unmap();
-        self.download = Some(download);
-        Ok(Results { downloads, failed_check: (status != 0).then_some(!status as usize) })
+        self.download = download.into();
+        Ok(results)
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        self.unattended.take().into_iter().for_each(Flight::abandon);
     }
 }

@@ -1,9 +1,8 @@
 //! Where a session's memory goes.
 
 use indicatif::HumanBytes;
+use opweave::RunReport;
 use serde::Serialize;
-
-use super::spans::Recording;
 
 /// On the GPU, each figure is the most that any part of a run had.
 #[derive(Serialize)]
@@ -19,13 +18,12 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// `run` must have been planned, as a first run is.
-    pub fn after(run: &Recording) -> Self {
+    pub fn after(run: &RunReport) -> Self {
         Self {
-            weights_bytes: run.most("weights"),
-            pool_bytes: run.most("pool"),
-            live_bytes: run.most("live"),
-            staging_bytes: run.most("staging"),
+            weights_bytes: run.weights_bytes(),
+            pool_bytes: run.pool_bytes(),
+            live_bytes: run.live_bytes(),
+            staging_bytes: run.staging_bytes(),
             host_bytes: anonymous_memory(),
         }
     }

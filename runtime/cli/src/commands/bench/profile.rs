@@ -5,31 +5,28 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use opweave::{Session, StepReport};
+use opweave::{Phase, RunReport, Session, StepReport};
 use serde::Serialize;
 
-use super::spans::Recording;
 use super::{DEFAULT_DURATION, milliseconds, record_run};
 use crate::inputs::Inputs;
 use crate::terminal;
 
-/// The runtime's spans, in the order of a run.
-const PHASES: [&str; 5] = ["plan", "upload", "encode", "wait", "readback"];
 const FEWEST_ROUNDS: usize = 3;
 const MOST_ROUNDS: usize = 15;
 
 /// What a profile and a trace are made of.
 pub struct Samples {
-    pub first_run: Recording,
+    pub first_run: RunReport,
     /// The median of several plain runs.
-    pub later_run: Recording,
+    pub later_run: RunReport,
     /// Each at its least time in several profiles.
     pub steps: Vec<Step>,
 }
 
 impl Samples {
     /// To be called right after other runs, since an idle GPU lowers its clocks.
-    pub fn take(session: &Session, inputs: &Inputs, first_run: Recording) -> Result<Self> {
+    pub fn take(session: &Session, inputs: &Inputs, first_run: RunReport) -> Result<Self> {
         let start = Instant::now();
         let (mut runs, mut steps) = (Vec::new(), Vec::new());
         while runs.len() < FEWEST_ROUNDS
@@ -39,7 +36,7 @@ impl Samples {
             runs.push(record_run(session, inputs)?);
             keep_fastest(&mut steps, profile.iter().map(Step::new).collect());
         }
-        runs.sort_by_key(Recording::duration);
+        runs.sort_by_key(RunReport::duration);
         Ok(Self { first_run, later_run: runs.swap_remove(runs.len() / 2), steps })
     }
 }
@@ -134,7 +131,7 @@ struct Template {
 }
 
 #[derive(Serialize)]
-struct Phase {
+struct HostTime {
     phase: &'static str,
     first_run_ms: f64,
     later_run_ms: f64,
@@ -146,7 +143,7 @@ pub struct Profile {
     /// The slowest first.
     templates: Vec<Template>,
     total: Cost,
-    host: Vec<Phase>,
+    host: Vec<HostTime>,
 }
 
 impl Profile {
@@ -164,13 +161,14 @@ impl Profile {
             .collect();
         templates.sort_by(|a, b| b.cost.gpu_ms.total_cmp(&a.cost.gpu_ms));
 
-        let row = |phase, time: &dyn Fn(&Recording) -> Duration| Phase {
+        let row = |phase, time: &dyn Fn(&RunReport) -> Duration| HostTime {
             phase,
             first_run_ms: milliseconds(time(&first_run)),
             later_run_ms: milliseconds(time(&later_run)),
         };
-        let mut host = Vec::from(PHASES.map(|name| row(name, &|run| run.time_in(name))));
-        host.push(row("whole run", &Recording::duration));
+        let phase = |&phase: &Phase| row(phase.as_str(), &|run| run.time_in(phase));
+        let mut host: Vec<_> = Phase::ALL.iter().map(phase).collect();
+        host.push(row("whole run", &RunReport::duration));
         Self { total: Cost::of(&steps), steps, templates, host }
     }
 }
@@ -197,7 +195,7 @@ impl fmt::Display for Profile {
         terminal::table(f, rows)?;
         writeln!(f)?;
 
-        let phases = self.host.iter().map(|Phase { phase, first_run_ms, later_run_ms }| {
+        let phases = self.host.iter().map(|HostTime { phase, first_run_ms, later_run_ms }| {
             [phase.to_string(), format!("{first_run_ms:12.3}"), format!("{later_run_ms:12.3}")]
         });
         let header = ["host", "first run ms", "later run ms"].map(String::from);

@@ -3,9 +3,10 @@
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
-use std::time::Instant;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use opweave::Phase;
 use serde_json::{Value, json};
 
 use super::milliseconds;
@@ -19,15 +20,15 @@ pub fn write(path: &Path, samples: &Samples) -> Result<()> {
     let mut events = vec![track(HOST, "host"), track(GPU, "GPU")];
     let (mut host_clock, mut gpu_clock) = (0.0, 0.0);
     for (name, run) in [("first run", &samples.first_run), ("later run", &samples.later_run)] {
-        let at = |instant: Instant| host_clock + milliseconds(instant - run.time.start);
-        events.push(slice(HOST, name, host_clock..at(run.time.end), json!({})));
-        for span in &run.spans {
-            events.push(slice(HOST, span.name, at(span.time.start)..at(span.time.end), json!({})));
+        let at = |time: Duration| host_clock + milliseconds(time);
+        events.push(slice(HOST, name, host_clock..at(run.duration()), json!({})));
+        for (phase, time) in run.phases() {
+            events.push(slice(HOST, phase.as_str(), at(time.start)..at(time.end), json!({})));
         }
         // The GPU has a clock of its own, so its steps are laid end to end from here.
-        let encode = run.spans.iter().find(|span| span.name == "encode");
-        gpu_clock = encode.map_or(host_clock, |span| at(span.time.start));
-        host_clock = at(run.time.end);
+        let encode = run.phases().find(|&(phase, _)| phase == Phase::Encode);
+        gpu_clock = encode.map_or(host_clock, |(_, time)| at(time.start));
+        host_clock = at(run.duration());
     }
     for step in &samples.steps {
         let end = gpu_clock + step.cost.gpu_ms;

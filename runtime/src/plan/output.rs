@@ -5,18 +5,18 @@ use std::sync::Arc;
 use opweave_kernels::trace::{self, Buffer, Stored};
 use opweave_kernels::{BufferId, Context, Result, Shape, Tensor, Value};
 
-use crate::Limits;
+use crate::graph::Limits;
 
 /// An output whose tensors have storage of their own.
 #[derive(Clone)]
-pub(crate) enum Finished {
+pub(crate) enum Output {
     Tensor((Shape, Stored)),
     Sequence(Vec<(Shape, Stored)>),
     None,
 }
 
 /// Gives the tensors of an output storage of their own.
-pub(crate) fn settle(
+pub(super) fn settle(
     cx: &mut Context,
     value: &Value,
     on_device: bool,
@@ -35,9 +35,9 @@ pub(crate) fn settle(
     })
 }
 
-impl Finished {
+impl Output {
     /// Of a value that has been [settled](settle).
-    pub(crate) fn of(value: &Value, buffers: &[Buffer]) -> Result<Self> {
+    pub(super) fn of(value: &Value, buffers: &[Buffer]) -> Result<Self> {
         let item = |x: &Tensor| Ok((x.shape().clone(), Stored::of(x, buffers)?));
         Ok(match value {
             Value::None => Self::None,
@@ -49,7 +49,7 @@ impl Finished {
     }
 
     /// The buffers that its tensors are in.
-    pub fn buffers(&self) -> impl Iterator<Item = BufferId> {
+    pub(super) fn buffers(&self) -> impl Iterator<Item = BufferId> {
         let items = match self {
             Self::Tensor(item) => std::slice::from_ref(item),
             Self::Sequence(items) => items,

@@ -3,8 +3,7 @@
 use opweave_kernels::bucket;
 use rustc_hash::FxHashMap;
 
-use crate::gpu::buffer::STORAGE;
-use crate::gpu::{Buffer, Gpu};
+use crate::gpu::{Buffer, Gpu, Usage};
 
 /// The buffers that recent jobs have created or been given back.
 #[derive(Default)]
@@ -37,7 +36,7 @@ impl Recycler {
     pub fn take(&mut self, gpu: &Gpu, size: u64) -> Buffer {
         let size = Self::capacity(size);
         let idle = self.idle().find(|buffer| buffer.size() == size).cloned();
-        let buffer = idle.unwrap_or_else(|| gpu.create_buffer(size, STORAGE, false));
+        let buffer = idle.unwrap_or_else(|| Buffer::new(gpu, size, Usage::Storage));
         self.buffers.insert(buffer.id(), (buffer.clone(), self.job));
         buffer
     }

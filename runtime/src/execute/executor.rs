@@ -1,0 +1,68 @@
+//! Runs the requests of one session, several at once.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use opweave_kernels::{ErrorKind, Result};
+
+use super::feed::Feed;
+use super::report::Meter;
+use super::request::Request;
+use super::resources::Resources;
+use super::run::{Run, Stop};
+use crate::gpu::Device;
+use crate::tensor::Value;
+
+pub(crate) struct Executor {
+    resources: Resources,
+    /// How many runs have begun.
+    runs: AtomicU64,
+    /// The first run that may append to its inputs again, after that has proved wrong.
+    appends_from: AtomicU64,
+}
+
+impl Executor {
+    /// A wrong attempt costs a run, and the next token of the same text would be another.
+    const RUNS_WITHOUT_APPENDING: u64 = 256;
+
+    pub fn new(device: Device) -> Self {
+        let (runs, appends_from) = Default::default();
+        Self { resources: Resources::new(device), runs, appends_from }
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.resources.device
+    }
+
+    /// Gives the outputs that the request names, in its order.
+    pub async fn run(&self, request: &Request<'_>, meter: &mut Meter) -> Result<Vec<Value>> {
+        let number = self.runs.fetch_add(1, Ordering::Relaxed);
+        let appends = number >= self.appends_from.load(Ordering::Relaxed);
+        let feed = Feed::new(request, number, appends)?;
+        match Run::new(&self.resources, request, &feed, number, meter).complete().await {
+            Err(Stop::CannotAppend(_)) => {}
+            // Headroom can double a cache, which may fit the limits without it.
+            Err(Stop::Failed(error))
+                if error.kind() == ErrorKind::OutOfMemory && feed.appends() => {}
+            outputs => return Ok(outputs?),
+        }
+        self.appends_from.store(number + 1 + Self::RUNS_WITHOUT_APPENDING, Ordering::Relaxed);
+        let feed = Feed::new(request, number, false)?;
+        Ok(Run::new(&self.resources, request, &feed, number, meter).complete().await?)
+    }
+
+    /// Plans a run and describes its dispatches, with their times on the GPU if `is_timed`.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn explain(
+        &self,
+        request: &Request<'_>,
+        is_timed: bool,
+    ) -> Result<Vec<crate::plan::StepReport>> {
+        let number = self.runs.load(Ordering::Relaxed);
+        let (feed, meter) = (Feed::new(request, number, false)?, &mut Meter::default());
+        Ok(Run::new(&self.resources, request, &feed, number, meter).explain(is_timed).await?)
+    }
+
+    pub fn release_memory(&self) {
+        self.resources.release();
+    }
+}

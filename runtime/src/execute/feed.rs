@@ -1,0 +1,109 @@
+//! The inputs of a run, as planning sees them.
+
+use std::sync::Arc;
+
+use opweave_kernels::trace::Input;
+use opweave_kernels::{Appending, BufferId, DataType, HostData, Result};
+use rustc_hash::FxHashMap;
+
+use super::growing::Claim;
+use super::request::Request;
+use super::workspace::Bucket;
+use crate::graph::{Dim, ValueInfo};
+use crate::plan::{Given, Interrupt, Query, Signature};
+use crate::tensor::{Storage, Tensor, Value};
+
+pub(super) struct Feed {
+    pub signature: Signature,
+    pub host_inputs: FxHashMap<BufferId, Arc<HostData>>,
+    pub bucket: Bucket,
+    /// They last until the run's outputs have been made.
+    _claims: Vec<Claim>,
+}
+
+impl Feed {
+    /// If `appends`, inputs on the device may grow along their free axes into outputs that stay
+    /// there. `run` counts the session's earlier runs.
+    pub fn new(request: &Request, run: u64, appends: bool) -> Result<Self> {
+        let appends = appends && request.outputs.iter().any(|wanted| wanted.on_device);
+        let mut uses = FxHashMap::<u64, usize>::default();
+        for (tensor, _) in request.tensors().filter(|_| appends) {
+            if let Storage::Device { buffer, .. } = &tensor.storage {
+                *uses.entry(buffer.id()).or_default() += 1;
+            }
+        }
+
+        let mut host_inputs = FxHashMap::from_iter([(BufferId::ENTROPY, entropy(run)?)]);
+        let (mut tensors, mut claims) = (Vec::with_capacity(request.inputs.len()), Vec::new());
+        for (position, (tensor, declared)) in request.tensors().enumerate() {
+            request.planner.program.limits.check_tensor(tensor.dtype(), tensor.shape())?;
+            let mut input = Input::dense(tensor.shape().into(), tensor.dtype());
+            input.free_axes = free_axes(tensor, declared).collect();
+            match &tensor.storage {
+                Storage::Host(data) => {
+                    _ = host_inputs.insert(BufferId::input(position), data.clone())
+                }
+                Storage::Device { buffer, headroom, .. } => {
+                    // Under a second name, the buffer could be read by the dispatch that appends.
+                    let is_sole = uses.get(&buffer.id()) == Some(&1);
+                    let claim =
+                        headroom.filter(|_| is_sole).and_then(|own| Claim::new(buffer, own.length));
+                    input.headroom = *headroom;
+                    input.appending = match &claim {
+                        Some(_) => Appending::Claimed,
+                        None if appends => Appending::moves_along(free_axes(tensor, declared)),
+                        None => Appending::Plain,
+                    };
+                    claims.extend(claim);
+                }
+            }
+            tensors.push(input);
+        }
+
+        let signature = Signature {
+            inputs: request.inputs.iter().map(given).collect(),
+            tensors,
+            locations: request.tensors().map(|(tensor, _)| tensor.location()).collect(),
+            outputs: request.outputs.to_vec(),
+            is_logged: tracing::enabled!(tracing::Level::TRACE),
+        };
+        let bucket = Bucket::of(signature.tensors.iter().map(Input::free_sizes));
+        Ok(Self { signature, host_inputs, bucket, _claims: claims })
+    }
+
+    pub fn query<'a>(&'a self, interrupt: &'a Interrupt) -> Query<'a> {
+        Query { signature: &self.signature, host_inputs: &self.host_inputs, interrupt }
+    }
+
+    /// Whether any input may get headroom, or fill its own.
+    pub fn appends(&self) -> bool {
+        self.signature.tensors.iter().any(|input| input.appending != Appending::Plain)
+    }
+}
+
+fn given(input: &Option<Value>) -> Given {
+    match input {
+        None => Given::Default,
+        Some(Value::None) => Given::None,
+        Some(Value::Tensor(_)) => Given::Tensor,
+        Some(Value::Sequence(tensors)) => Given::Sequence(tensors.len()),
+    }
+}
+
+/// The axes of `tensor` whose sizes the model leaves open.
+fn free_axes(tensor: &Tensor, declared: &ValueInfo) -> impl Iterator<Item = usize> {
+    let dim = |axis| declared.shape().and_then(|shape| shape.get(axis));
+    (0..tensor.shape().len()).filter(move |&axis| !matches!(dim(axis), Some(Dim::Fixed(_))))
+}
+
+/// What [`BufferId::ENTROPY`] holds.
+fn entropy(run: u64) -> Result<Arc<HostData>> {
+    // Every `RandomState` has keys of its own, which stem from the operating system.
+    #[cfg(not(target_family = "wasm"))]
+    let bits = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+    // In a browser those keys are the same at every visit.
+    #[cfg(target_family = "wasm")]
+    let bits = (js_sys::Math::random() * u64::MAX as f64) as u64;
+    let bytes = [bits, run].map(u64::to_le_bytes).concat();
+    HostData::from_bytes(DataType::Uint32, 4, bytes.into()).map(Arc::new)
+}

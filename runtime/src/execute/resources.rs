@@ -1,0 +1,69 @@
+//! All that a session has on its device.
+
+use opweave_kernels::{ErrorKind, Result};
+
+use super::link::{Link, Linker};
+use super::pool::{Pool, Seat};
+use super::request::Request;
+use super::weights::Allowance;
+use super::workspace::{Job, Sizes, Workspace};
+use crate::gpu::{Buffer, Device};
+
+pub(super) struct Resources {
+    pub device: Device,
+    /// Before the linker, which frees pipelines only once the workspaces have let go of them.
+    pool: Pool,
+    pub linker: Linker,
+}
+
+impl Resources {
+    pub fn new(device: Device) -> Self {
+        Self { pool: Pool::default(), linker: Linker::new(device.clone()), device }
+    }
+
+    /// A workspace with the buffers for `job`, within the limit on GPU memory.
+    ///
+    /// What other runs take never makes it fail: it then waits for them, and runs alone.
+    pub async fn provide(
+        &self,
+        job: &mut Job<'_>,
+        request: &Request<'_>,
+    ) -> Result<(Seat<'_>, Workspace)> {
+        let (gpu, limits) = (self.device.gpu(), &request.planner.program.limits);
+        let held: u64 = job.held.values().map(Buffer::size).sum();
+        let fits = |bytes| limits.check_gpu_bytes(self.linker.weights.bytes() + held + bytes);
+        let least = Sizes::least(gpu, job.segment);
+        fits(least.total()).or_else(|_| {
+            self.shed(Allowance::NONE, Some(job.link));
+            fits(least.total())
+        })?;
+
+        let mut is_alone = false;
+        loop {
+            let seat = self.pool.enter(request.wait, request.interrupt).await?;
+            let mut workspace = seat.take(|workspace| workspace.has_made_any(job.held));
+            match workspace.prepare(gpu, job, &least, !is_alone, fits).await {
+                Ok(()) => return Ok((seat, workspace)),
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && !is_alone => {}
+                Err(error) => return Err(error),
+            }
+            drop((workspace, seat));
+            self.pool.narrow();
+            self.shed(Allowance::FRUGAL, Some(job.link));
+            is_alone = true;
+        }
+    }
+
+    /// Frees all that the next run can make again at little cost.
+    pub fn release(&self) {
+        self.pool.empty();
+        self.shed(Allowance::FRUGAL, None);
+    }
+
+    fn shed(&self, allowance: Allowance, in_use: Option<&Link>) {
+        self.linker.weights.shed(allowance, in_use.map_or(&[], |link| &link.weights));
+        self.linker.prune();
+        // wgpu frees what has been dropped when it is next polled.
+        drop(self.device.gpu().probe());
+    }
+}

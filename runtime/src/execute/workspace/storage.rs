@@ -1,0 +1,111 @@
+//! The buffers that a workspace's shaders bind, and their bind groups.
+
+use opweave_kernels::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::job::Job;
+use super::kept::{Kept, missing_buffer};
+use super::recycler::Recycler;
+use super::sizes::Sizes;
+use crate::gpu::{BindGroup, Buffer, Dispatch, Gpu, Uniforms, Usage};
+use crate::plan::{Command, Location, UNIFORM_PAGE};
+
+/// A driver keeps memory for each.
+const MAX_BIND_GROUPS: usize = 1 << 14;
+
+#[derive(Default)]
+pub(super) struct Storage {
+    pub slots: Vec<Kept>,
+    pub uniforms: Kept,
+    /// What that holds.
+    pub sent_uniforms: Vec<u8>,
+    pub status: Kept,
+    bind_groups: FxHashMap<BindGroupKey, BindGroup>,
+    /// That of the weights in the bind groups.
+    generation: u64,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct BindGroupKey {
+    pipeline: u64,
+    uniform_page: usize,
+    buffers: SmallVec<[u64; 8]>,
+}
+
+impl Storage {
+    /// Makes the buffers large enough. Tells whether it has dropped the bind groups, which would
+    /// keep replaced buffers and shed weights alive.
+    pub fn reserve(&mut self, gpu: &Gpu, sizes: &Sizes, generation: u64) -> bool {
+        let mut is_stale = std::mem::replace(&mut self.generation, generation) != generation;
+        is_stale |= self.bind_groups.len() >= MAX_BIND_GROUPS;
+        self.slots.resize(self.slots.len().max(sizes.slots.len()), Kept::default());
+        for (slot, &size) in self.slots.iter_mut().zip(&sizes.slots) {
+            is_stale |= slot.reserve(gpu, size, Usage::Storage);
+        }
+        is_stale |= self.uniforms.reserve(gpu, sizes.uniforms, Usage::Uniforms);
+        self.status.reserve(gpu, sizes.status, Usage::Storage);
+        if is_stale {
+            self.bind_groups.clear();
+            self.sent_uniforms.clear();
+        }
+        is_stale
+    }
+
+    /// Drops the bind groups that have any of these buffers.
+    pub fn forget(&mut self, buffers: Vec<u64>) {
+        if !buffers.is_empty() {
+            let gone = FxHashSet::from_iter(buffers);
+            self.bind_groups.retain(|key, _| !key.buffers.iter().any(|id| gone.contains(id)));
+        }
+    }
+
+    pub fn find<'a>(&'a self, location: Location, job: &'a Job) -> Result<&'a Buffer> {
+        match location {
+            Location::Slot(slot) => self.slots[slot].get(),
+            Location::Weight(position) => Ok(&job.link.weights[position]),
+            Location::Held(buffer) => job.held.get(&buffer).ok_or_else(missing_buffer),
+            Location::Status => self.status.get(),
+        }
+    }
+
+    /// The command with its buffers bound, and whether its bind group is kept.
+    pub fn bind(
+        &mut self,
+        gpu: &Gpu,
+        command: &Command,
+        job: &Job,
+        outputs: &Recycler,
+    ) -> Result<(Dispatch, bool)> {
+        let pipeline = job.link.pipelines[command.shader].clone();
+        let buffers = command.bindings.iter().map(|&location| self.find(location, job));
+        let buffers: SmallVec<[&Buffer; 8]> = buffers.collect::<Result<_>>()?;
+        let key = BindGroupKey {
+            pipeline: pipeline.id,
+            uniform_page: command.uniforms.start / UNIFORM_PAGE,
+            buffers: buffers.iter().map(|buffer| buffer.id()).collect(),
+        };
+        let (bind_group, is_kept) = match self.bind_groups.get(&key) {
+            Some(known) => (known.clone(), true),
+            None => {
+                let uniforms = Uniforms {
+                    buffer: self.uniforms.get()?,
+                    page_start: (key.uniform_page * UNIFORM_PAGE) as u64,
+                    size: command.uniforms.len() as u64,
+                };
+                let bind_group = pipeline.bind(gpu, uniforms, &buffers)?;
+                // A kept bind group keeps its buffers alive, so their end must be noticed.
+                let is_followed = |(location, buffer): (&Location, &Buffer)| {
+                    !matches!(location, Location::Held(_)) || outputs.follows(buffer)
+                };
+                let may_keep = command.bindings.iter().zip(buffers).all(is_followed)
+                    && self.bind_groups.len() < MAX_BIND_GROUPS;
+                self.bind_groups.extend(may_keep.then(|| (key, bind_group.clone())));
+                (bind_group, may_keep)
+            }
+        };
+        let uniform_offset = (command.uniforms.start % UNIFORM_PAGE) as u32;
+        let workgroups = job.segment.workgroups(command);
+        Ok((Dispatch { pipeline, bind_group, uniform_offset, workgroups }, is_kept))
+    }
+}

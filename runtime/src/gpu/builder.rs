@@ -1,0 +1,116 @@
+//! Opens devices.
+
+use opweave_kernels::{Result, Tier, error};
+
+use super::adapter::{self, AdapterKind};
+use super::connection::Gpu;
+use super::device::Device;
+
+impl Device {
+    /// The device that sessions use by default. It is opened at the first call, as
+    /// [`DeviceBuilder::open`] would, and again after it has been lost.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn shared() -> Result<Self> {
+        pollster::block_on(Self::shared_async())
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) async fn shared_async() -> Result<Self> {
+        static SHARED: async_lock::Mutex<Option<Device>> = async_lock::Mutex::new(None);
+        let mut shared = SHARED.lock().await;
+        match shared.as_ref().filter(|device| device.gpu().probe().is_ok()) {
+            Some(device) => Ok(device.clone()),
+            None => Ok(shared.insert(Self::builder().open_async().await?).clone()),
+        }
+    }
+
+    /// A browser's objects belong to one thread, so there is no process-wide device.
+    #[cfg(target_family = "wasm")]
+    pub(crate) async fn shared_async() -> Result<Self> {
+        Self::builder().open_async().await
+    }
+
+    /// Starts choosing a device of your own.
+    pub fn builder() -> DeviceBuilder {
+        DeviceBuilder::default()
+    }
+}
+
+/// Chooses an adapter and a tier. What is not set comes from `OPWEAVE_DEVICE` and `OPWEAVE_TIER`,
+/// and otherwise is the best there is.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DeviceBuilder {
+    adapter: Option<String>,
+    tier: Option<Tier>,
+}
+
+impl DeviceBuilder {
+    /// Picks the adapter by its position in [`Device::adapters`], or by part of its name, backend
+    /// or kind in any case.
+    pub fn adapter(mut self, wanted: impl Into<String>) -> Self {
+        self.adapter = Some(wanted.into());
+        self
+    }
+
+    /// Uses no tier above this one.
+    pub fn tier(mut self, highest: Tier) -> Self {
+        self.tier = Some(highest);
+        self
+    }
+
+    /// Opens the device.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn open(self) -> Result<Device> {
+        pollster::block_on(self.open_async())
+    }
+
+    /// Like [`open`](Self::open), for a browser or an async program.
+    pub async fn open_async(self) -> Result<Device> {
+        let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let highest =
+            self.tier.map(Ok).or_else(|| setting("OPWEAVE_TIER").map(|name| name.parse()));
+        let highest = highest
+            .transpose()
+            .map_err(|unknown| error!(InvalidInput, "OPWEAVE_TIER: {unknown}"))?;
+        let wanted = self.adapter.or_else(|| setting("OPWEAVE_DEVICE"));
+        let (adapter, raw) = adapter::choose(wanted.as_deref()).await?;
+
+        let tier = highest.map_or(adapter.tier(), |highest| highest.min(adapter.tier()));
+        let required_limits = match tier {
+            Tier::Baseline => wgpu::Limits::default().or_worse_values_from(&raw.limits()),
+            _ => raw.limits(),
+        };
+        let mut descriptor = wgpu::DeviceDescriptor {
+            label: Some("opweave"),
+            // No shader depends on it: it serves profiles at every tier.
+            required_features: raw.features() & wgpu::Features::TIMESTAMP_QUERY,
+            required_limits,
+            ..Default::default()
+        };
+        if cfg!(target_family = "wasm") && tier > Tier::Baseline {
+            // A page's own shaders share this device, and cannot ask for features later.
+            let common = wgpu::Features::SHADER_F16 | wgpu::Features::SUBGROUP;
+            descriptor.required_features |= raw.features() & common;
+        }
+        if tier == Tier::Matrix {
+            descriptor.required_features |= adapter::MATRIX_FEATURES;
+            // SAFETY: the only experimental feature asked for is cooperative matrices, whose sizes
+            // and types the adapter has listed.
+            descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
+        let opened = raw.request_device(&descriptor).await;
+        let (raw, queue) =
+            opened.map_err(|cause| error!(Device, "cannot open {adapter}: {cause}"))?;
+
+        let device = Device::new(Gpu::new(raw, queue, adapter, tier));
+        device.gpu().listen();
+        if wanted.is_none() && device.adapter().kind() == AdapterKind::Software {
+            tracing::warn!(
+                "no GPU found; using the slow software driver {}",
+                device.adapter().name()
+            );
+        }
+        Ok(device)
+    }
+}

@@ -1,0 +1,111 @@
+//! An open wgpu device: what it can do, and how its errors are caught.
+
+use std::pin::pin;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
+
+use opweave_kernels::{Capabilities, Error, Result, Tier, error};
+
+use super::adapter::Adapter;
+use super::statistics::Counters;
+
+pub(crate) struct Gpu {
+    pub(super) raw: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    pub(super) adapter: Adapter,
+    pub capabilities: Capabilities,
+    /// What the offset of each dispatch's uniforms is a multiple of.
+    pub uniform_alignment: usize,
+    pub(super) counters: Arc<Counters>,
+    /// Why the device was lost.
+    lost: Arc<OnceLock<String>>,
+}
+
+impl Gpu {
+    pub(super) fn new(raw: wgpu::Device, queue: wgpu::Queue, adapter: Adapter, tier: Tier) -> Self {
+        /// More would only lengthen shaders.
+        const MAX_BINDINGS: u32 = 16;
+
+        let limits = raw.limits();
+        let largest = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        // The pages of a buffer that was made elsewhere are bound at offsets.
+        let page_alignment = u64::from(limits.min_storage_buffer_offset_alignment.max(32));
+        let capabilities = Capabilities {
+            tier,
+            storage_buffers: limits.max_storage_buffers_per_shader_stage.min(MAX_BINDINGS) as usize,
+            workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
+            binding_size: largest - largest % page_alignment,
+            compute_units: adapter.compute_units(),
+            matrices: adapter.matrices().filter(|_| tier == Tier::Matrix),
+            float16_products: false,
+        };
+        let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;
+        let (counters, lost) = Default::default();
+        Self { raw, queue, adapter, capabilities, uniform_alignment, counters, lost }
+    }
+
+    /// Takes over the callbacks of a device that nobody else has.
+    pub(super) fn listen(&self) {
+        let lost = self.lost.clone();
+        self.raw.set_device_lost_callback(move |reason, message| {
+            drop(lost.set(if message.is_empty() { format!("{reason:?}") } else { message }));
+        });
+        // wgpu's own handler panics. The calls that can fail report their errors themselves.
+        self.raw.on_uncaptured_error(Arc::new(|error| tracing::error!("{error}")));
+    }
+
+    #[cfg(feature = "wgpu-31")]
+    pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
+        (&self.raw, &self.queue)
+    }
+
+    pub fn check_alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |cause| Err(error!(Device, "the GPU was lost: {cause}")))
+    }
+
+    /// Like [`check_alive`](Self::check_alive), but polls first: only then does wgpu report a loss,
+    /// and free what has been dropped.
+    pub fn probe(&self) -> Result<()> {
+        drop(self.raw.poll(wgpu::PollType::Poll));
+        self.check_alive()
+    }
+
+    /// Does `work` at once, and gives its result unless wgpu reports an error in it.
+    ///
+    /// The guards of error scopes are not `Send`, so they are gone before anything is awaited.
+    pub fn guarded<T, F: FnOnce() -> Result<T>>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let [invalid, internal, memory] =
+            [Validation, Internal, OutOfMemory].map(|filter| self.raw.push_error_scope(filter));
+        let result = self.check_alive().and_then(|()| work());
+        let result = result.map_err(|error| self.probe().err().unwrap_or(error));
+        let reports = [memory.pop(), internal.pop(), invalid.pop()];
+        async move {
+            for report in reports {
+                report.await.map_or(Ok(()), |error| Err(convert(&error)))?;
+            }
+            result
+        }
+    }
+
+    /// Like [`guarded`](Self::guarded), without waiting. Only a browser reports late; there, the
+    /// run that uses the result fails instead.
+    pub(super) fn guarded_now<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut made = None;
+        let errors = self.guarded(|| work().map(|result| made = Some(result)));
+        if let Poll::Ready(result) = pin!(errors).poll(&mut Context::from_waker(Waker::noop())) {
+            result?;
+        }
+        made.ok_or_else(|| error!(Device, "the GPU takes no data"))
+    }
+}
+
+fn convert(error: &wgpu::Error) -> Error {
+    match error {
+        wgpu::Error::OutOfMemory { .. } => error!(OutOfMemory, "the GPU is out of memory"),
+        other => error!(Device, "{}", other.to_string().trim()),
+    }
+}

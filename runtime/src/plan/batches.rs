@@ -1,0 +1,70 @@
+//! Cuts a segment into submissions of bounded work.
+//!
+//! Only a few are in flight at once. That bounds what the driver holds, how long a cancelled run
+//! goes on, and how long another run waits behind it.
+
+use std::ops::Range;
+
+use opweave_kernels::Source;
+use opweave_kernels::trace::{Binding, Buffer, Launch};
+
+/// A driver keeps memory for each dispatch in flight.
+const MAX_DISPATCHES: usize = 2048;
+/// About how many operations a GPU does in the time that it moves a byte.
+const OPERATIONS_PER_BYTE: u64 = 8;
+
+/// The bytes of the tensors that a launch reads and writes. A gather reads only some of them.
+pub(super) fn bytes(launch: &Launch, buffers: &[Buffer]) -> u64 {
+    let size = |binding: &Binding| match binding {
+        Binding::Write(buffer) | Binding::Read(Source::Device(buffer)) => {
+            let contents = buffers[buffer.index()];
+            contents.dtype.size_in_bytes(contents.elements)
+        }
+        Binding::Read(Source::Host(data)) => Some(data.bytes().len()),
+        Binding::Read(Source::Packed(packed)) => packed.size_in_bytes(),
+        Binding::Read(Source::Index) | Binding::Status => None,
+    };
+    launch.bindings.iter().filter_map(size).map(|size| size as u64).sum()
+}
+
+/// An estimate, in operations.
+pub(super) fn work(launch: &Launch, buffers: &[Buffer]) -> u64 {
+    launch.operations.saturating_add(OPERATIONS_PER_BYTE * bytes(launch, buffers))
+}
+
+/// Ranges of dispatches whose work is at most `most`, unless they are a single one.
+pub(super) fn cut(work: impl IntoIterator<Item = u64>, most: u64) -> Vec<Range<usize>> {
+    let (mut batches, mut open, mut sum) = (Vec::new(), 0..0, 0_u64);
+    for work in work {
+        sum = sum.saturating_add(work);
+        if !open.is_empty() && (sum > most || open.len() == MAX_DISPATCHES) {
+            batches.push(open.clone());
+            (open.start, sum) = (open.end, work);
+        }
+        open.end += 1;
+    }
+    batches.push(open);
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_ends_before_its_work_is_too_much() {
+        assert_eq!(cut([4, 6, 1, 30, 0, 10], 10), [0..2, 2..3, 3..4, 4..6]);
+    }
+
+    #[test]
+    fn light_dispatches_are_counted() {
+        let batches = cut(vec![0; 2 * MAX_DISPATCHES + 1], 10);
+        let lengths: Vec<_> = batches.iter().map(Range::len).collect();
+        assert_eq!(lengths, [MAX_DISPATCHES, MAX_DISPATCHES, 1]);
+    }
+
+    #[test]
+    fn a_segment_that_only_downloads_has_one_batch() {
+        assert!(matches!(&cut([], 10)[..], [only] if only.is_empty()));
+    }
+}

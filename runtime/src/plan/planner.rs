@@ -1,0 +1,67 @@
+//! Answers a run's query with a kept plan, a revised one or a new trace.
+
+use std::sync::Arc;
+
+use opweave_kernels::Result;
+use parking_lot::Mutex;
+
+use super::cache::PlanCache;
+use super::planning::{Planning, Purpose};
+use super::program::Program;
+use super::query::Query;
+use super::settings::Settings;
+use super::signature::Signature;
+use super::whole::Plan;
+
+/// Plans one program. Threads share it, and none holds its lock while it plans.
+pub(crate) struct Planner {
+    pub program: Program,
+    settings: Settings,
+    cache: Mutex<PlanCache>,
+}
+
+impl Planner {
+    pub fn new(program: Program, settings: Settings) -> Self {
+        Self { program, settings, cache: Mutex::default() }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// A plan that has been made before.
+    pub fn find(&self, query: Query) -> Option<Arc<Plan>> {
+        self.cache.lock().find(query)
+    }
+
+    /// A plan that is derived from one for nearby shapes, and kept.
+    pub fn revise(&self, query: Query) -> Option<Arc<Plan>> {
+        let precedents = self.cache.lock().precedents(query);
+        for precedent in precedents {
+            if let Some(plan) = precedent.revise(&self.program, query).map(Arc::new) {
+                tracing::debug!("revised a plan");
+                let mut cache = self.cache.lock();
+                cache.favour(&precedent);
+                cache.insert(query.signature, plan.clone());
+                return Some(plan);
+            }
+        }
+        None
+    }
+
+    /// Starts to trace the whole program. Its plan is kept unless it depends on data.
+    pub fn trace<'a>(&'a self, query: Query<'a>) -> Result<Planning<'a>> {
+        Planning::new(&self.program, &self.settings, query, Purpose::Run(&self.cache))
+    }
+
+    /// Like [`trace`](Self::trace), but describes each step and keeps nothing.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn explain<'a>(&'a self, query: Query<'a>) -> Result<Planning<'a>> {
+        Planning::new(&self.program, &self.settings, query, Purpose::Report(Vec::new()))
+    }
+
+    /// Notes a run, and tells what the next one is expected to have, if anything.
+    pub fn foresee(&self, signature: &Signature) -> Option<Signature> {
+        self.cache.lock().foresee(signature)
+    }
+}

@@ -1,0 +1,26 @@
+//! What all plans of a session are made for.
+
+use opweave_kernels::Capabilities;
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub capabilities: Capabilities,
+    /// Whether steps are fused.
+    pub fuses: bool,
+    /// What the offset of each dispatch's uniforms is a multiple of.
+    pub uniform_alignment: usize,
+    /// About how many operations one submission may hold.
+    pub batch_work: u64,
+}
+
+#[cfg(any(test, fuzzing))]
+#[cfg_attr(test, allow(dead_code))]
+impl Settings {
+    /// For planning without a device.
+    pub const BASELINE: Self = Self {
+        capabilities: Capabilities::BASELINE,
+        fuses: true,
+        uniform_alignment: 256,
+        batch_work: u64::MAX,
+    };
+}

@@ -1,0 +1,63 @@
+//! The two programs of a session: with the model's defaults folded in, and without.
+
+use std::sync::OnceLock;
+
+use opweave_kernels::Result;
+use opweave_kernels::registry::Registry;
+
+use crate::graph::Limits;
+use crate::model::Model;
+use crate::plan::{Planner, Program, Settings};
+use crate::tensor::Value;
+
+pub(super) struct Planners {
+    recipe: Recipe,
+    usual: Planner,
+    /// For runs that override a default.
+    general: OnceLock<Result<Planner>>,
+}
+
+/// What a program is made from.
+pub(super) struct Recipe {
+    pub model: Model,
+    pub registry: Registry,
+    pub optimizes: bool,
+    pub limits: Limits,
+}
+
+impl Recipe {
+    /// The program that takes the first `input_count` inputs of the model. The others are constants.
+    pub fn program(&self, input_count: usize) -> Result<Program> {
+        let Self { model, registry, optimizes, limits } = self;
+        let module = model.prepare(input_count, registry, *optimizes, limits)?;
+        let inputs = model.0.input_values[..input_count].iter();
+        let defaults = inputs.map(|&input| model.0.module.constant(input).cloned().into());
+        Program::new(&module, defaults.collect(), registry, *limits)
+    }
+}
+
+impl Planners {
+    /// `usual` takes only the inputs without a default.
+    pub fn new(recipe: Recipe, usual: Program, settings: Settings) -> Self {
+        Self { recipe, usual: Planner::new(usual, settings), general: OnceLock::new() }
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.recipe.model
+    }
+
+    /// The planner for a run, and those of all the model's `inputs` that its program takes.
+    pub fn choose<'a>(
+        &self,
+        inputs: &'a [Option<Value>],
+    ) -> Result<(&Planner, &'a [Option<Value>])> {
+        let (required, overrides) = inputs.split_at(self.model().inputs().len());
+        if overrides.iter().all(Option::is_none) {
+            return Ok((&self.usual, required));
+        }
+        let general = self.general.get_or_init(|| {
+            Ok(Planner::new(self.recipe.program(inputs.len())?, self.usual.settings().clone()))
+        });
+        Ok((general.as_ref().map_err(Clone::clone)?, inputs))
+    }
+}
