@@ -114,6 +114,13 @@ impl Shape {
         }
     }
 
+    /// A new size that differs from the old one by a constant varies if that did.
+    pub(crate) fn offset_axis(&mut self, axis: usize, size: usize) {
+        if std::mem::replace(&mut self[axis], size) != size && self.origin(axis) != Origin::FIXED {
+            self.set_origin(axis, Origin::IRREGULAR);
+        }
+    }
+
     /// The sizes of `parts`, one after another, without their origins.
     pub(crate) fn join<const N: usize>(parts: [&[usize]; N]) -> Self {
         parts.into_iter().flatten().copied().collect()

@@ -90,7 +90,7 @@ fn with_borders(
         let Ok(padded) = usize::try_from(size + before + after) else {
             bail!("cannot pad axis {axis} of {} by {before} and {after}", data.shape())
         };
-        shape[axis] = padded;
+        shape.offset_axis(axis, padded);
         let length = (size + before.min(0) + after.min(0)).max(0);
         kept = kept.narrow(axis, (-before).clamp(0, size) as usize, length as usize)?;
     }
@@ -119,5 +119,6 @@ fn with_borders(
         };
     }
     let value = kept.at(&coordinates);
-    cx.map(if mode == PadMode::Constant { is_inside.select(value, fill) } else { value })
+    let value = if mode == PadMode::Constant { is_inside.select(value, fill) } else { value };
+    Ok(cx.map(value)?.varying_as(&shape))
 }

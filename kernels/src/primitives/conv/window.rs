@@ -191,11 +191,17 @@ impl Window {
 
     /// The `[batch, output...]` places of the windows on `x`, of `[batch, channels, input...]`.
     ///
-    /// A size that the windows change counts as fixed. Images seldom change their size, and tiles
+    /// A size that a stride has shrunk counts as fixed. Images seldom change their size, and tiles
     /// for the buckets of two or three axes would be chosen for several times the real work.
     pub(super) fn positions(&self, x: &Tensor) -> Shape {
-        let places = x.shape().select((0..x.rank()).filter(|&axis| axis != 1));
-        Shape::join([&places[..1], &self.output]).varying_as(&places)
+        let mut positions = x.shape().select((0..x.rank()).filter(|&axis| axis != 1));
+        for (axis, (&size, &stride)) in (1..).zip(self.output.iter().zip(self.strides.iter())) {
+            match stride {
+                1 => positions.offset_axis(axis, size),
+                _ => positions.resize_axis(axis, size),
+            }
+        }
+        positions
     }
 
     /// Folds each channel's windows into `dtype`. `fold` declares `initial`, and `join` or `w`.

@@ -90,7 +90,9 @@ impl Layer {
     pub fn initial(&self, cx: &mut Context, name: &str, given: Option<Tensor>) -> Result<Tensor> {
         let [directions, batch, hidden] = self.shape;
         let shape = if self.batch_first { [batch, directions, hidden] } else { self.shape };
-        operand(cx, name, given, &shape, self.dtype)?.move_axis(self.batch_first.into(), 0)
+        let state = operand(cx, name, given, &shape, self.dtype)?;
+        let like = self.projected.shape().select([0, 2].into_iter());
+        Ok(state.move_axis(self.batch_first.into(), 0)?.varying_as(&like))
     }
 
     /// A weight for each unit of `gates` gates, as `[directions, 1, gates × hidden]`.
@@ -145,7 +147,7 @@ impl Layer {
             _ => history.joined(cx)?,
         };
         let y = self.output(cx, &history.move_axis(1, 0)?, is_running.as_ref().map(Expr::from))?;
-        let y = in_reading_order(cx, &y, self.is_reversed)?;
+        let y = in_reading_order(cx, &y, self.is_reversed)?.varying_as(self.projected.shape());
         let mut outputs =
             vec![y.permute(if self.batch_first { &[2, 1, 0, 3] } else { &[1, 0, 2, 3] })?];
         for state in &states {
