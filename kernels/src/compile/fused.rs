@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{BufferId, Field, Formula, Invocation, Port, Role, Template, builtin};
+use crate::ir::{BufferId, Field, Formula, Invocation, Port, Role, Template, Transfer, builtin};
 
 /// A dispatch, and the steps and the nodes whose work it does, in order.
 pub(crate) struct Fused {
@@ -17,15 +17,8 @@ pub(super) fn map_invocation(formula: Formula, buffer: BufferId, elements: usize
     const THREADS: usize = 256;
 
     let threads = elements.div_ceil(4);
-    let port = |name, role, formula| Port {
-        name,
-        role,
-        formula,
-        elements,
-        quads: true,
-        octets: false,
-        atomic: false,
-    };
+    let port =
+        |name, role, formula| Port { name, role, formula, elements, transfer: Transfer::Quads };
     let store = Formula::identity(formula.dtype());
     Invocation {
         uniforms: vec![(Field("threads", None), threads.into())],

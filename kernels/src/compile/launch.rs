@@ -9,8 +9,9 @@ use super::Shader;
 use super::Target;
 use super::fused::Fused;
 use super::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind};
+use super::uniforms::Word;
 use crate::host::{HostData, Scalar};
-use crate::ir::{Action, BufferId, Formula, Leaf, Port, Role, Source};
+use crate::ir::{Action, BufferId, Formula, Leaf, Port, Role, Source, Transfer};
 use crate::types::{DataType, Result, Run, ensure};
 
 /// What a storage binding of a launch refers to.
@@ -57,14 +58,14 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn new(Fused { invocation, steps, nodes }: Fused, target: Target) -> Result<Self> {
+    pub(crate) fn new(
+        Fused { mut invocation, steps, nodes }: Fused,
+        target: Target,
+    ) -> Result<Self> {
         let device = target.device;
-        let mut uniforms = Vec::with_capacity(64);
-        uniforms.push(invocation.workgroups as u32);
-        uniforms.extend(invocation.uniforms.iter().map(|(_, value)| value.bits()));
         let shader = Shader {
             template: invocation.template,
-            constants: invocation.constants,
+            constants: std::mem::take(&mut invocation.constants),
             uniforms: invocation
                 .uniforms
                 .iter()
@@ -75,9 +76,11 @@ impl Launch {
             has_checks: invocation.ports.iter().any(|port| port.formula.has_checks()),
             has_f16: device.matrices.is_some(),
         };
-        let (bindings, operations) = (SmallVec::new(), invocation.operations);
+        let (uniforms, bindings) = (Vec::with_capacity(64), SmallVec::new());
+        let operations = invocation.operations;
         let mut launch = Self { shader, uniforms, bindings, operations, nodes, steps };
-        invocation.ports.into_iter().for_each(|port| launch.add_port(port));
+        invocation.ports.iter_mut().for_each(|port| launch.add_port(port));
+        launch.shader.for_each_word(|word| launch.uniforms.push(word.value(&invocation)));
         launch.bindings.extend(launch.shader.has_checks.then_some(Binding::Status));
 
         let (name, count) = (launch.shader.name(), launch.bindings.len());
@@ -111,70 +114,47 @@ impl Launch {
         Ok(())
     }
 
-    /// The order of the numbers pushed here is that of `Uniforms` in `interface.wgsl.tera`.
-    fn add_port(&mut self, Port { name, role, formula, elements, quads, octets, atomic }: Port) {
-        self.uniforms.push(elements.saturating_sub(1) as u32);
+    /// Takes the structure of a port, and leaves its numbers.
+    fn add_port(&mut self, Port { name, role, formula, elements, transfer }: &mut Port) {
+        let transfer = match *transfer {
+            Transfer::Octets if !is_aligned_f16(formula) => Transfer::Quads,
+            transfer => transfer,
+        };
         // The lanes past the end of a tensor hold anything, which must not fail a check.
-        let exact = elements % 4 != 0 && formula.has_checks();
+        let exact = *elements % 4 != 0 && formula.has_checks();
         let mut leaves = SmallVec::with_capacity(formula.leaves.len());
         for instruction in &formula.instructions {
             let (Action::Load { leaf } | Action::Gather { leaf, .. }) = instruction.action else {
                 continue;
             };
             let leaf = &formula.leaves[usize::from(leaf)];
-            let lanes = if quads && !exact { lanes(leaf, 4) } else { Lanes::Scattered };
+            let lanes =
+                if transfer.has_quads() && !exact { lanes(leaf, 4) } else { Lanes::Scattered };
             let gathered = matches!(instruction.action, Action::Gather { .. });
-            leaves.push(self.add_leaf(leaf, lanes, gathered));
+            let loads =
+                if lanes == Lanes::Adjacent && !gathered { transfer } else { Transfer::Single };
+            let buffer = (leaf.source != Source::Index)
+                .then(|| self.bind(Binding::Read(leaf.source.clone()), leaf.dtype, loads));
+            let rank = leaf.access.axes.len() as u8;
+            let unit_stride = matches!(leaf.access.axes.last(), Some(Run { stride: 1, .. }));
+            leaves.push(LeafForm { buffer, rank, unit_stride, lanes, gathered });
         }
-        for instruction in &formula.instructions {
-            if let Action::Literal(position) = instruction.action {
-                let value = &formula.literals[usize::from(position)];
-                let bits = value.to_bits(instruction.dtype.in_shader());
-                self.uniforms.push(bits as u32);
-                self.uniforms
-                    .extend((instruction.dtype.bits() == Some(64)).then_some((bits >> 32) as u32));
-            }
-        }
-        let octets = octets && is_aligned_f16(&formula);
-        if let Some(LeafForm { buffer: Some(buffer), .. }) = leaves.first().filter(|_| octets) {
-            self.shader.buffers[usize::from(*buffer)].octets = true;
-        }
-        let kind = match role {
+        let kind = match *role {
             Role::Input { .. } => PortKind::Input,
             Role::Epilogue => PortKind::Epilogue,
-            Role::Function { parameters } => PortKind::Function { parameters },
+            Role::Function { ref parameters } => {
+                PortKind::Function { parameters: parameters.clone() }
+            }
             Role::Output { buffer, in_place } => {
-                let buffer = self.bind(Binding::Write(buffer), formula.dtype(), quads);
-                self.shader.buffers[usize::from(buffer)].atomic = atomic;
+                let buffer = self.bind(Binding::Write(buffer), formula.dtype(), transfer);
                 PortKind::Output { buffer, in_place }
             }
         };
-        let (instructions, result) = (formula.instructions, formula.result);
-        self.shader.ports.push(PortForm {
-            name,
-            kind,
-            quads,
-            octets,
-            instructions,
-            result,
-            leaves,
-        });
+        let (instructions, result) = (std::mem::take(&mut formula.instructions), formula.result);
+        self.shader.ports.push(PortForm { name, kind, transfer, instructions, result, leaves });
     }
 
-    fn add_leaf(&mut self, leaf: &Leaf, lanes: Lanes, gathered: bool) -> LeafForm {
-        // Negative strides work because the shader's arithmetic wraps.
-        self.uniforms.push(leaf.access.offset as u32);
-        for run in &leaf.access.axes {
-            self.uniforms.extend([run.size as u32, run.stride as u32]);
-        }
-        let quads = lanes == Lanes::Adjacent && !gathered;
-        let buffer = (leaf.source != Source::Index)
-            .then(|| self.bind(Binding::Read(leaf.source.clone()), leaf.dtype, quads));
-        let unit_stride = matches!(leaf.access.axes.last(), Some(Run { stride: 1, .. }));
-        LeafForm { buffer, rank: leaf.access.axes.len() as u8, unit_stride, lanes, gathered }
-    }
-
-    fn bind(&mut self, binding: Binding, dtype: DataType, quads: bool) -> u8 {
+    fn bind(&mut self, binding: Binding, dtype: DataType, transfer: Transfer) -> u8 {
         // Storage that is read both as bytes and as words is bound once for each.
         let mut known = self.bindings.iter().zip(&self.shader.buffers);
         let is_same = |(bound, form): (&Binding, &BufferForm)| {
@@ -182,18 +162,12 @@ impl Launch {
         };
         let position = known.position(is_same).unwrap_or_else(|| {
             let writable = matches!(binding, Binding::Write(_));
-            self.shader.buffers.push(BufferForm {
-                dtype,
-                writable,
-                quads: false,
-                octets: false,
-                atomic: false,
-                pages: 1,
-            });
+            self.shader.buffers.push(BufferForm { dtype, writable, transfer, pages: 1 });
             self.bindings.push(binding);
             self.bindings.len() - 1
         });
-        self.shader.buffers[position].quads |= quads;
+        let form = &mut self.shader.buffers[position];
+        form.transfer = form.transfer.max(transfer);
         position as u8
     }
 }
@@ -219,30 +193,32 @@ fn is_aligned_f16(formula: &Formula) -> bool {
 /// One line: the template, each operand's type, sizes and strides, and the workgroups.
 impl fmt::Display for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut words = Vec::with_capacity(self.uniforms.len());
+        self.shader.for_each_word(|word| words.push(word));
+        let value = |word| {
+            let found = words.iter().zip(&self.uniforms).find(|&(&own, _)| own == word);
+            found.map_or(0, |(_, &bits)| bits)
+        };
+
         write!(f, "{}", self.shader.name())?;
-        let mut numbers = self.uniforms.iter().copied().skip(1);
-        for (&(name, dtype), bits) in self.shader.uniforms.iter().zip(&mut numbers) {
-            write!(f, " {name}={}", Scalar::from_bits(bits.into(), dtype))?;
+        for (position, &(name, dtype)) in self.shader.uniforms.iter().enumerate() {
+            write!(f, " {name}={}", Scalar::from_bits(value(Word::Given(position)).into(), dtype))?;
         }
-        for port in &self.shader.ports {
-            let elements = numbers.next().unwrap_or(0) + 1;
-            let mut operands = Vec::new();
-            for leaf in &port.leaves {
-                let access: Vec<_> =
-                    numbers.by_ref().take(1 + 2 * usize::from(leaf.rank)).collect();
-                let sizes: Vec<_> = access.iter().skip(1).step_by(2).collect();
-                let strides: Vec<_> =
-                    access.iter().skip(2).step_by(2).map(|&bits| bits as i32).collect();
-                if let Some(buffer) = leaf.buffer {
-                    let dtype = self.shader.buffers[usize::from(buffer)].dtype;
-                    operands.push(format!("{dtype}{sizes:?} strides {strides:?}"));
-                }
-            }
-            numbers.by_ref().take(port.literal_words()).for_each(drop);
-            match port.kind {
-                PortKind::Input => write!(f, "; {} reads {}", port.name, operands.join(", "))?,
+        for (port, form) in self.shader.ports.iter().enumerate() {
+            let describe = |(leaf, form): (usize, &LeafForm)| {
+                let dtype = self.shader.buffers[usize::from(form.buffer?)].dtype;
+                let size = |axis| value(Word::Size { port, leaf, axis });
+                let stride = |axis| value(Word::Stride { port, leaf, axis }) as i32;
+                let (sizes, strides): (Vec<_>, Vec<_>) =
+                    (0..form.rank.into()).map(|axis| (size(axis), stride(axis))).unzip();
+                Some(format!("{dtype}{sizes:?} strides {strides:?}"))
+            };
+            let operands: Vec<_> = form.leaves.iter().enumerate().filter_map(describe).collect();
+            match form.kind {
+                PortKind::Input => write!(f, "; {} reads {}", form.name, operands.join(", "))?,
                 PortKind::Output { .. } => {
-                    write!(f, "; {} writes {}[{elements}]", port.name, port.dtype())?;
+                    let elements = value(Word::Last { port }) + 1;
+                    write!(f, "; {} writes {}[{elements}]", form.name, form.dtype())?;
                     if !operands.is_empty() {
                         write!(f, " with {}", operands.join(", "))?;
                     }
@@ -250,6 +226,6 @@ impl fmt::Display for Launch {
                 PortKind::Epilogue | PortKind::Function { .. } => {}
             }
         }
-        write!(f, "; {} workgroups", self.uniforms[0])
+        write!(f, "; {} workgroups", value(Word::Workgroups))
     }
 }

@@ -9,6 +9,9 @@ mod recompute;
 mod rounding;
 mod shader;
 mod target;
+#[cfg(test)]
+mod tests;
+mod uniforms;
 mod wgsl;
 
 pub(crate) use self::fuse::Fuser;

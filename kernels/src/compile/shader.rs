@@ -3,7 +3,7 @@
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use crate::ir::{Action, Constant, Field, Instruction, Register, Template};
+use crate::ir::{Action, Constant, Field, Instruction, Register, Template, Transfer};
 use crate::types::DataType;
 
 /// Everything that a shader's text depends on, and no size, stride or literal.
@@ -46,10 +46,7 @@ impl Shader {
 pub(crate) struct BufferForm {
     pub dtype: DataType,
     pub writable: bool,
-    /// Whether it is accessed four aligned elements at a time.
-    pub quads: bool,
-    pub atomic: bool,
-    pub octets: bool,
+    pub transfer: Transfer,
     /// The bindings that it takes.
     pub pages: u32,
 }
@@ -58,8 +55,7 @@ pub(crate) struct BufferForm {
 pub(crate) struct PortForm {
     pub name: &'static str,
     pub kind: PortKind,
-    pub quads: bool,
-    pub octets: bool,
+    pub transfer: Transfer,
     pub instructions: SmallVec<[Instruction; 6]>,
     pub result: Register,
     pub leaves: SmallVec<[LeafForm; 4]>,
@@ -74,10 +70,6 @@ impl PortForm {
     pub fn literals(&self) -> impl Iterator<Item = DataType> {
         let is_literal = |step: &&Instruction| matches!(step.action, Action::Literal(_));
         self.instructions.iter().filter(is_literal).map(|step| step.dtype)
-    }
-
-    pub fn literal_words(&self) -> usize {
-        self.literals().map(|dtype| if dtype.bits() == Some(64) { 2 } else { 1 }).sum()
     }
 }
 

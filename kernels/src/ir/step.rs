@@ -89,10 +89,25 @@ pub(crate) struct Port {
     /// An input's value, or what an output does to its argument before storing it.
     pub formula: Formula,
     pub elements: usize,
-    pub quads: bool,
-    /// Whether the template applies atomic functions to this output's buffer.
-    pub atomic: bool,
-    pub octets: bool,
+    pub transfer: Transfer,
+}
+
+/// How a template moves the elements of a port. A buffer serves the greatest of those that use it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Transfer {
+    Single,
+    /// Four at once, from an index that is a multiple of that.
+    Quads,
+    /// In quads, or the bits of eight `float16` at once.
+    Octets,
+    /// One at a time, by atomic functions.
+    Atomic,
+}
+
+impl Transfer {
+    pub fn has_quads(self) -> bool {
+        matches!(self, Self::Quads | Self::Octets)
+    }
 }
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Context, Expr, Tensor};
 use crate::ir::{
     BufferId, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source, Template,
-    Uniform, Work,
+    Transfer, Uniform, Work,
 };
 use crate::types::{DataType, Error, Result, Shape, ensure, row_major};
 
@@ -122,26 +122,25 @@ impl<'cx> Dispatch<'cx> {
 
     /// If `wanted`, the input or output declared last moves four elements at once:
     /// `read_x4(index)` and `write_y4(index, values)` take an index that is a multiple of 4.
-    pub fn quads(mut self, wanted: bool) -> Self {
-        if let Some(port) = self.invocation.ports.last_mut() {
-            port.quads = wanted;
-        }
-        self
+    pub fn quads(self, wanted: bool) -> Self {
+        self.transfer(if wanted { Transfer::Quads } else { Transfer::Single })
     }
 
     /// The 32-bit integers updated last are `atomic`, for the component `with_element`.
-    pub(crate) fn atomic(mut self) -> Self {
-        if let Some(port) = self.invocation.ports.last_mut() {
-            port.atomic = true;
-        }
-        self
+    pub(crate) fn atomic(self) -> Self {
+        self.transfer(Transfer::Atomic)
     }
 
-    /// If `wanted`, and the input declared last is aligned `float16` with nothing fused into it,
-    /// `read_x8(index)` gives the bits of eight elements, and the template sees `x.octets`.
-    pub(crate) fn octets(mut self, wanted: bool) -> Self {
+    /// If `wanted`, the input declared last moves quads. If it is also aligned `float16` with
+    /// nothing fused into it, `read_x8(index)` gives the bits of eight elements, and the template
+    /// sees `x.octets`.
+    pub(crate) fn octets(self, wanted: bool) -> Self {
+        if wanted { self.transfer(Transfer::Octets) } else { self }
+    }
+
+    fn transfer(mut self, transfer: Transfer) -> Self {
         if let Some(port) = self.invocation.ports.last_mut() {
-            port.octets = wanted;
+            port.transfer = transfer;
         }
         self
     }
@@ -243,9 +242,7 @@ impl<'cx> Dispatch<'cx> {
             role,
             formula,
             elements,
-            quads: false,
-            atomic: false,
-            octets: false,
+            transfer: Transfer::Single,
         });
         Ok(())
     }

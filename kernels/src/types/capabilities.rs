@@ -4,15 +4,17 @@ use opweave_macros::Named;
 
 use super::DataType;
 
-/// How much of a GPU beyond WebGPU's guarantees is used. Every tier gives the same answers.
+/// How much of a GPU beyond WebGPU's guarantees is used.
+///
+/// Tiers fuse, tile and sum differently, so their floats may differ by rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Named)]
 #[non_exhaustive]
 pub enum Tier {
-    /// WebGPU's default limits and no optional feature: what every browser has.
+    /// At most WebGPU's default limits, and shaders without optional features.
     Baseline = 0,
-    /// The adapter's own limits and its common optional features.
+    /// The adapter's own limits, and still shaders without optional features.
     Native = 1,
-    /// Cooperative matrices as well.
+    /// The adapter's own limits, and shaders with cooperative matrices, `f16` and subgroups.
     Matrix = 2,
 }
 

@@ -190,22 +190,75 @@ impl Access {
 mod tests {
     use super::*;
 
+    fn layout(shape: &[usize], strides: &[isize]) -> Layout {
+        Layout { shape: shape.into(), strides: strides.into(), offset: 0 }
+    }
+
+    /// `[2, 3, 4, 5]` with its second axis innermost.
     fn channels_last() -> Layout {
-        Layout::ordered([2, 3, 4, 5].into(), [0, 2, 3, 1].into_iter())
+        layout(&[2, 3, 4, 5], &[60, 1, 15, 3])
+    }
+
+    fn places(layout: &Layout) -> Vec<isize> {
+        (0..layout.shape.elements()).map(|index| layout.access().locate(index)).collect()
     }
 
     #[test]
-    fn reshape_keeps_a_view_where_axes_merge() {
-        let merged = channels_last().reshaped(&[2, 3, 20].into()).unwrap();
-        assert_eq!(merged.strides[..], [60, 1, 3]);
-        assert_eq!(channels_last().reshaped(&[2, 60].into()), None);
+    fn a_reshape_is_a_view_where_strides_can_express_it() {
+        let cases: [(Layout, &[usize], Option<&[isize]>); 8] = [
+            (layout(&[4, 6], &[6, 1]), &[2, 12], Some(&[12, 1])),
+            (layout(&[4, 6], &[8, 1]), &[2, 2, 2, 3], Some(&[16, 8, 3, 1])),
+            (layout(&[4, 6], &[8, 1]), &[24], None),
+            (layout(&[6], &[-1]), &[2, 1, 3], Some(&[-3, 0, -1])),
+            (layout(&[2, 3, 4], &[0, 0, 1]), &[6, 4], Some(&[0, 1])),
+            (layout(&[3, 4], &[0, 1]), &[12], None),
+            (channels_last(), &[2, 3, 20], Some(&[60, 1, 3])),
+            (channels_last(), &[2, 60], None),
+        ];
+        for (from, shape, strides) in cases {
+            let to = from.reshaped(&shape.into());
+            assert_eq!(to.as_ref().map(|to| &to.strides[..]), strides, "{from:?} to {shape:?}");
+            assert!(to.is_none_or(|to| places(&to) == places(&from)), "{from:?} to {shape:?}");
+        }
     }
 
     #[test]
-    fn memory_order_undoes_a_permutation() {
-        let layout = channels_last();
-        let order = layout.memory_order();
-        assert_eq!(order[..], [0, 2, 3, 1]);
-        assert!(layout.access_over(&layout.shape, &order).is_identity(120));
+    fn an_access_has_as_few_axes_as_express_it() {
+        let cases: [(Layout, &[(usize, isize)], bool); 6] = [
+            (layout(&[], &[]), &[], true),
+            (layout(&[2, 1, 3], &[3, 7, 1]), &[(6, 1)], true),
+            (layout(&[2, 3], &[4, 1]), &[(2, 4), (3, 1)], false),
+            (layout(&[2, 3], &[-3, -1]), &[(6, -1)], false),
+            (layout(&[2, 3], &[0, 0]), &[(6, 0)], false),
+            (channels_last(), &[(2, 60), (3, 1), (20, 3)], false),
+        ];
+        for (layout, runs, is_contiguous) in cases {
+            let found: Vec<_> =
+                layout.access().axes.iter().map(|run| (run.size, run.stride)).collect();
+            assert_eq!((&found[..], layout.is_contiguous()), (runs, is_contiguous), "{layout:?}");
+        }
+    }
+
+    #[test]
+    fn the_memory_order_sorts_the_axes_that_have_extent() {
+        let cases: [(Layout, &[usize]); 4] = [
+            (channels_last(), &[0, 2, 3, 1]),
+            (layout(&[2, 3], &[-3, 1]), &[0, 1]),
+            (layout(&[2, 1, 3], &[1, 9, 2]), &[2, 1, 0]),
+            (layout(&[5, 2, 3], &[0, 1, 2]), &[0, 2, 1]),
+        ];
+        for (layout, order) in cases {
+            assert_eq!(layout.memory_order()[..], *order, "{layout:?}");
+        }
+        let ordered = Layout::ordered([2, 3, 4, 5].into(), [0, 2, 3, 1].into_iter());
+        assert_eq!(ordered, channels_last());
+        assert!(ordered.access_over(&ordered.shape, &[0, 2, 3, 1]).is_identity(120));
+    }
+
+    #[test]
+    fn layouts_differ_in_the_origins_of_their_sizes_and_shapes_do_not() {
+        let (fixed, free) = (Shape::from([5]), Shape::from([5]).varying_at(0));
+        assert_eq!(fixed, free);
+        assert_ne!(Layout::dense(fixed), Layout::dense(free));
     }
 }

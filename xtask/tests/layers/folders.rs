@@ -32,6 +32,7 @@ pub fn crowded(root: &Path) -> Vec<String> {
 fn is_clutter(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     name.starts_with('.')
+        || [".so", ".pyd"].iter().any(|ending| name.ends_with(ending))
         || ["target", "dist", "node_modules", "__pycache__"].contains(&&*name)
         || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| entry.path().join(mark).exists())
 }

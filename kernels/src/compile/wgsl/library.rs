@@ -1,8 +1,9 @@
-//! Links the functions of `templates/wgsl/library` into the shaders that name them.
+//! The functions, constants and structures of `templates/wgsl/library`, which shaders import.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::ir::embed;
 
@@ -16,7 +17,7 @@ const FILES: [&str; 4] = [
 /// Each item with its comment, by name. An empty line ends an item, unless an indented one follows.
 static ITEMS: LazyLock<FxHashMap<&str, &str>> = LazyLock::new(|| {
     let items = FILES.iter().flat_map(|file| items_of(file));
-    items.filter_map(|item| Some((declared_names(item).next()?, item))).collect()
+    items.filter_map(|item| Some((item.lines().find_map(name_defined_by)?, item))).collect()
 });
 
 fn items_of(file: &str) -> impl Iterator<Item = &str> {
@@ -25,35 +26,69 @@ fn items_of(file: &str) -> impl Iterator<Item = &str> {
     ends.scan(0, |start, end| Some(&file[std::mem::replace(start, end)..end]))
 }
 
-/// The library items that `shader` uses but does not declare, with those that they use.
-pub(super) fn items_for(shader: &str) -> Vec<&'static str> {
-    let mut declared: FxHashSet<&str> = declared_names(shader).collect();
-    let mut needed = Vec::new();
-    let mut unread = vec![shader];
-    while let Some(text) = unread.pop() {
-        for word in code_lines(text).flat_map(words) {
-            if let Some(&item) = ITEMS.get(word)
-                && declared.insert(word)
-            {
-                needed.push(item);
-                unread.push(item);
-            }
+/// The items called `imports` and those that they use, less those that the shader `has`.
+pub(super) fn resolve<'a>(
+    imports: BTreeSet<&'a str>,
+    mut has: BTreeSet<&'a str>,
+) -> Result<Vec<&'static str>, String> {
+    let (mut wanted, mut items) = (Vec::from_iter(imports), Vec::new());
+    while let Some(name) = wanted.pop() {
+        if has.insert(name) {
+            let item = *ITEMS.get(name).ok_or_else(|| format!("the library has no {name}"))?;
+            wanted.extend(item.lines().flat_map(names_used_by).map(|used| -> &str { used }));
+            items.push(item);
         }
     }
-    needed
+    Ok(items)
 }
 
-fn declared_names(text: &str) -> impl Iterator<Item = &str> {
-    code_lines(text).filter_map(|line| {
-        let mut words = words(line);
-        matches!(words.next()?, "fn" | "const" | "struct").then(|| words.next())?
-    })
+/// The function, constant or structure that a line begins.
+pub(super) fn name_defined_by(line: &str) -> Option<&str> {
+    let mut words = words(line);
+    matches!(words.next()?, "fn" | "const" | "struct").then(|| words.next())?
 }
 
-fn code_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| line.split("//").next())
+/// The items of the library that a line names.
+pub(super) fn names_used_by(line: &str) -> impl Iterator<Item = &str> {
+    words(line).filter(|word| ITEMS.contains_key(word))
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+    let code = line.split("//").next().unwrap_or_default();
+    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// Some variants of a template render only on adapters that few tests run on.
+    #[test]
+    fn each_template_imports_the_items_that_it_names() -> std::io::Result<()> {
+        let mut count = 0;
+        for family in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), env!("TEMPLATES"), "/wgsl"))?
+        {
+            for file in fs::read_dir(family?.path())? {
+                let path = file?.path();
+                if path.extension() != Some("tera".as_ref()) {
+                    continue;
+                }
+                let text = fs::read_to_string(&path)?;
+                // Tera's comments are no code either.
+                let pieces = text.split("{#").filter_map(|piece| piece.rsplit("#}").next());
+                let (imports, code): (Vec<_>, Vec<_>) = pieces
+                    .flat_map(str::lines)
+                    .partition(|line| line.trim().starts_with("import "));
+                let [imported, named] = [imports, code].map(|lines| {
+                    lines.into_iter().flat_map(names_used_by).collect::<BTreeSet<_>>()
+                });
+                assert_eq!(imported, named, "imported and named by {}", path.display());
+                count += imported.len();
+            }
+        }
+        assert!(count > 0);
+        Ok(())
+    }
 }

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 use serde::Serialize;
 use tera::Tera;
 
-use super::{library, print};
+use super::link::Module;
+use super::print::{self, Printer};
 use crate::compile::Shader;
-use crate::compile::shader::{BufferForm, LeafForm, PortForm, PortKind};
+use crate::compile::shader::{BufferForm, LeafForm, PortKind};
 use crate::host::Op;
-use crate::ir::{Action, embed};
+use crate::ir::{Action, Transfer, embed};
 use crate::types::{DataType, Result, error};
 
 const INTERFACE: &str = "interface";
@@ -32,24 +33,23 @@ static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
 impl Shader {
     /// The WGSL, whose entry point is `main`.
     pub fn wgsl(&self) -> Result<String> {
-        let text = self.render().map_err(|cause| {
+        self.render().map_err(|cause| {
             error!(Device, "the template {} does not render: {cause}", self.name())
-        })?;
-        // A directive has to come before any declaration, which is where the template put it.
-        let directive = if self.has_f16 && text.contains("<f16") { "enable f16;" } else { "" };
-        let linked = [directive, &text].into_iter().chain(library::items_for(&text));
-        Ok(indent(linked.flat_map(str::lines)))
+        })
     }
 
     fn render(&self) -> Result<String, String> {
         let tera = ENGINE.as_ref()?;
-        let buffers: Vec<_> = (0..self.buffers.len()).map(|id| BufferView::new(self, id)).collect();
-        let ports: Vec<_> = self.ports.iter().map(|port| PortView::new(self, port)).collect();
-        let uniforms: Vec<_> = self
-            .uniforms
-            .iter()
-            .map(|&(name, dtype)| (name.to_string(), print::value_type(dtype)))
-            .collect();
+        let mut printer = Printer::default();
+        let buffers: Vec<_> =
+            (0..self.buffers.len()).map(|id| BufferView::new(self, id, &mut printer)).collect();
+        let ports: Vec<_> =
+            (0..self.ports.len()).map(|id| PortView::new(self, id, &mut printer)).collect();
+        let mut uniforms = Vec::new();
+        self.for_each_word(|word| {
+            let r#type = print::value_type(word.dtype(self));
+            uniforms.push(FieldView { name: word.name(self), r#type });
+        });
 
         let mut variables = tera::Context::new();
         variables.insert("buffers", &buffers);
@@ -62,8 +62,22 @@ impl Shader {
             buffers => &buffers, ports => &ports, uniforms => &uniforms, status => &status
         };
         let interface = tera.render(INTERFACE, &variables);
-        main.and_then(|main| Ok(main + "\n" + &interface?)).map_err(|error| error.to_string())
+        let text = main.and_then(|main| Ok(main + "\n" + &interface?));
+        let text = text.map_err(|error| error.to_string())?;
+
+        let mut module = Module::parse(&text);
+        module.imports.extend(printer.imports.iter().map(String::as_str));
+        if !self.template.is_builtin {
+            module.offer_everything(self.has_f16);
+        }
+        module.link()
     }
+}
+
+#[derive(Serialize)]
+struct FieldView {
+    name: String,
+    r#type: &'static str,
 }
 
 #[derive(Serialize)]
@@ -81,13 +95,14 @@ struct BufferView {
     octets: bool,
     /// Whether its quads convert through WGSL's own `f16`.
     native: bool,
-    decode: String,
-    encode: String,
+    decode: Option<String>,
+    encode: Option<String>,
 }
 
 impl BufferView {
-    fn new(shader: &Shader, id: usize) -> Self {
-        let BufferForm { dtype, writable, quads, octets, atomic, pages } = shader.buffers[id];
+    fn new(shader: &Shader, id: usize, printer: &mut Printer) -> Self {
+        let BufferForm { dtype, writable, transfer, pages } = shader.buffers[id];
+        let is_packed = dtype.bits() < Some(32);
         Self {
             id,
             binding: 1 + shader.pages().take(id).sum::<usize>(),
@@ -95,12 +110,12 @@ impl BufferView {
             bits: dtype.bits(),
             types: Types::of(dtype),
             writable,
-            quads,
-            atomic,
-            octets,
+            quads: transfer.has_quads(),
+            atomic: transfer == Transfer::Atomic,
+            octets: transfer == Transfer::Octets,
             native: shader.has_f16 && dtype == DataType::Float16,
-            decode: print::decode(dtype, "bits"),
-            encode: print::encode(dtype, "value"),
+            decode: is_packed.then(|| printer.decode(dtype, "bits")),
+            encode: (is_packed && writable).then(|| printer.encode(dtype, "value")),
         }
     }
 }
@@ -131,7 +146,6 @@ struct PortView {
     result: Types,
     arguments: Vec<&'static str>,
     leaves: Vec<LeafView>,
-    literals: Vec<&'static str>,
     body: Vec<String>,
     buffer: Option<u8>,
     in_place: bool,
@@ -139,7 +153,8 @@ struct PortView {
 }
 
 impl PortView {
-    fn new(shader: &Shader, port: &PortForm) -> Self {
+    fn new(shader: &Shader, id: usize, printer: &mut Printer) -> Self {
+        let port = &shader.ports[id];
         let written = port.instructions.iter().find(|step| step.action == Action::Argument(0));
         let written = written.map_or(port.dtype(), |step| step.dtype);
         let (kind, dtype, arguments, buffer, in_place) = match port.kind {
@@ -155,14 +170,13 @@ impl PortView {
         Self {
             name: port.name,
             kind,
-            quads: port.quads,
-            octets: port.octets,
+            quads: port.transfer.has_quads(),
+            octets: port.transfer == Transfer::Octets,
             types: Types::of(dtype),
             result: Types::of(port.dtype()),
             arguments: arguments.iter().copied().map(print::value_type).collect(),
             leaves: port.leaves.iter().map(|&leaf| LeafView::new(shader, leaf)).collect(),
-            literals: port.literals().map(print::value_type).collect(),
-            body: print::body(port),
+            body: printer.body(shader, id),
             buffer,
             in_place,
             has_checks: port
@@ -189,19 +203,4 @@ impl LeafView {
         let dtype = loaded.map_or(DataType::Uint32, |id| shader.buffers[usize::from(id)].dtype);
         Self { form, loaded: loaded.is_some(), types: Types::of(dtype) }
     }
-}
-
-/// Indents by brackets, and leaves an empty line only between top-level items.
-fn indent<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    let (mut text, mut depth) = (String::new(), 0_usize);
-    for line in lines.map(str::trim).filter(|line| !line.is_empty()) {
-        let code = line.split("//").next().unwrap_or_default();
-        let closes_first = code.starts_with(['}', ')']);
-        text.extend(std::iter::repeat_n("    ", depth.saturating_sub(closes_first.into())));
-        depth += code.matches(['{', '(']).count();
-        depth = depth.saturating_sub(code.matches(['}', ')']).count());
-        text.push_str(line);
-        text.push_str(if depth == 0 && code.ends_with('}') { "\n\n" } else { "\n" });
-    }
-    text
 }

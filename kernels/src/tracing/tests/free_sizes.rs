@@ -1,9 +1,12 @@
 //! A product's shader stays the same while the free sizes that reach it stay in their buckets.
 
-use super::*;
 use crate::compile::Shader;
+use crate::primitives;
 use crate::primitives::{Reduction, Window, WindowAttributes};
 use crate::record::Expr;
+use crate::record::{Context, Tensor};
+use crate::tracing::{Input, Trace, buffer_of};
+use crate::types::{Capabilities, DataType, Result};
 
 type Path = fn(&mut Context, &Tensor) -> Result<Tensor>;
 

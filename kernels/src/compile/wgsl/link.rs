@@ -1,0 +1,102 @@
+//! Completes a rendered shader with the features and the items of the library that it declares.
+//!
+//! A template or a component declares them where it needs them, each time on a line of its own:
+//!
+//! ```wgsl
+//! enable f16;
+//! import is_nan, F32_MAX;
+//! ```
+
+use std::collections::BTreeSet;
+
+use super::library;
+
+/// A rendered shader, with its declarations set apart.
+#[derive(Default)]
+pub(super) struct Module<'a> {
+    features: BTreeSet<&'a str>,
+    pub imports: BTreeSet<&'a str>,
+    lines: Vec<&'a str>,
+    /// The names of the library that it has its own items for.
+    shadowed: BTreeSet<&'a str>,
+}
+
+impl<'a> Module<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let mut module = Self::default();
+        for line in text.lines().map(str::trim) {
+            match line.strip_suffix(';').and_then(|statement| statement.split_once(' ')) {
+                Some(("enable", names)) => module.features.extend(names.split(',').map(str::trim)),
+                Some(("import", names)) => module.imports.extend(names.split(',').map(str::trim)),
+                _ => module.lines.push(line),
+            }
+        }
+        module
+    }
+
+    /// An author's template need declare nothing: it has `f16` if the device does, and each item
+    /// of the library that it names and does not define.
+    pub fn offer_everything(&mut self, has_f16: bool) {
+        self.features.extend(has_f16.then_some("f16"));
+        self.shadowed.extend(self.lines.iter().copied().filter_map(library::name_defined_by));
+        self.imports.extend(self.lines.iter().copied().flat_map(library::names_used_by));
+    }
+
+    /// The whole WGSL, in which features must come first.
+    pub fn link(self) -> Result<String, String> {
+        let features: String =
+            self.features.iter().map(|name| format!("enable {name};\n")).collect();
+        let items = library::resolve(self.imports, self.shadowed)?;
+        let lines = self.lines.into_iter().chain(items.into_iter().flat_map(str::lines));
+        Ok(features + &indent(lines))
+    }
+}
+
+/// Indents by brackets, and leaves an empty line only between top-level items.
+fn indent<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let (mut text, mut depth) = (String::new(), 0_usize);
+    for line in lines.map(str::trim).filter(|line| !line.is_empty()) {
+        let code = line.split("//").next().unwrap_or_default();
+        let closes_first = code.starts_with(['}', ')']);
+        text.extend(std::iter::repeat_n("    ", depth.saturating_sub(closes_first.into())));
+        depth += code.matches(['{', '(']).count();
+        depth = depth.saturating_sub(code.matches(['}', ')']).count());
+        text.push_str(line);
+        text.push_str(if depth == 0 && code.ends_with('}') { "\n\n" } else { "\n" });
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The features and the names of the items in the linked text.
+    fn outline(text: &str, is_authors: bool) -> Result<String, String> {
+        let mut module = Module::parse(text);
+        if is_authors {
+            module.offer_everything(false);
+        }
+        let wgsl = module.link()?;
+        let name = |line| str::strip_prefix(line, "enable ").or(library::name_defined_by(line));
+        Ok(wgsl.lines().filter_map(name).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn a_shader_gets_what_it_declares_once_and_an_authors_what_it_names() {
+        let cases = [
+            ("fn main() { is_nan(vec4<f16>()); }", false, "main"),
+            ("fn main() {\n enable f16;\n}\nenable f16;", false, "f16; main"),
+            ("import is_nan;\nfn main() {}\nimport is_nan;", false, "main is_nan"),
+            ("import less_u64, is_nan;", false, "less_u64 is_nan"),
+            ("import min_u64;", false, "min_u64 less_u64"),
+            ("fn main() { min_u64(); }", true, "main min_u64 less_u64"),
+            ("fn main() {} // min_u64", true, "main"),
+            ("fn main() { min_u64(); }\nfn less_u64() {}", true, "main less_u64 min_u64"),
+        ];
+        for (text, is_authors, expected) in cases {
+            assert_eq!(outline(text, is_authors).as_deref(), Ok(expected), "of {text:?}");
+        }
+        assert_eq!(outline("import is_nun;", false), Err("the library has no is_nun".into()));
+    }
+}
