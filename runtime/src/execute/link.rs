@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::request::Request;
 use super::weights::Weights;
-use crate::gpu::{Buffer, Device, Pipeline};
+use crate::gpu::{Device, Pipeline, Region};
 use crate::plan::{Outline, Program};
 
 /// The GPU objects of an outline that never change, in its order.
 pub(super) struct Link {
     pub pipelines: Vec<Arc<Pipeline>>,
-    pub weights: Vec<Buffer>,
+    pub weights: Vec<Region>,
     /// [That of the weights](Weights::generation) when it was made.
     pub generation: u64,
 }

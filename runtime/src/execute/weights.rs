@@ -3,17 +3,19 @@
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use opweave_kernels::{DataType, HostData, Layout, Packed, Result, Source, bail, padded_size};
+use opweave_kernels::{DataType, HostData, Result};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::gpu::{Buffer, Gpu};
+use crate::gpu::{Gpu, Region};
 use crate::graph::Limits;
-use crate::plan::Interrupt;
+use crate::plan::{Interrupt, Origin, Weight, WeightKey};
 
-/// How many arrangements stay although no plan that is being linked needs them.
-///
-/// A weight that is sliced by the size of an input has another one for every size.
+/// Weights up to this size share buffers: wgpu visits all buffers of a device to free one.
+const SMALL: u64 = 64 << 10;
+const SHARED_BUFFER: u64 = 4 << 20;
+
+/// How many [slices](Weight::origin) stay although the plan that is being linked needs none of them.
 #[derive(Clone, Copy)]
 pub(super) struct Allowance {
     /// Of each weight, as many as take this multiple of its size.
@@ -24,10 +26,10 @@ pub(super) struct Allowance {
 
 impl Allowance {
     const USUAL: Self = Self { copies: 2, bytes: 64 << 20 };
-    /// For a program that wants memory back. It keeps what a model needs at every shape.
+    /// For a program that wants memory back. It keeps the parts that a large weight is cut into.
     pub const FRUGAL: Self = Self { bytes: 0, ..Self::USUAL };
     pub const NONE: Self = Self { copies: 0, bytes: 0 };
-    /// What a small buffer counts as, which bounds their number.
+    /// What a smaller slice counts as, which bounds their number.
     const LEAST_CHARGE: u64 = 16 << 10;
 }
 
@@ -41,15 +43,14 @@ pub(super) struct Weights {
 
 #[derive(Default)]
 struct Store {
-    plain: FxHashMap<u64, Buffer>,
-    arranged: FxHashMap<Vec<(u64, Layout)>, Arrangement>,
+    entries: FxHashMap<WeightKey, Entry>,
     clock: u64,
 }
 
-struct Arrangement {
-    buffer: Buffer,
-    /// Of the whole weights that it is made from.
-    source_bytes: u64,
+struct Entry {
+    region: Region,
+    /// Only one that has an origin is ever shed, and it has a buffer of its own.
+    origin: Option<Origin>,
     last_use: u64,
 }
 
@@ -59,116 +60,142 @@ impl Weights {
         self.bytes.load(Ordering::Relaxed)
     }
 
-    /// It rises whenever a buffer is let go. Whoever holds it since before should let go too.
+    /// It rises whenever a buffer is shed. Whoever has held it since before should let go too.
     pub fn generation(&self) -> u64 {
         self.generation.load(Ordering::Relaxed)
     }
 
-    /// The buffer of each source, which is uploaded at its first use.
+    /// The place of each weight, which is uploaded at its first use.
     pub fn get(
         &self,
         gpu: &Gpu,
-        sources: &[Source],
+        weights: &[Weight],
         limits: &Limits,
         interrupt: &Interrupt,
-    ) -> Result<Vec<Buffer>> {
+    ) -> Result<Vec<Region>> {
         let before = self.bytes();
-        let mut buffers = Vec::with_capacity(sources.len());
-        for source in sources {
+        let mut upload = Upload { weights: self, gpu, limits, regions: Vec::new() };
+        let capacity = SHARED_BUFFER.min(gpu.capabilities.binding_size);
+        let shares = |it: &&Weight| it.size() <= SMALL.min(capacity / 2) && it.origin().is_none();
+        let mut small = weights.iter().filter(shares).peekable();
+        while small.peek().is_some() {
             interrupt.check()?;
-            let upload = Upload { weights: self, gpu, limits, in_use: &buffers };
-            buffers.push(match source {
-                Source::Host(data) => upload.plain(data)?,
-                Source::Packed(packed) => upload.arranged(packed)?,
-                Source::Device(_) | Source::Index => bail!("a plan takes a result for a weight"),
-            });
+            upload.together(&mut small, capacity)?;
+        }
+        for weight in weights {
+            interrupt.check()?;
+            upload.find_or_send(weight)?;
         }
         if self.bytes() != before {
-            self.shed(Allowance::USUAL, &buffers);
+            self.shed(Allowance::USUAL, &upload.regions);
         }
-        Ok(buffers)
+        Ok(upload.regions)
     }
 
-    /// Lets go of the least recently used arrangements beyond `allowance`, but for those `in_use`.
-    pub fn shed(&self, allowance: Allowance, in_use: &[Buffer]) {
+    /// Lets go of the least recently used slices beyond `allowance`, but for those `in_use`.
+    pub fn shed(&self, allowance: Allowance, in_use: &[Region]) {
         self.shed_from(&mut self.store.lock(), allowance, in_use);
     }
 
-    fn shed_from(&self, store: &mut Store, allowance: Allowance, in_use: &[Buffer]) {
-        let in_use: FxHashSet<_> = in_use.iter().map(Buffer::id).collect();
-        let mut latest_first: Vec<_> = store.arranged.iter().collect();
-        latest_first.sort_unstable_by_key(|(_, arrangement)| Reverse(arrangement.last_use));
+    fn shed_from(&self, store: &mut Store, allowance: Allowance, in_use: &[Region]) {
+        let in_use: FxHashSet<_> = in_use.iter().map(|region| region.buffer.id()).collect();
+        let slices = store.entries.values().filter_map(|entry| Some((entry, entry.origin?)));
+        let mut slices: Vec<_> = slices.collect();
+        slices.sort_unstable_by_key(|(entry, _)| Reverse(entry.last_use));
 
-        let (mut by_weight, mut excess) = (FxHashMap::<u64, u64>::default(), 0);
+        let (mut by_origin, mut excess) = (FxHashMap::<u64, u64>::default(), 0);
         let mut gone = FxHashSet::default();
-        for (key, Arrangement { buffer, source_bytes, .. }) in latest_first {
-            let taken = by_weight.entry(key[0].0).or_default();
-            *taken += buffer.size();
-            if *taken > allowance.copies * source_bytes && !in_use.contains(&buffer.id()) {
-                excess += buffer.size().max(Allowance::LEAST_CHARGE);
+        for (Entry { region: Region { buffer, .. }, .. }, origin) in slices {
+            let charge = buffer.size().max(Allowance::LEAST_CHARGE);
+            let taken = by_origin.entry(origin.id).or_default();
+            *taken += charge;
+            if *taken > allowance.copies * origin.size && !in_use.contains(&buffer.id()) {
+                excess += charge;
                 gone.extend((excess > allowance.bytes).then(|| buffer.id()));
             }
         }
-        for (_, shed) in store.arranged.extract_if(|_, it| gone.contains(&it.buffer.id())) {
-            self.bytes.fetch_sub(shed.buffer.size(), Ordering::Relaxed);
+        for (_, shed) in store.entries.extract_if(|_, it| gone.contains(&it.region.buffer.id())) {
+            self.bytes.fetch_sub(shed.region.buffer.size(), Ordering::Relaxed);
             self.generation.fetch_add(1, Ordering::Relaxed);
         }
     }
 }
 
-/// Finds one weight, or else brings it to the GPU.
+/// Brings the weights of one outline to the GPU. It holds the lock for one buffer at a time.
 struct Upload<'a> {
     weights: &'a Weights,
     gpu: &'a Gpu,
     limits: &'a Limits,
-    in_use: &'a [Buffer],
+    /// Of the outline's weights so far.
+    regions: Vec<Region>,
 }
 
 impl Upload<'_> {
-    fn plain(&self, data: &HostData) -> Result<Buffer> {
-        let Some(id) = data.weight_id() else { bail!("a plan takes passing data for a weight") };
+    /// Sends those of the next weights that are missing, until they fill half of `capacity` bytes.
+    /// None is larger than the other half.
+    fn together<'w>(&self, next: impl Iterator<Item = &'w Weight>, capacity: u64) -> Result<()> {
         let store = &mut *self.weights.store.lock();
-        if let Some(buffer) = store.plain.get(&id) {
-            return Ok(buffer.clone());
+        let (mut bytes, mut ranges) = (Vec::new(), FxHashMap::default());
+        for weight in next {
+            let key = weight.key();
+            if store.entries.contains_key(&key) || ranges.contains_key(&key) {
+                continue;
+            }
+            self.check_size(weight)?;
+            let start = bytes.len().next_multiple_of(self.gpu.storage_alignment);
+            bytes.resize(start, 0);
+            bytes.extend_from_slice(weight.data()?.bytes());
+            bytes.resize(start + weight.size() as usize, 0);
+            ranges.insert(key, start as u64..bytes.len() as u64);
+            if bytes.len().next_multiple_of(self.gpu.storage_alignment) as u64 > capacity / 2 {
+                break;
+            }
         }
-        self.admit(store, data.dtype(), data.elements())?;
-        let buffer = self.send(data)?;
-        store.plain.insert(id, buffer.clone());
-        Ok(buffer)
+        if ranges.is_empty() {
+            return Ok(());
+        }
+        self.admit(store, bytes.len() as u64)?;
+        let whole =
+            self.send(&HostData::from_bytes(DataType::Uint8, bytes.len(), bytes.into())?)?;
+        for (key, bytes) in ranges {
+            let region = Region { bytes, ..whole.clone() };
+            store.entries.insert(key, Entry { region, origin: None, last_use: 0 });
+        }
+        Ok(())
     }
 
-    fn arranged(&self, packed: &Packed) -> Result<Buffer> {
-        let store = &mut *self.weights.store.lock();
+    fn find_or_send(&mut self, weight: &Weight) -> Result<()> {
+        let (store, key) = (&mut *self.weights.store.lock(), weight.key());
         store.clock += 1;
-        if let Some(known) = store.arranged.get_mut(packed.key()) {
+        if let Some(known) = store.entries.get_mut(&key) {
             known.last_use = store.clock;
-            return Ok(known.buffer.clone());
+            self.regions.push(known.region.clone());
+            return Ok(());
         }
-        self.admit(store, packed.dtype(), packed.elements())?;
-        let buffer = self.send(&*packed.data()?)?;
-        let sizes = packed.weights().map(|whole| padded_size(whole.dtype(), whole.elements()));
-        let arrangement = Arrangement {
-            buffer: buffer.clone(),
-            source_bytes: sizes.sum(),
-            last_use: store.clock,
-        };
-        store.arranged.insert(packed.key().to_vec(), arrangement);
-        Ok(buffer)
+        self.check_size(weight)?;
+        self.admit(store, weight.size())?;
+        let region = self.send(&*weight.data()?)?;
+        self.regions.push(region.clone());
+        store.entries.insert(key, Entry { region, origin: weight.origin(), last_use: store.clock });
+        Ok(())
     }
 
-    fn admit(&self, store: &mut Store, dtype: DataType, elements: usize) -> Result<()> {
-        self.limits.check_size(dtype, elements)?;
-        let size = padded_size(dtype, elements);
+    fn check_size(&self, weight: &Weight) -> Result<()> {
+        let (dtype, elements) = weight.contents();
+        self.limits.check_size(dtype, elements)
+    }
+
+    fn admit(&self, store: &mut Store, size: u64) -> Result<()> {
         let fits = || self.limits.check_gpu_bytes(self.weights.bytes() + size);
         fits().or_else(|_| {
-            self.weights.shed_from(store, Allowance::NONE, self.in_use);
+            self.weights.shed_from(store, Allowance::NONE, &self.regions);
             fits()
         })
     }
 
-    fn send(&self, data: &HostData) -> Result<Buffer> {
+    fn send(&self, data: &HostData) -> Result<Region> {
         let buffer = self.gpu.upload(data)?;
         self.weights.bytes.fetch_add(buffer.size(), Ordering::Relaxed);
-        Ok(buffer)
+        Ok(Region { bytes: 0..buffer.size(), buffer })
     }
 }

@@ -43,6 +43,13 @@ impl Usage {
 #[derive(Clone)]
 pub(crate) struct Buffer(Arc<Allocation>);
 
+/// Some bytes of a buffer.
+#[derive(Clone)]
+pub(crate) struct Region {
+    pub buffer: Buffer,
+    pub bytes: Range<u64>,
+}
+
 struct Allocation {
     /// At least one. All but the last are equally large.
     pages: SmallVec<[wgpu::Buffer; 1]>,
@@ -121,9 +128,9 @@ impl Buffer {
         })
     }
 
-    /// What a shader binds to see at most `size` bytes from `offset`, which lie in one page.
-    pub(super) fn binding(&self, offset: u64, size: u64) -> Option<wgpu::BufferBinding<'_>> {
-        let (buffer, span) = self.spans(offset, size).next()?;
+    /// What a shader binds to see these bytes, which lie in one page.
+    pub(super) fn binding(&self, bytes: Range<u64>) -> Option<wgpu::BufferBinding<'_>> {
+        let (buffer, span) = self.spans(bytes.start, bytes.end.checked_sub(bytes.start)?).next()?;
         let size = wgpu::BufferSize::new((span.end - span.start) & !15);
         Some(wgpu::BufferBinding { buffer, offset: span.start, size })
     }

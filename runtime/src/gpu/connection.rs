@@ -16,6 +16,8 @@ pub(crate) struct Gpu {
     pub capabilities: Capabilities,
     /// What the offset of each dispatch's uniforms is a multiple of.
     pub uniform_alignment: usize,
+    /// Likewise, of a storage binding.
+    pub storage_alignment: usize,
     pub(super) counters: Arc<Counters>,
     /// Why the device was lost.
     lost: Arc<OnceLock<String>>,
@@ -28,20 +30,29 @@ impl Gpu {
 
         let limits = raw.limits();
         let largest = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
-        // The pages of a buffer that was made elsewhere are bound at offsets.
-        let page_alignment = u64::from(limits.min_storage_buffer_offset_alignment.max(32));
+        let storage_alignment = limits.min_storage_buffer_offset_alignment.max(32) as usize;
         let capabilities = Capabilities {
             tier,
             storage_buffers: limits.max_storage_buffers_per_shader_stage.min(MAX_BINDINGS) as usize,
             workgroup_memory: limits.max_compute_workgroup_storage_size as usize,
-            binding_size: largest - largest % page_alignment,
+            // The pages of a buffer that was made elsewhere are bound at offsets.
+            binding_size: largest - largest % storage_alignment as u64,
             compute_units: adapter.compute_units(),
             matrices: adapter.matrices().filter(|_| tier == Tier::Matrix),
             float16_products: false,
         };
         let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;
         let (counters, lost) = Default::default();
-        Self { raw, queue, adapter, capabilities, uniform_alignment, counters, lost }
+        Self {
+            raw,
+            queue,
+            adapter,
+            capabilities,
+            uniform_alignment,
+            storage_alignment,
+            counters,
+            lost,
+        }
     }
 
     /// Takes over the callbacks of a device that nobody else has.

@@ -15,12 +15,12 @@ mod timer;
 mod transfer;
 
 pub use self::adapter::{Adapter, AdapterKind};
-pub(crate) use self::buffer::{Buffer, Usage};
+pub(crate) use self::buffer::{Buffer, Region, Usage};
 pub use self::builder::DeviceBuilder;
 pub(crate) use self::connection::Gpu;
 pub use self::device::Device;
 pub(crate) use self::encoder::{Dispatch, Encoded, Encoder};
-pub(crate) use self::pipeline::{BindGroup, Pipeline, Uniforms};
+pub(crate) use self::pipeline::{BindGroup, Bound, Pipeline};
 pub(crate) use self::queue::{Mapping, Submission, Wait};
 pub use self::statistics::Statistics;
 pub(crate) use self::threads::Pending;

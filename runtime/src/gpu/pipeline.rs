@@ -1,5 +1,6 @@
 //! Compiles a shader, and binds buffers for it.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 
 use opweave_kernels::{Error, Result, Shader, error};
@@ -21,11 +22,10 @@ pub(crate) struct Pipeline {
 #[derive(Clone, PartialEq)]
 pub(crate) struct BindGroup(pub(super) wgpu::BindGroup);
 
-/// Where the uniforms of a dispatch are, less the offset that it brings itself.
-pub(crate) struct Uniforms<'a> {
+/// The bytes of a buffer that a dispatch sees.
+pub(crate) struct Bound<'a> {
     pub buffer: &'a Buffer,
-    pub page_start: u64,
-    pub size: u64,
+    pub bytes: Range<u64>,
 }
 
 impl Pipeline {
@@ -72,12 +72,15 @@ impl Pipeline {
         Ok(Self { id, raw, layout, pages: shader.pages().collect() })
     }
 
-    pub fn bind(&self, gpu: &Gpu, uniforms: Uniforms, storage: &[&Buffer]) -> Result<BindGroup> {
+    /// Each dispatch adds an offset of its own to the `uniforms`.
+    pub fn bind(&self, gpu: &Gpu, uniforms: Bound, storage: &[Bound]) -> Result<BindGroup> {
         let page_size = gpu.capabilities.binding_size;
-        let uniforms = uniforms.buffer.binding(uniforms.page_start, uniforms.size);
-        let storage = storage.iter().zip(&self.pages).flat_map(|(buffer, &pages)| {
-            (0..pages as u64).map(move |page| buffer.binding(page * page_size, page_size))
-        });
+        let uniforms = uniforms.buffer.binding(uniforms.bytes);
+        let storage =
+            storage.iter().zip(&self.pages).flat_map(|(Bound { buffer, bytes }, &pages)| {
+                let starts = (0..pages as u64).map(move |page| bytes.start + page * page_size);
+                starts.map(move |start| buffer.binding(start..bytes.end.min(start + page_size)))
+            });
         let entry = |(page, binding): (Option<_>, u32)| {
             Some(wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(page?) })
         };

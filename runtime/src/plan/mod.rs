@@ -17,6 +17,7 @@ mod signature;
 mod slots;
 mod step_report;
 mod tracer;
+mod weight;
 mod whole;
 
 pub(crate) use self::interrupt::Interrupt;
@@ -29,4 +30,5 @@ pub(crate) use self::segment::{Command, Location, Outline, Segment, UNIFORM_PAGE
 pub(crate) use self::settings::Settings;
 pub(crate) use self::signature::{Given, Signature, Wanted};
 pub use self::step_report::StepReport;
+pub(crate) use self::weight::{Origin, Weight, WeightKey};
 pub(crate) use self::whole::Plan;

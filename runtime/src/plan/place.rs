@@ -11,6 +11,7 @@ use super::batches;
 use super::segment::{Command, Location, Outline, Segment, UNIFORM_PAGE, Upload};
 use super::settings::Settings;
 use super::slots::Tenants;
+use super::weight::Weight;
 use crate::graph::Limits;
 
 /// Where the buffers of a segment come from, and what must become of them.
@@ -140,8 +141,13 @@ impl<'a> Placer<'a> {
                 location
             }
             &Binding::Write(buffer) | &Binding::Read(Source::Device(buffer)) => self.find(buffer),
-            Binding::Read(source @ Source::Host(data)) => self.locate_data(address(data), source),
-            Binding::Read(source @ Source::Packed(data)) => self.locate_data(address(data), source),
+            Binding::Read(Source::Host(data)) => match data.weight_id() {
+                Some(id) => self.locate_weight(address(data), || Weight::Plain(id, data.clone())),
+                None => self.of_data[&address(data)],
+            },
+            Binding::Read(Source::Packed(packed)) => {
+                self.locate_weight(address(packed), || Weight::Arranged(packed.clone()))
+            }
             Binding::Read(Source::Index) => unreachable!("an index has no storage to bind"),
         }
     }
@@ -150,10 +156,9 @@ impl<'a> Placer<'a> {
         self.of_buffers.get(&buffer).copied().unwrap_or(Location::Held(buffer))
     }
 
-    /// What has not been placed as an upload is a weight.
-    fn locate_data(&mut self, address: usize, source: &Source) -> Location {
+    fn locate_weight(&mut self, address: usize, weight: impl FnOnce() -> Weight) -> Location {
         *self.of_data.entry(address).or_insert_with(|| {
-            self.outline.weights.push(source.clone());
+            self.outline.weights.push(weight());
             Location::Weight(self.outline.weights.len() - 1)
         })
     }

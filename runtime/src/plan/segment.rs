@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use opweave_kernels::trace::{Buffer, Check};
-use opweave_kernels::{BufferId, DataType, HostData, Result, Shader, Source, padded_size};
+use opweave_kernels::{BufferId, DataType, HostData, Result, Shader, padded_size};
 use smallvec::SmallVec;
 
 use super::slots::Assignment;
+use super::weight::Weight;
 use crate::graph::Limits;
 
 /// The uniforms of a long segment lie in several buffers of this size.
@@ -35,7 +36,7 @@ pub(crate) struct Segment {
 pub(crate) struct Outline {
     /// Each one once, with the nodes of its first command.
     pub shaders: Vec<(Shader, SmallVec<[u32; 8]>)>,
-    pub weights: Vec<Source>,
+    pub weights: Vec<Weight>,
     pub commands: Vec<Command>,
     /// The commands of each submission. There is at least one.
     pub batches: Vec<Range<usize>>,

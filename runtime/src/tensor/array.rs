@@ -8,8 +8,8 @@ use opweave_kernels::{
     DataLocation, DataType, Element, Headroom, HostData, Result, Shape, bail, ensure, error, trace,
 };
 
-use crate::gpu::{Buffer, Wait};
-use crate::{Device, onnx};
+use crate::gpu::{Buffer, Device, Wait};
+use crate::onnx;
 
 /// An immutable array in row-major order, in host memory or on a GPU. Cloning shares the data.
 #[derive(Clone)]

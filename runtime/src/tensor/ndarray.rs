@@ -3,7 +3,7 @@
 use ::ndarray::{ArrayBase, ArrayViewD, Data, Dimension};
 use opweave_kernels::{Element, Result, error};
 
-use crate::Tensor;
+use super::array::Tensor;
 
 impl Tensor {
     /// Copies an array of any memory order into a tensor.

@@ -2,9 +2,9 @@
 
 use opweave_kernels::{HostData, Result};
 
+use super::array::Tensor;
 use crate::graph::ValueType;
 use crate::onnx::{self, Decoded};
-use crate::tensor::Tensor;
 
 /// An input or output of a run. An optional is its content, or `None`.
 #[derive(Clone, Debug)]

@@ -92,7 +92,7 @@ impl Staging {
         let mut offset = STATUS_SIZE;
         for (&(_, location), contents) in outline.downloads.iter().zip(downloads) {
             let size = padded_size(contents.dtype, contents.elements);
-            encoder.copy((storage.find(location, job)?, 0), (&staging, offset), size);
+            encoder.copy((storage.find(location, job)?.buffer, 0), (&staging, offset), size);
             offset += size;
         }
         Ok(Some(staging))

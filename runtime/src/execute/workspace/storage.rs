@@ -8,7 +8,7 @@ use super::job::Job;
 use super::kept::{Kept, missing_buffer};
 use super::recycler::Recycler;
 use super::sizes::Sizes;
-use crate::gpu::{BindGroup, Buffer, Dispatch, Gpu, Uniforms, Usage};
+use crate::gpu::{BindGroup, Bound, Dispatch, Gpu, Region, Usage};
 use crate::plan::{Command, Location, UNIFORM_PAGE};
 
 /// A driver keeps memory for each.
@@ -30,7 +30,8 @@ pub(super) struct Storage {
 struct BindGroupKey {
     pipeline: u64,
     uniform_page: usize,
-    buffers: SmallVec<[u64; 8]>,
+    /// The id of each buffer, and where its binding starts.
+    buffers: SmallVec<[(u64, u64); 8]>,
 }
 
 impl Storage {
@@ -56,17 +57,21 @@ impl Storage {
     pub fn forget(&mut self, buffers: Vec<u64>) {
         if !buffers.is_empty() {
             let gone = FxHashSet::from_iter(buffers);
-            self.bind_groups.retain(|key, _| !key.buffers.iter().any(|id| gone.contains(id)));
+            self.bind_groups.retain(|key, _| !key.buffers.iter().any(|(id, _)| gone.contains(id)));
         }
     }
 
-    pub fn find<'a>(&'a self, location: Location, job: &'a Job) -> Result<&'a Buffer> {
-        match location {
-            Location::Slot(slot) => self.slots[slot].get(),
-            Location::Weight(position) => Ok(&job.link.weights[position]),
-            Location::Held(buffer) => job.held.get(&buffer).ok_or_else(missing_buffer),
-            Location::Status => self.status.get(),
-        }
+    pub fn find<'a>(&'a self, location: Location, job: &'a Job) -> Result<Bound<'a>> {
+        let buffer = match location {
+            Location::Slot(slot) => self.slots[slot].get()?,
+            Location::Held(buffer) => job.held.get(&buffer).ok_or_else(missing_buffer)?,
+            Location::Status => self.status.get()?,
+            Location::Weight(position) => {
+                let Region { buffer, bytes } = &job.link.weights[position];
+                return Ok(Bound { buffer, bytes: bytes.clone() });
+            }
+        };
+        Ok(Bound { buffer, bytes: 0..buffer.size() })
     }
 
     /// The command with its buffers bound, and whether its bind group is kept.
@@ -79,24 +84,22 @@ impl Storage {
     ) -> Result<(Dispatch, bool)> {
         let pipeline = job.link.pipelines[command.shader].clone();
         let buffers = command.bindings.iter().map(|&location| self.find(location, job));
-        let buffers: SmallVec<[&Buffer; 8]> = buffers.collect::<Result<_>>()?;
+        let buffers: SmallVec<[Bound; 8]> = buffers.collect::<Result<_>>()?;
         let key = BindGroupKey {
             pipeline: pipeline.id,
             uniform_page: command.uniforms.start / UNIFORM_PAGE,
-            buffers: buffers.iter().map(|buffer| buffer.id()).collect(),
+            buffers: buffers.iter().map(|bound| (bound.buffer.id(), bound.bytes.start)).collect(),
         };
         let (bind_group, is_kept) = match self.bind_groups.get(&key) {
             Some(known) => (known.clone(), true),
             None => {
-                let uniforms = Uniforms {
-                    buffer: self.uniforms.get()?,
-                    page_start: (key.uniform_page * UNIFORM_PAGE) as u64,
-                    size: command.uniforms.len() as u64,
-                };
+                let start = (key.uniform_page * UNIFORM_PAGE) as u64;
+                let bytes = start..start + command.uniforms.len() as u64;
+                let uniforms = Bound { buffer: self.uniforms.get()?, bytes };
                 let bind_group = pipeline.bind(gpu, uniforms, &buffers)?;
                 // A kept bind group keeps its buffers alive, so their end must be noticed.
-                let is_followed = |(location, buffer): (&Location, &Buffer)| {
-                    !matches!(location, Location::Held(_)) || outputs.follows(buffer)
+                let is_followed = |(location, bound): (&Location, Bound)| {
+                    !matches!(location, Location::Held(_)) || outputs.follows(bound.buffer)
                 };
                 let may_keep = command.bindings.iter().zip(buffers).all(is_followed)
                     && self.bind_groups.len() < MAX_BIND_GROUPS;
