@@ -42,7 +42,7 @@ pub use self::types::{
 /// The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
 pub mod trace {
     pub use crate::compile::{Binding, Launch};
-    pub use crate::ir::{Buffer, Check, Failure};
+    pub use crate::ir::{BufferSpec, Check, Failure};
     pub use crate::revise::{Draft, Journal, Kernels, Note, Patch, Revision};
     pub use crate::tracing::*;
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use opweave_kernels::registry::Registry;
-use opweave_kernels::trace::{Buffer, Input};
+use opweave_kernels::trace::{BufferSpec, Input};
 use opweave_kernels::{DataLocation, DataType, HostData, Result, Shape, Value, bail};
 
 use crate::graph::{Dim, Limits, ValueType};
@@ -65,7 +65,7 @@ fn declare(declared: &ValueType, limits: &Limits, tensors: &mut Vec<Input>) -> R
 }
 
 /// Stands for what the GPU would have computed.
-fn ones(Buffer { dtype, elements, .. }: Buffer, limits: &Limits) -> Result<HostData> {
+fn ones(BufferSpec { dtype, elements, .. }: BufferSpec, limits: &Limits) -> Result<HostData> {
     limits.check_size(dtype, elements)?;
     limits.allowance().spend(elements)?;
     HostData::from_bytes(DataType::Uint8, elements, vec![1; elements].into())?.cast(dtype)

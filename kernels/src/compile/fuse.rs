@@ -13,8 +13,8 @@ use super::Target;
 use super::fused::{Fused, map_invocation};
 use super::rounding::{round_observed, skip_store};
 use crate::ir::{
-    Action, Appending, Buffer, BufferId, Formula, Invocation, Port, Register, Role, Source, Step,
-    Work,
+    Action, Appending, BufferId, BufferSpec, Formula, Invocation, Port, Register, Role, Source,
+    Step, Work,
 };
 
 /// Bounds a fused function, and with it the time to compile its shader.
@@ -109,7 +109,7 @@ impl Cost {
 /// Fuses the steps of one stretch of a trace.
 pub(crate) struct Fuser<'a> {
     steps: Vec<Step>,
-    buffers: &'a [Buffer],
+    buffers: &'a [BufferSpec],
     pages: Pages<'a>,
     /// Earlier buffers were written before these steps. The tables below start at this one.
     first_buffer: usize,

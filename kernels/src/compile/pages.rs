@@ -4,7 +4,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Buffer, BufferId, Formula, Source};
+use crate::ir::{BufferId, BufferSpec, Formula, Source};
 use crate::types::DataType;
 
 /// The bytes that a tensor's buffer needs: shaders move whole quads, and no binding may be empty.
@@ -16,13 +16,13 @@ pub fn padded_size(dtype: DataType, elements: usize) -> u64 {
 /// Counts the bindings that the storage of one trace takes.
 #[derive(Clone, Copy)]
 pub(crate) struct Pages<'a> {
-    buffers: &'a [Buffer],
+    buffers: &'a [BufferSpec],
     size: u64,
 }
 
 impl<'a> Pages<'a> {
     /// For pages of `size` bytes.
-    pub fn new(buffers: &'a [Buffer], size: u64) -> Self {
+    pub fn new(buffers: &'a [BufferSpec], size: u64) -> Self {
         Self { buffers, size }
     }
 

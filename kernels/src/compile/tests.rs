@@ -2,7 +2,9 @@
 
 use super::{Fuser, Launch, Target};
 use crate::host::Op;
-use crate::ir::{Action, Buffer, BufferId, Field, Formula, Invocation, Leaf, Port, Role, Source};
+use crate::ir::{
+    Action, BufferId, BufferSpec, Field, Formula, Invocation, Leaf, Port, Role, Source,
+};
 use crate::ir::{Step, Template, Transfer, Work};
 use crate::types::{Capabilities, DataType, Layout};
 
@@ -73,7 +75,7 @@ fn step(sketch: Sketch, node: u32) -> Step {
 }
 
 fn launches(sketches: &[Sketch], results: &[u32], bindings: usize) -> Vec<Launch> {
-    let buffers = vec![Buffer::dense(DTYPE, 16); INPUTS as usize + sketches.len()];
+    let buffers = vec![BufferSpec::dense(DTYPE, 16); INPUTS as usize + sketches.len()];
     let target = Target { device: &Capabilities::BASELINE, buffers: &buffers };
     let steps = sketches.iter().zip(0..).map(|(&sketch, node)| step(sketch, node)).collect();
     let results: Vec<_> = results.iter().copied().map(BufferId).collect();

@@ -25,7 +25,7 @@ impl BufferId {
 
 /// What a buffer holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Buffer {
+pub struct BufferSpec {
     /// The type of its elements.
     pub dtype: DataType,
     /// Their number.
@@ -36,7 +36,7 @@ pub struct Buffer {
     pub appending: Appending,
 }
 
-impl Buffer {
+impl BufferSpec {
     pub(crate) fn dense(dtype: DataType, elements: usize) -> Self {
         Self { dtype, elements, headroom: None, appending: Appending::Plain }
     }

@@ -9,7 +9,7 @@ mod source;
 mod step;
 mod template;
 
-pub use self::buffer::{Appending, Buffer, BufferId};
+pub use self::buffer::{Appending, BufferId, BufferSpec};
 pub use self::check::{Check, Failure};
 pub(crate) use self::evaluate::Evaluator;
 pub(crate) use self::formula::{Action, Formula, Instruction, Leaf, Register};

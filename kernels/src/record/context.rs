@@ -9,7 +9,7 @@ use super::tensor::Loan;
 use super::{Expr, Tensor};
 use crate::compile::{Pages, Target};
 use crate::host::{Allowance, HostData};
-use crate::ir::{Buffer, BufferId, Check, Formula, Source, Step, Work};
+use crate::ir::{BufferId, BufferSpec, Check, Formula, Source, Step, Work};
 use crate::types::{Capabilities, DataType, FreeSizes, Layout, Result, Shape, ensure, row_major};
 
 /// Records the work of a kernel. Nothing runs yet: steps are fused and dispatched later.
@@ -22,7 +22,7 @@ pub struct Context {
     /// The most elements that are computed on the host when all operands are known.
     pub(crate) host_limit: usize,
     pub(crate) steps: Vec<Step>,
-    pub(crate) buffers: Rewindable<Buffer>,
+    pub(crate) buffers: Rewindable<BufferSpec>,
     pub(crate) checks: Rewindable<Check>,
     /// Host copies of the buffers that kernels have asked for.
     pub(crate) mirrors: FxHashMap<BufferId, Arc<HostData>>,
@@ -62,7 +62,7 @@ impl Context {
             primitives,
             host_limit: Self::PLANNING_LIMIT,
             steps: Vec::new(),
-            buffers: vec![Buffer::dense(DataType::Uint32, 4)].into(),
+            buffers: vec![BufferSpec::dense(DataType::Uint32, 4)].into(),
             checks: Vec::new().into(),
             mirrors: FxHashMap::default(),
             demand: None,
@@ -183,10 +183,10 @@ impl Context {
     }
 
     pub(crate) fn allocate(&mut self, shape: &Shape, dtype: DataType) -> Result<BufferId> {
-        Buffer::of(shape, dtype).map(|buffer| self.add_buffer(buffer))
+        BufferSpec::of(shape, dtype).map(|buffer| self.add_buffer(buffer))
     }
 
-    pub(crate) fn add_buffer(&mut self, buffer: Buffer) -> BufferId {
+    pub(crate) fn add_buffer(&mut self, buffer: BufferSpec) -> BufferId {
         BufferId(self.buffers.push(buffer) as u32)
     }
 }

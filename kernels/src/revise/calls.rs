@@ -7,7 +7,7 @@ use super::form::{Form, can_replace};
 use super::journal::Note;
 use super::twins::{Forms, Twins};
 use super::{Draft, Kernels};
-use crate::ir::{Buffer, Step};
+use crate::ir::{BufferSpec, Step};
 use crate::record::{Context, Value};
 use crate::tracing::{self, Footprint, Input};
 
@@ -142,7 +142,7 @@ impl<'a, 'k> Calls<'a, 'k> {
         self.forms.copy_within(led.outputs.clone(), own.outputs.start);
         let buffers = self.cx.buffers.all_mut();
         for (own, led) in own.call.buffers.clone().zip(led.call.buffers.clone()) {
-            buffers[own] = Buffer { appending: buffers[own].appending, ..buffers[led] };
+            buffers[own] = BufferSpec { appending: buffers[own].appending, ..buffers[led] };
         }
         let checks = self.cx.checks.all_mut();
         for (own, led) in own.call.checks.clone().zip(led.call.checks.clone()) {

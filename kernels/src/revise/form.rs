@@ -4,9 +4,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::host::HostData;
-use crate::ir::{Appending, Buffer, Source};
+use crate::ir::{Appending, BufferId, BufferSpec, Source};
 use crate::record::{Tensor, Value};
-use crate::tracing::Trace;
 use crate::types::{DataType, Layout};
 
 /// A value, less the identity of its storage. Kernels are pure, so inputs of equal forms lead to
@@ -20,7 +19,7 @@ pub(super) enum Form {
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Storage {
     Index,
-    Device(Buffer),
+    Device(BufferSpec),
     /// A kernel that reads its elements is noticed.
     Opaque(DataType, usize),
     Known(Contents),
@@ -30,7 +29,7 @@ pub(super) enum Storage {
 pub(super) struct Contents(pub Arc<HostData>);
 
 impl Form {
-    pub fn of(value: &Value, buffers: &[Buffer]) -> Option<Self> {
+    pub fn of(value: &Value, buffers: &[BufferSpec]) -> Option<Self> {
         let tensor = match value {
             Value::None => return Some(Self::None),
             Value::Tensor(tensor) => tensor,
@@ -75,9 +74,11 @@ pub(super) fn can_replace(new: &Value, old: &Value) -> bool {
 }
 
 /// Twins extend different inputs, so one stand-in takes the place of all.
-fn anonymous(buffer: Buffer) -> Buffer {
+fn anonymous(buffer: BufferSpec) -> BufferSpec {
     match buffer.appending {
-        Appending::Extends(_) => Buffer { appending: Appending::Extends(Trace::ENTROPY), ..buffer },
+        Appending::Extends(_) => {
+            BufferSpec { appending: Appending::Extends(BufferId::ENTROPY), ..buffer }
+        }
         _ => buffer,
     }
 }

@@ -21,7 +21,7 @@ use self::launches::Changes;
 use self::twins::{Forms, Twins};
 use crate::compile::Launch;
 use crate::host::HostData;
-use crate::ir::{Buffer, BufferId, Check, Step};
+use crate::ir::{BufferId, BufferSpec, Check, Step};
 use crate::record::{Context, Value};
 use crate::tracing::{Input, Trace};
 use crate::types::Capabilities;
@@ -36,7 +36,7 @@ pub struct Draft {
     capabilities: Capabilities,
     fusion_bindings: usize,
     steps: Vec<Step>,
-    buffers: Vec<Buffer>,
+    buffers: Vec<BufferSpec>,
     checks: Vec<Check>,
     mirrors: FxHashMap<BufferId, Arc<HostData>>,
     launches: Vec<Launch>,
@@ -58,7 +58,7 @@ pub struct Patch {
 /// How a trace of other inputs differs from a [`Draft`].
 pub struct Revision {
     /// What each buffer holds now.
-    pub buffers: Vec<Buffer>,
+    pub buffers: Vec<BufferSpec>,
     /// The checks, by number.
     pub checks: Vec<Check>,
     /// The uniforms that have changed.
@@ -128,7 +128,7 @@ impl Revision {
 }
 
 /// To read a larger buffer, a kernel looks at the steps of others.
-fn are_bindable(buffers: &[Buffer], device: &Capabilities) -> bool {
-    let size = |buffer: &Buffer| buffer.dtype.size_in_bytes(buffer.elements);
+fn are_bindable(buffers: &[BufferSpec], device: &Capabilities) -> bool {
+    let size = |buffer: &BufferSpec| buffer.dtype.size_in_bytes(buffer.elements);
     buffers.iter().filter_map(size).all(|size| size as u64 <= device.binding_size)
 }

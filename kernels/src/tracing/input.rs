@@ -1,6 +1,6 @@
 //! What a trace knows of the tensors that go into a run.
 
-use crate::ir::{Appending, Buffer, BufferId, Headroom, Source};
+use crate::ir::{Appending, BufferId, BufferSpec, Headroom, Source};
 use crate::record::{Context, Tensor};
 use crate::types::{Axes, DataType, Result, Shape};
 
@@ -42,7 +42,8 @@ impl Input {
         let Self { dtype, free_axes, headroom, appending, .. } = *self;
         let shape = &cx.free_sizes.declare(&self.shape, free_axes);
         let whole = headroom.map_or_else(|| shape.clone(), |headroom| headroom.whole(shape));
-        let buffer = cx.add_buffer(Buffer { headroom, appending, ..Buffer::of(&whole, dtype)? });
+        let buffer =
+            cx.add_buffer(BufferSpec { headroom, appending, ..BufferSpec::of(&whole, dtype)? });
         let source = Source::Device(buffer);
         let tensor = match headroom {
             _ if shape.elements() == 0 => Tensor::empty(whole, dtype)?,

@@ -13,7 +13,7 @@ pub use self::input::Input;
 pub use self::output::{Stored, settle};
 use crate::compile::{Fuser, Launch};
 use crate::host::{HostData, Scalar};
-use crate::ir::{Buffer, BufferId, Check, Source};
+use crate::ir::{BufferId, BufferSpec, Check, Source};
 use crate::primitives;
 use crate::record::{Context, Tensor};
 use crate::types::{Capabilities, DataType, Result, Shape};
@@ -45,8 +45,6 @@ pub struct Demand {
 }
 
 impl Trace {
-    /// The input that holds a run's random bits.
-    pub const ENTROPY: BufferId = BufferId::ENTROPY;
     /// Larger constants are cheaper to compute on the GPU in every run than to interpret once.
     const FOLDING_LIMIT: usize = 1 << 18;
 
@@ -135,12 +133,12 @@ impl Trace {
     }
 
     /// What `buffer` holds.
-    pub fn buffer(&self, buffer: BufferId) -> Buffer {
+    pub fn buffer(&self, buffer: BufferId) -> BufferSpec {
         self.cx.buffers[buffer.index()]
     }
 
     /// What each buffer holds, by number.
-    pub fn buffers(&self) -> &[Buffer] {
+    pub fn buffers(&self) -> &[BufferSpec] {
         &self.cx.buffers
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::host::HostData;
-use crate::ir::{Buffer, BufferId, Headroom, Source};
+use crate::ir::{BufferId, BufferSpec, Headroom, Source};
 use crate::record::{Context, Tensor};
 use crate::types::{DataType, Result, error};
 
@@ -18,7 +18,7 @@ pub enum Stored {
 
 impl Stored {
     /// Of a tensor that [`settle`] has returned.
-    pub fn of(tensor: &Tensor, buffers: &[Buffer]) -> Result<Self> {
+    pub fn of(tensor: &Tensor, buffers: &[BufferSpec]) -> Result<Self> {
         match tensor.source {
             Source::Device(id) => Ok(Self::Device(id, tensor.dtype, buffers[id.index()].headroom)),
             _ => {
@@ -35,7 +35,7 @@ pub fn settle(cx: &mut Context, tensor: &Tensor, stays_on_device: bool) -> Resul
     if tensor.is_known() || !tensor.dtype().fits_gpu_buffer() {
         return Tensor::on_host(tensor.shape().clone(), cx.dense_data(tensor)?);
     }
-    let fills = |Buffer { elements, headroom, .. }| match headroom {
+    let fills = |BufferSpec { elements, headroom, .. }| match headroom {
         Some(headroom) => stays_on_device && headroom.describes(&tensor.layout, elements),
         None => tensor.layout.access().is_identity(elements),
     };

@@ -68,7 +68,8 @@ impl FreeSizes {
         if !from.varies() || to.varies() {
             return;
         }
-        for (source, span) in spans(from).enumerate() {
+        let axes = spans(from).enumerate();
+        for (source, span) in axes.filter(|&(axis, _)| from.origin(axis) != Origin::FIXED) {
             let first = spans(to).take_while(|target| target.end <= span.start).count();
             let end = spans(to).take_while(|target| target.start < span.end).count();
             self.share_out(from.origin(source), to, first..end);
@@ -77,9 +78,6 @@ impl FreeSizes {
 
     /// Each factor goes to the axis that is it, or else to the first that is a multiple of it.
     fn share_out(&self, origin: Origin, shape: &mut Shape, axes: Range<usize>) {
-        if origin == Origin::FIXED {
-            return;
-        }
         if origin == Origin::IRREGULAR {
             return axes.for_each(|axis| shape.set_origin(axis, origin));
         }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use opweave_kernels::Source;
-use opweave_kernels::trace::{Binding, Buffer, Launch};
+use opweave_kernels::trace::{Binding, BufferSpec, Launch};
 
 /// A driver keeps memory for each dispatch in flight.
 const MAX_DISPATCHES: usize = 2048;
@@ -14,7 +14,7 @@ const MAX_DISPATCHES: usize = 2048;
 const OPERATIONS_PER_BYTE: u64 = 8;
 
 /// The bytes of the tensors that a launch reads and writes. A gather reads only some of them.
-pub(super) fn bytes(launch: &Launch, buffers: &[Buffer]) -> u64 {
+pub(super) fn bytes(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
     let size = |binding: &Binding| match binding {
         Binding::Write(buffer) | Binding::Read(Source::Device(buffer)) => {
             let contents = buffers[buffer.index()];
@@ -28,7 +28,7 @@ pub(super) fn bytes(launch: &Launch, buffers: &[Buffer]) -> u64 {
 }
 
 /// An estimate, in operations.
-pub(super) fn work(launch: &Launch, buffers: &[Buffer]) -> u64 {
+pub(super) fn work(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
     launch.operations.saturating_add(OPERATIONS_PER_BYTE * bytes(launch, buffers))
 }
 

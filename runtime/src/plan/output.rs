@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use opweave_kernels::trace::{self, Buffer, Stored};
+use opweave_kernels::trace::{self, BufferSpec, Stored};
 use opweave_kernels::{BufferId, Context, Result, Shape, Tensor, Value};
 
 use crate::graph::Limits;
@@ -37,7 +37,7 @@ pub(super) fn settle(
 
 impl Output {
     /// Of a value that has been [settled](settle).
-    pub(super) fn of(value: &Value, buffers: &[Buffer]) -> Result<Self> {
+    pub(super) fn of(value: &Value, buffers: &[BufferSpec]) -> Result<Self> {
         let item = |x: &Tensor| Ok((x.shape().clone(), Stored::of(x, buffers)?));
         Ok(match value {
             Value::None => Self::None,

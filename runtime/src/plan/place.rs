@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use opweave_kernels::trace::{Binding, Buffer, Launch};
+use opweave_kernels::trace::{Binding, BufferSpec, Launch};
 use opweave_kernels::{Appending, BufferId, Result, Shader, Source, padded_size};
 use rustc_hash::FxHashMap;
 
@@ -17,7 +17,7 @@ use crate::graph::Limits;
 /// Where the buffers of a segment come from, and what must become of them.
 pub(super) struct Surroundings<'a> {
     /// What each buffer holds, by number.
-    pub buffers: &'a [Buffer],
+    pub buffers: &'a [BufferSpec],
     /// Whether a buffer is an input in host memory. Any other that no launch writes is held.
     pub is_on_host: &'a dyn Fn(BufferId) -> bool,
     /// They outlive the segment. Sorted.
@@ -164,7 +164,8 @@ impl<'a> Placer<'a> {
     }
 
     fn place_result(&mut self, buffer: BufferId) -> Location {
-        let Buffer { dtype, elements, appending, .. } = self.surroundings.buffers[buffer.index()];
+        let BufferSpec { dtype, elements, appending, .. } =
+            self.surroundings.buffers[buffer.index()];
         if let Appending::Extends(input) = appending {
             self.outline.extensions.push((buffer, input));
             Location::Held(buffer)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use opweave_kernels::trace::{Buffer, Check};
+use opweave_kernels::trace::{BufferSpec, Check};
 use opweave_kernels::{BufferId, DataType, HostData, Result, Shader, padded_size};
 use smallvec::SmallVec;
 
@@ -25,7 +25,7 @@ pub(crate) struct Segment {
     /// The held buffers to create, with their sizes.
     pub creations: Vec<(BufferId, u64)>,
     /// What each of the outline's downloads holds.
-    pub downloads: Vec<Buffer>,
+    pub downloads: Vec<BufferSpec>,
     pub checks: Vec<Check>,
     /// A line for each dispatch, if they are being logged.
     pub descriptions: Vec<String>,
@@ -87,7 +87,7 @@ impl Segment {
         outline: Arc<Outline>,
         uniforms: Vec<u8>,
         uploads: Vec<Upload>,
-        buffers: &[Buffer],
+        buffers: &[BufferSpec],
         limits: &Limits,
     ) -> Result<Self> {
         let contents = |buffer: &BufferId| buffers[buffer.index()];
@@ -142,7 +142,7 @@ impl Segment {
 
 impl Upload {
     /// The type and the number of its elements.
-    pub(super) fn contents(&self, buffers: &[Buffer]) -> (DataType, usize) {
+    pub(super) fn contents(&self, buffers: &[BufferSpec]) -> (DataType, usize) {
         match self {
             Self::Input(input) => (buffers[input.index()].dtype, buffers[input.index()].elements),
             Self::Data(data) => (data.dtype(), data.elements()),

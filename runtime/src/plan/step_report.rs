@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
-use opweave_kernels::trace::{Buffer, Launch};
+use opweave_kernels::trace::{BufferSpec, Launch};
 use opweave_kernels::{Result, Shader};
 
 use super::batches;
@@ -23,7 +23,7 @@ pub struct StepReport {
 }
 
 impl StepReport {
-    pub(super) fn new(launch: &Launch, program: &Program, buffers: &[Buffer]) -> Self {
+    pub(super) fn new(launch: &Launch, program: &Program, buffers: &[BufferSpec]) -> Self {
         let calls = launch.nodes.iter().filter_map(|&node| program.calls.get(node as usize));
         let nodes: Vec<_> = calls.map(|call| call.name.clone()).collect();
         Self {

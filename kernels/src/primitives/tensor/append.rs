@@ -1,6 +1,6 @@
 //! Appends to a tensor that the caller feeds back from run to run, without copying its past.
 
-use crate::ir::{Appending, Buffer, BufferId, Headroom, Source, Template, builtin};
+use crate::ir::{Appending, BufferId, BufferSpec, Headroom, Source, Template, builtin};
 use crate::record::prelude::*;
 use crate::types::bucket;
 
@@ -21,7 +21,7 @@ pub(crate) fn append(
     holds: Option<Expr>,
 ) -> Result<Option<Tensor>> {
     let Source::Device(input) = past.source else { return Ok(None) };
-    let Buffer { dtype, elements, headroom: old, appending } = cx.buffers[input.index()];
+    let BufferSpec { dtype, elements, headroom: old, appending } = cx.buffers[input.index()];
     let own = old.filter(|old| old.axis == axis && old.describes(&past.layout, elements));
     let may_grow = match appending {
         Appending::Moves(axes) => axes.contains(axis),
@@ -43,12 +43,13 @@ pub(crate) fn append(
     let (buffer, headroom) = match own.filter(|own| is_free && length < own.capacity) {
         Some(own) => {
             let headroom = Headroom { length, ..own };
-            let buffer = Buffer { dtype, elements, headroom: Some(headroom), appending: extended };
+            let buffer =
+                BufferSpec { dtype, elements, headroom: Some(headroom), appending: extended };
             (cx.add_buffer(buffer), headroom)
         }
         None => {
-            let plain = Buffer::of(&roomy.whole(&shape), past.dtype())?;
-            let buffer = cx.add_buffer(Buffer { headroom: Some(roomy), ..plain });
+            let plain = BufferSpec::of(&roomy.whole(&shape), past.dtype())?;
+            let buffer = cx.add_buffer(BufferSpec { headroom: Some(roomy), ..plain });
             write(cx, past.expr(), buffer, roomy, 0)?;
             (buffer, roomy)
         }

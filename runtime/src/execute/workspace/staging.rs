@@ -1,6 +1,6 @@
 //! Moves a job's data to and from the GPU through kept buffers, thrice as fast as the queue would.
 
-use opweave_kernels::trace::Buffer as Contents;
+use opweave_kernels::trace::BufferSpec;
 use opweave_kernels::{DataType, HostData, Result, padded_size};
 
 use super::flight::Flight;
@@ -121,7 +121,7 @@ impl Staging {
     pub fn read(&mut self, segment: &Segment, download: Buffer) -> Result<Results> {
         let mut results = Results::default();
         let mut offset = STATUS_SIZE;
-        for &Contents { dtype, elements, .. } in &segment.downloads {
+        for &BufferSpec { dtype, elements, .. } in &segment.downloads {
             results.downloads.push(download.read_mapped(offset, dtype, elements)?);
             offset += padded_size(dtype, elements);
         }
