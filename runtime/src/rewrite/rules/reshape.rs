@@ -53,7 +53,7 @@ fn expand_target(graph: &Upstream, x: ValueId, target: ValueId) -> Option<Vec<i6
 
 /// For an `x` of which not even the rank is known.
 fn spelled_out_target(graph: &Upstream, x: ValueId, target: ValueId) -> Option<Vec<i64>> {
-    let concat = graph.made_by(target, "Concat")?;
+    let concat = graph.made_by(target, "Concat").filter(|node| node.inputs.len() <= MAX_RANK)?;
     let mut sizes = Vec::new();
     for &part in &concat.inputs {
         let part = part?;

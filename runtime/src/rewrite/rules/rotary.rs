@@ -9,6 +9,9 @@ use crate::rewrite::facts::{place, span};
 use crate::rewrite::pattern::{Upstream, either_way, operands};
 use crate::rewrite::replacement::Replacement;
 
+/// Finding a part's start takes time for each part before it.
+const MAX_PARTS: usize = 16;
+
 pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
     if node.is("Concat") {
         return with_unturned_rest(graph, node);
@@ -83,7 +86,7 @@ impl Part {
     fn of(graph: &Upstream, value: ValueId) -> Option<Self> {
         let node = graph.producer(value)?;
         let (whole, length) = (node.input(0)?, width(graph, value)?);
-        let (axis, start, step) = if node.is("Split") {
+        let (axis, start, step) = if node.is("Split") && node.outputs.len() <= MAX_PARTS {
             let earlier = node.outputs.iter().take_while(|&&output| output != Some(value));
             let widths = earlier.map(|&output| width(graph, output?));
             let start = widths.into_iter().try_fold(0_i64, |sum, width| sum.checked_add(width?))?;
