@@ -95,7 +95,7 @@ impl Error {
         self.0.node.as_deref()
     }
 
-    /// The limit that was exceeded, if raising it would help.
+    /// The limit that was exceeded. Those of the device, and of its memory, are none of these.
     pub fn limit(&self) -> Option<Limit> {
         self.0.limit
     }

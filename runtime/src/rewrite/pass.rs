@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use opweave_kernels::registry::Registry;
 use rustc_hash::FxHashMap;
 
-use super::facts::{Fact, Facts};
+use super::facts::{Fact, Facts, Learner};
 use super::fold::Folder;
 use super::merge::{EqualConstants, EqualNodes};
 use super::pattern::Upstream;
@@ -24,8 +24,8 @@ pub(crate) fn optimize(
     let inputs = model.input_values.iter().zip(model.required_inputs());
     inputs.for_each(|(&value, input)| facts.add_input(value, input));
     let folder = Folder::new(module, limits);
-    let (aliases, constants) = Default::default();
-    Rewriter { module, registry, folder, aliases, constants, facts }.rewrite(0);
+    let (aliases, constants, learner) = Default::default();
+    Rewriter { module, registry, folder, aliases, constants, facts, learner }.rewrite(0);
     prune::drop_unused(module);
     (0..module.graphs.len()).for_each(|id| projections::join(module, id));
     tracing::debug!("rewrites leave these nodes: {:?}", count_operators(module));
@@ -45,6 +45,7 @@ struct Rewriter<'a> {
     aliases: FxHashMap<ValueId, ValueId>,
     constants: EqualConstants,
     facts: Facts,
+    learner: Learner,
 }
 
 /// The nodes of a graph that have been kept so far.
@@ -90,8 +91,8 @@ impl Rewriter<'_> {
             if let Some(equal) = kept.equals.find(&node, &kept.nodes) {
                 return self.alias(&node.outputs, &equal.outputs);
             }
+            self.learner.learn(&mut self.facts, &node, &kernel);
         }
-        self.facts.add_outputs(&node);
         if self.follows_from_facts(&node, kept) {
             return;
         }

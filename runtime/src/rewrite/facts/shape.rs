@@ -1,120 +1,102 @@
-//! The shape of a node's output, for the operators that transformers are made of.
+//! The shape of a node's output, where the sizes of its inputs may be unknowns.
 
 use opweave_kernels::registry::Attribute;
 
-use super::{Facts, MAX_LENGTH, Size, place, span};
-use crate::graph::{Node, ValueId};
+use super::known::MAX_LENGTH;
+use super::query::{Query, Sizes};
+use super::size::{Size, place, span};
 
-/// A shape whose rank is known.
-type Sizes = Vec<Option<Size>>;
-
-/// The shape of the output at `position`.
-pub(super) fn infer(facts: &Facts, node: &Node, position: usize) -> Option<Sizes> {
-    let of = |position| facts.shape(node.input(position)?).map(known);
-    let axis = |rank| place(node.integer("axis").unwrap_or(0), rank);
-    match node.operator.name.as_str() {
-        "Cast" | "CastLike" | "Abs" | "Neg" | "Not" | "Sqrt" | "Reciprocal" | "IsNaN" => of(0),
-        "Sin" | "Cos" | "Erf" | "Tanh" | "Sigmoid" | "Relu" | "Gelu" | "Softmax" => of(0),
-        "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => of(0),
-        "Trilu" | "ScatterND" => of(0),
-        "Add" | "Sub" | "Mul" | "Div" | "Pow" | "And" | "Or" | "Equal" | "Less" | "Greater"
-        | "LessOrEqual" | "GreaterOrEqual" => Some(broadcast(&of(0)?, &of(1)?)),
-        "Where" => Some(broadcast(&broadcast(&of(0)?, &of(1)?), &of(2)?)),
-        "Expand" => Some(broadcast(&of(0)?, &listed(facts, node.input(1)?)?)),
-        "ConstantOfShape" => listed(facts, node.input(0)?),
-        "GatherElements" => of(1),
-        "Tile" => {
-            let times = |(size, count): (Option<Size>, Option<Size>)| match count?.fixed()? {
-                1 => size,
-                count => size?.fixed()?.checked_mul(count).map(Size::Fixed),
-            };
-            Some(of(0)?.into_iter().zip(listed(facts, node.input(1)?)?).map(times).collect())
-        }
-        "Range" => Some(vec![None]),
-        "Flatten" => Some(vec![None; 2]),
-        "Shape" => {
-            let (start, end) = (node.integer("start"), node.integer("end"));
-            let span = span(start.unwrap_or(0), end.unwrap_or(i64::MAX), of(0)?.len() as i64);
-            Some(vec![Some(Size::Fixed(span.end - span.start))])
-        }
-        "Gather" => {
-            let mut sizes = of(0)?;
-            let axis = axis(sizes.len())?;
-            sizes.splice(axis..=axis, of(1)?);
-            Some(sizes)
-        }
-        "Split" => {
-            let mut sizes = of(0)?;
-            let axis = axis(sizes.len())?;
-            sizes[axis] =
-                split_length(facts, node, sizes[axis].as_ref(), position).map(Size::Fixed);
-            Some(sizes)
-        }
-        "Transpose" => {
-            let (sizes, Attribute::Ints(order)) = (of(0)?, node.attribute("perm")?) else {
-                return None;
-            };
-            order.iter().map(|&axis| Some(sizes[place(axis, sizes.len())?].clone())).collect()
-        }
-        "Gemm" => {
-            let side = |position, flag, axis: usize| {
-                let is_transposed = node.integer(flag).is_some_and(|flag| flag != 0);
-                of(position)?.get(axis ^ usize::from(is_transposed))?.clone()
-            };
-            Some(vec![side(0, "transA", 0), side(1, "transB", 1)])
-        }
-        "MatMul" => product(&of(0)?, &of(1)?),
-        "Concat" => concat(node, (0..node.inputs.len()).map(of).collect::<Option<_>>()?),
-        "Reshape" => reshape(facts, node),
-        "Slice" => slice(facts, node, of(0)?),
-        "Squeeze" | "Unsqueeze" | "ReduceMean" => change_axes(facts, node, of(0)?),
-        _ => None,
-    }
+pub(super) fn same(query: &Query) -> Option<Sizes> {
+    query.shape(0)
 }
 
-fn known(sizes: &[Size]) -> Sizes {
-    sizes.iter().cloned().map(Some).collect()
+pub(super) fn broadcast_all(query: &Query) -> Option<Sizes> {
+    let mut inputs = 0..query.node.inputs.len();
+    inputs.try_fold(Vec::new(), |all, input| Some(broadcast(&all, &query.shape(input)?)))
 }
 
-/// The shape that the vector `value` holds.
-fn listed(facts: &Facts, value: ValueId) -> Option<Sizes> {
-    let &[Size::Fixed(rank)] = facts.shape(value)? else { return None };
-    let unknown = || (rank <= MAX_LENGTH as i64).then(|| vec![None; rank as usize]);
-    facts.elements(value).map(known).or_else(unknown)
+pub(super) fn expand(query: &Query) -> Option<Sizes> {
+    Some(broadcast(&query.shape(0)?, &listed(query, 1)?))
 }
 
-fn broadcast(a: &[Option<Size>], b: &[Option<Size>]) -> Sizes {
-    let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
-    let (front, back) = long.split_at(long.len() - short.len());
-    let shared = back.iter().zip(short).map(|(a, b)| a.as_ref()?.broadcast(b.as_ref()?));
-    front.iter().cloned().chain(shared).collect()
+pub(super) fn filled(query: &Query) -> Option<Sizes> {
+    listed(query, 0)
 }
 
-fn product(a: &[Option<Size>], b: &[Option<Size>]) -> Option<Sizes> {
-    let ([a_batch @ .., rows, _], [b_batch @ .., _, columns]) = (a, b) else { return None };
-    Some([broadcast(a_batch, b_batch), vec![rows.clone(), columns.clone()]].concat())
+pub(super) fn tile(query: &Query) -> Option<Sizes> {
+    let times = |(size, count): (Option<Size>, Option<Size>)| match count?.fixed()? {
+        1 => size,
+        count => size?.fixed()?.checked_mul(count).map(Size::Fixed),
+    };
+    Some(query.shape(0)?.into_iter().zip(listed(query, 1)?).map(times).collect())
 }
 
-fn concat(node: &Node, mut operands: Vec<Sizes>) -> Option<Sizes> {
-    let (rank, empty) = (operands.first()?.len(), Some(Size::Fixed(0)));
-    let axis = place(node.integer("axis")?, rank)?;
-    // Exporters write an empty operand with any shape, so its other sizes say nothing.
-    let is_odd =
-        |sizes: &Sizes| sizes.len() != rank || (sizes.contains(&empty) && sizes[axis] != empty);
-    if operands[0].contains(&empty) || operands.iter().any(is_odd) {
-        return None;
-    }
-    operands.retain(|sizes| sizes[axis] != empty);
-    let mut sizes = operands.iter().fold(Vec::new(), |all, sizes| broadcast(&all, sizes));
-    let add = |total: i64, sizes: &Sizes| total.checked_add(sizes[axis].as_ref()?.fixed()?);
-    sizes[axis] = operands.iter().try_fold(0, add).map(Size::Fixed);
+pub(super) fn shape(query: &Query) -> Option<Sizes> {
+    let (start, end) = (query.node.integer("start"), query.node.integer("end"));
+    let span = span(start.unwrap_or(0), end.unwrap_or(i64::MAX), query.sizes(0)?.len() as i64);
+    Some(vec![Some(Size::Fixed(span.end - span.start))])
+}
+
+pub(super) fn gather(query: &Query) -> Option<Sizes> {
+    let mut sizes = query.shape(0)?;
+    let axis = place(query.node.integer("axis").unwrap_or(0), sizes.len())?;
+    sizes.splice(axis..=axis, query.shape(1)?);
     Some(sizes)
 }
 
-fn reshape(facts: &Facts, node: &Node) -> Option<Sizes> {
-    let input = facts.shape(node.input(0)?);
-    let zero_copies = node.integer("allowzero").unwrap_or(0) == 0;
-    let mut sizes = listed(facts, node.input(1)?)?;
+pub(super) fn transpose(query: &Query) -> Option<Sizes> {
+    let (sizes, Attribute::Ints(order)) = (query.shape(0)?, query.node.attribute("perm")?) else {
+        return None;
+    };
+    order.iter().map(|&axis| Some(sizes[place(axis, sizes.len())?].clone())).collect()
+}
+
+pub(super) fn gemm(query: &Query) -> Option<Sizes> {
+    let side = |input, flag, axis: usize| {
+        let is_transposed = query.node.integer(flag).is_some_and(|flag| flag != 0);
+        query.sizes(input)?.get(axis ^ usize::from(is_transposed)).cloned()
+    };
+    Some(vec![side(0, "transA", 0), side(1, "transB", 1)])
+}
+
+pub(super) fn mat_mul(query: &Query) -> Option<Sizes> {
+    let (a, b) = (query.shape(0)?, query.shape(1)?);
+    let ([a_batch @ .., rows, _], [b_batch @ .., _, columns]) = (&a[..], &b[..]) else {
+        return None;
+    };
+    Some([broadcast(a_batch, b_batch), vec![rows.clone(), columns.clone()]].concat())
+}
+
+/// The kernel takes an empty operand of any shape, as exporters write those. So the sizes of an
+/// operand that may be empty say nothing, unless the others have them too.
+pub(super) fn concat(query: &Query) -> Option<Sizes> {
+    const EMPTY: Size = Size::Fixed(0);
+
+    let operands = (0..query.node.inputs.len()).map(|input| query.sizes(input));
+    let mut operands: Vec<_> = operands.collect::<Option<_>>()?;
+    let first = *operands.first()?;
+    let axis = place(query.node.integer("axis")?, first.len())?;
+    if first.contains(&EMPTY) || operands.iter().any(|sizes| sizes.len() != first.len()) {
+        return None;
+    }
+    operands.retain(|sizes| sizes[axis] != EMPTY);
+
+    let is_filled = |sizes: &[Size]| sizes.iter().all(|size| size.fixed().is_some_and(|it| it > 0));
+    let is_shared = |at: usize| operands.iter().all(|sizes| sizes[at] == first[at]);
+    let mut sizes: Sizes = match operands.iter().find(|sizes| is_filled(sizes)) {
+        Some(filled) => filled.iter().cloned().map(Some).collect(),
+        None => (0..first.len()).map(|at| is_shared(at).then(|| first[at].clone())).collect(),
+    };
+    let all_count = (0..first.len()).all(|at| at == axis || is_shared(at));
+    let total = operands.iter().try_fold(0_i64, |sum, sizes| sum.checked_add(sizes[axis].fixed()?));
+    sizes[axis] = total.filter(|_| all_count).map(Size::Fixed);
+    Some(sizes)
+}
+
+pub(super) fn reshape(query: &Query) -> Option<Sizes> {
+    let input = query.sizes(0);
+    let zero_copies = query.node.integer("allowzero").unwrap_or(0) == 0;
+    let mut sizes = listed(query, 1)?;
     for (axis, size) in sizes.iter_mut().enumerate().filter(|_| zero_copies) {
         let own = input.and_then(|input| input.get(axis));
         *size = match size.take() {
@@ -149,14 +131,15 @@ fn quotient(dividend: &[Size], divisor: &[Option<Size>]) -> Option<i64> {
     count(&above)?.checked_div(count(&below)?)
 }
 
-fn slice(facts: &Facts, node: &Node, mut sizes: Sizes) -> Option<Sizes> {
-    let (starts, ends) = (facts.list(node, "starts", 1), facts.list(node, "ends", 2));
+pub(super) fn slice(query: &Query) -> Option<Sizes> {
+    let (node, mut sizes) = (query.node, query.shape(0)?);
+    let (starts, ends) = (query.list("starts", 1), query.list("ends", 2));
     let axes = match node.attribute("axes").is_some() || node.input(3).is_some() {
-        true => facts.list(node, "axes", 3)?,
+        true => query.list("axes", 3)?,
         false => (0..starts.as_ref()?.len() as i64).collect(),
     };
     let steps = match node.input(4) {
-        Some(_) => facts.list(node, "steps", 4),
+        Some(_) => query.list("steps", 4),
         None => Some(vec![1; axes.len()]),
     };
     for (at, &axis) in axes.iter().enumerate() {
@@ -174,32 +157,78 @@ fn slice(facts: &Facts, node: &Node, mut sizes: Sizes) -> Option<Sizes> {
     Some(sizes)
 }
 
-fn split_length(facts: &Facts, node: &Node, whole: Option<&Size>, position: usize) -> Option<i64> {
-    if node.attribute("split").is_some() || node.input(1).is_some() {
-        return facts.list(node, "split", 1)?.get(position).copied();
+pub(super) fn split(query: &Query) -> Option<Sizes> {
+    let mut sizes = query.shape(0)?;
+    let axis = place(query.node.integer("axis").unwrap_or(0), sizes.len())?;
+    sizes[axis] = part_length(query, sizes[axis].as_ref()).map(Size::Fixed);
+    Some(sizes)
+}
+
+fn part_length(query: &Query, whole: Option<&Size>) -> Option<i64> {
+    if let Some(Attribute::Ints(lengths)) = query.node.attribute("split") {
+        return lengths.get(query.position).copied();
     }
-    let (whole, parts) = (whole?.fixed()?, node.outputs.len() as i64);
+    if query.node.input(1).is_some() {
+        return query.elements(1)?.get(query.position)?.fixed();
+    }
+    let (whole, parts) = (whole?.fixed()?, query.node.outputs.len() as i64);
     (whole % parts == 0).then_some(whole / parts)
 }
 
-/// For the operators that add, remove or reduce the axes that they list.
-fn change_axes(facts: &Facts, node: &Node, mut sizes: Sizes) -> Option<Sizes> {
-    if node.is("Squeeze") && sizes == [Some(Size::Fixed(1))] {
-        return Some(Vec::new());
-    }
-    let axes = facts.list(node, "axes", 1).filter(|axes| (1..=MAX_LENGTH).contains(&axes.len()))?;
-    let rank = sizes.len() + if node.is("Unsqueeze") { axes.len() } else { 0 };
-    let mut axes: Vec<_> = axes.iter().map(|&axis| place(axis, rank)).collect::<Option<_>>()?;
-    axes.sort_unstable();
-    if axes.windows(2).any(|pair| pair[0] == pair[1]) {
-        return None;
-    }
-    if node.is("Unsqueeze") {
-        axes.iter().for_each(|&axis| sizes.insert(axis, Some(Size::Fixed(1))));
-    } else if node.is("ReduceMean") && node.integer("keepdims") != Some(0) {
-        axes.iter().for_each(|&axis| sizes[axis] = Some(Size::Fixed(1)));
-    } else {
-        axes.iter().rev().for_each(|&axis| drop(sizes.remove(axis)));
+pub(super) fn unsqueeze(query: &Query) -> Option<Sizes> {
+    let (mut sizes, axes) = (query.shape(0)?, query.list("axes", 1)?);
+    for axis in ascending(&axes, sizes.len() + axes.len())? {
+        sizes.insert(axis, Some(Size::Fixed(1)));
     }
     Some(sizes)
+}
+
+pub(super) fn squeeze(query: &Query) -> Option<Sizes> {
+    if query.sizes(0)? == [Size::Fixed(1)] {
+        return Some(Vec::new());
+    }
+    without_axes(query)
+}
+
+pub(super) fn reduce(query: &Query) -> Option<Sizes> {
+    if query.node.integer("keepdims") == Some(0) {
+        return without_axes(query);
+    }
+    let mut sizes = query.shape(0)?;
+    for axis in ascending(&query.list("axes", 1)?, sizes.len())? {
+        sizes[axis] = Some(Size::Fixed(1));
+    }
+    Some(sizes)
+}
+
+fn without_axes(query: &Query) -> Option<Sizes> {
+    let mut sizes = query.shape(0)?;
+    for axis in ascending(&query.list("axes", 1)?, sizes.len())?.into_iter().rev() {
+        sizes.remove(axis);
+    }
+    Some(sizes)
+}
+
+/// The places of `axes`, unless one repeats. What an empty list means depends on the operator.
+fn ascending(axes: &[i64], rank: usize) -> Option<Vec<usize>> {
+    let mut axes: Vec<_> = axes.iter().map(|&axis| place(axis, rank)).collect::<Option<_>>()?;
+    axes.sort_unstable();
+    let is_plain = (1..=MAX_LENGTH).contains(&axes.len()) && axes.is_sorted_by(|a, b| a < b);
+    is_plain.then_some(axes)
+}
+
+/// The shape that the vector `input` holds.
+fn listed(query: &Query, input: usize) -> Option<Sizes> {
+    let &[Size::Fixed(rank)] = query.sizes(input)? else { return None };
+    match query.elements(input) {
+        Some(sizes) => Some(sizes.iter().cloned().map(Some).collect()),
+        None => (rank <= MAX_LENGTH as i64).then(|| vec![None; rank as usize]),
+    }
+}
+
+fn broadcast(a: &[Option<Size>], b: &[Option<Size>]) -> Sizes {
+    let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };
+    let (front, back) = long.split_at(long.len() - short.len());
+    let shared = back.iter().zip(short).map(|(a, b)| a.as_ref()?.broadcast(b.as_ref()?));
+    front.iter().cloned().chain(shared).collect()
 }

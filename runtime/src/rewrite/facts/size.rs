@@ -54,3 +54,15 @@ impl Size {
         others.iter().all(|unknown| own.contains(unknown))
     }
 }
+
+/// The place of an axis or an element among `count`, where a negative one counts from the end.
+pub(in crate::rewrite) fn place(index: i64, count: usize) -> Option<usize> {
+    let index = if index < 0 { index + count as i64 } else { index };
+    usize::try_from(index).ok().filter(|&index| index < count)
+}
+
+/// The places among `count` that a slice with a positive step takes.
+pub(in crate::rewrite) fn span(start: i64, end: i64, count: i64) -> std::ops::Range<i64> {
+    let [start, end] = [start, end].map(|at| if at < 0 { at + count } else { at }.clamp(0, count));
+    start..end.max(start)
+}
