@@ -150,3 +150,26 @@ fn a_chain_of_100_000_nodes_needs_little_stack_and_a_linear_heap() -> Result<()>
     assert!(long <= 12 * short);
     Ok(())
 }
+
+#[test]
+fn opening_a_graph_that_is_50_000_nodes_wide_needs_a_linear_heap() -> Result<()> {
+    let _turn = turn();
+    let device = Device::builder().open()?;
+    let bytes_for = |width: usize| {
+        let names: Vec<_> = (0..2 * width).map(|position| position.to_string()).collect();
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let (parts, results) = names.split_at(width);
+        let split = node("Split", &["x"], parts[0]).with_outputs(&parts[1..]);
+        let mut nodes = vec![split.with_ints("split", &vec![1; width])];
+        nodes.extend(parts.iter().zip(results).map(|(part, result)| node("Neg", &[part], result)));
+        nodes.push(node("Concat", results, "y").with_int("axis", 0));
+        let graph = graph(&nodes, &[onnx::input("x", Float32, &["length"])], &["y"]);
+
+        let (model, before) = (onnx::model_of_opset(graph, 11), ALLOCATED.load(Relaxed));
+        open(&device, model.0)?;
+        Result::<_>::Ok(ALLOCATED.load(Relaxed) - before)
+    };
+    let (narrow, wide) = (bytes_for(6_250)?, bytes_for(50_000)?);
+    assert!(wide <= 9 * narrow, "allocated {narrow} and {wide} bytes");
+    Ok(())
+}

@@ -51,6 +51,17 @@ impl Message {
         self.bytes(5, new().bytes(1, attribute).number(3, value).number(20, 2))
     }
 
+    /// Of a node.
+    pub fn with_ints(self, attribute: &str, values: &[i64]) -> Self {
+        let named = new().bytes(1, attribute).number(20, 7);
+        self.bytes(5, values.iter().fold(named, |list, &value| list.number(8, value)))
+    }
+
+    /// Of a node.
+    pub fn with_outputs(self, outputs: &[&str]) -> Self {
+        self.repeated(2, outputs)
+    }
+
     /// Of a graph.
     pub fn with_weight(self, tensor: Message) -> Self {
         self.bytes(5, tensor)
@@ -85,7 +96,12 @@ fn new() -> Message {
 
 /// A model of opset 18.
 pub fn model(graph: Message) -> Message {
-    new().number(1, 10).bytes(7, graph).importing("", 18)
+    model_of_opset(graph, 18)
+}
+
+/// A model that imports this version of the default domain.
+pub fn model_of_opset(graph: Message, opset: i64) -> Message {
+    new().number(1, 10).bytes(7, graph).importing("", opset)
 }
 
 /// A graph whose outputs declare no type.
