@@ -8,12 +8,11 @@ use parking_lot::Mutex;
 
 use super::cache::PlanCache;
 use super::output::Output;
-use super::place::{Surroundings, place};
 use super::precedent::Precedent;
 use super::program::Program;
 use super::query::Query;
 use super::recorder::Recorder;
-use super::segment::Segment;
+use super::segment::{Segment, Surroundings, place};
 use super::settings::Settings;
 use super::signature::{Given, Signature};
 use super::step_report::StepReport;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use opweave_kernels::trace::{BufferSpec, Launch};
 use opweave_kernels::{Result, Shader};
 
-use super::batches;
 use super::program::Program;
+use super::segment::batches;
 
 /// One dispatch of a plan. It displays as a line for people, whose wording may change: the nodes
 /// that it covers, the types, sizes and strides of its operands, and its workgroups.

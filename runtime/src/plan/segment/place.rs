@@ -8,14 +8,14 @@ use opweave_kernels::{Appending, BufferId, Result, Shader, Source, padded_size};
 use rustc_hash::FxHashMap;
 
 use super::batches;
-use super::segment::{Command, Location, Outline, Segment, UNIFORM_PAGE, Upload};
-use super::settings::Settings;
+use super::outline::{Command, Location, Outline, Segment, UNIFORM_PAGE, Upload};
 use super::slots::Tenants;
 use super::weight::Weight;
 use crate::graph::Limits;
+use crate::plan::settings::Settings;
 
 /// Where the buffers of a segment come from, and what must become of them.
-pub(super) struct Surroundings<'a> {
+pub(crate) struct Surroundings<'a> {
     /// What each buffer holds, by number.
     pub buffers: &'a [BufferSpec],
     /// Whether a buffer is an input in host memory. Any other that no launch writes is held.
@@ -25,7 +25,7 @@ pub(super) struct Surroundings<'a> {
     pub download: &'a [BufferId],
 }
 
-pub(super) fn place(
+pub(crate) fn place(
     launches: &[Launch],
     surroundings: &Surroundings,
     settings: &Settings,

@@ -14,7 +14,7 @@ const MAX_DISPATCHES: usize = 2048;
 const OPERATIONS_PER_BYTE: u64 = 8;
 
 /// The bytes of the tensors that a launch reads and writes. A gather reads only some of them.
-pub(super) fn bytes(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
+pub(crate) fn bytes(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
     let size = |binding: &Binding| match binding {
         Binding::Write(buffer) | Binding::Read(Source::Device(buffer)) => {
             let contents = buffers[buffer.index()];

@@ -83,7 +83,7 @@ pub(crate) enum Upload {
 
 impl Segment {
     /// Takes the sizes from `buffers`, and holds them against the limits.
-    pub(super) fn new(
+    pub fn new(
         outline: Arc<Outline>,
         uniforms: Vec<u8>,
         uploads: Vec<Upload>,
