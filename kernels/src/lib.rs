@@ -21,8 +21,6 @@ mod primitives;
 
 mod tracing;
 
-mod revise;
-
 mod ops;
 
 mod generated;
@@ -42,8 +40,7 @@ pub use self::types::{
 /// The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
 pub mod trace {
     pub use crate::compile::{Binding, Launch};
-    pub use crate::ir::{BufferSpec, Check, Failure};
-    pub use crate::revise::{Draft, Journal, Kernels, Note, Patch, Revision};
+    pub use crate::ir::{BufferSpec, Check, Failure, Step};
     pub use crate::tracing::*;
 }
 

@@ -37,7 +37,7 @@ pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
     let is_spent = move || calls.fetch_add(1, Ordering::Relaxed) > MAX_CALLS;
     let interrupt = &Interrupt { condition: Some(Arc::new(is_spent)), deadline: None };
     let host_inputs = &Default::default();
-    let mut planning = planner.trace(Query { signature, host_inputs, interrupt })?;
+    let mut planning = planner.explain(Query { signature, host_inputs, interrupt })?;
     while let Stage::Early { segment, demand: Some(demand), .. } = planning.advance()? {
         planning.answer(demand, ones(segment.downloads[0], &limits)?.into());
     }

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::Pages;
@@ -111,8 +112,8 @@ pub(crate) struct Fuser<'a> {
     steps: Vec<Step>,
     buffers: &'a [BufferSpec],
     pages: Pages<'a>,
-    /// Earlier buffers were written before these steps. The tables below start at this one.
-    first_buffer: usize,
+    /// For each buffer that these steps write, its slot in `readers` and `writers`.
+    slots: FxHashMap<BufferId, usize>,
     /// The most bindings of a fused shader: 0 keeps every step apart.
     bindings: usize,
     readers: Vec<Readers>,
@@ -122,8 +123,13 @@ pub(crate) struct Fuser<'a> {
 }
 
 impl<'a> Fuser<'a> {
-    pub fn new(steps: Vec<Step>, target: Target<'a>, first_buffer: usize, bindings: usize) -> Self {
-        let count = target.buffers.len() - first_buffer;
+    pub fn new(steps: Vec<Step>, target: Target<'a>, bindings: usize) -> Self {
+        let mut slots = FxHashMap::with_capacity_and_hasher(steps.len(), FxBuildHasher);
+        for output in steps.iter().flat_map(Step::outputs) {
+            let next = slots.len();
+            slots.entry(output).or_insert(next);
+        }
+        let count = slots.len();
         Self {
             readers: vec![Readers::Nobody; count],
             writers: vec![None; count],
@@ -132,16 +138,14 @@ impl<'a> Fuser<'a> {
             steps,
             buffers: target.buffers,
             pages: target.pages(),
-            first_buffer,
+            slots,
             bindings,
         }
     }
 
     /// The dispatches that leave `results` in memory, in order.
     pub fn fuse(mut self, results: &[BufferId]) -> Vec<Fused> {
-        for slot in
-            results.iter().filter_map(|result| result.index().checked_sub(self.first_buffer))
-        {
+        for &slot in results.iter().filter_map(|result| self.slots.get(result)) {
             self.readers[slot] = Readers::Others;
         }
         (0..self.steps.len()).rev().for_each(|step| self.visit(step));
@@ -153,13 +157,13 @@ impl<'a> Fuser<'a> {
     }
 
     fn slot(&self, buffer: BufferId) -> usize {
-        buffer.index() - self.first_buffer
+        self.slots[&buffer]
     }
 
     /// The table slot of a buffer that one of these steps writes.
     fn pending(&self, source: &Source) -> Option<usize> {
         match source {
-            Source::Device(buffer) => buffer.index().checked_sub(self.first_buffer),
+            Source::Device(buffer) => self.slots.get(buffer).copied(),
             _ => None,
         }
     }
@@ -239,8 +243,8 @@ impl<'a> Fuser<'a> {
                 return None;
             };
             let leaf = &formula.leaves[usize::from(leaf)];
-            let slot = self.pending(&leaf.source)?;
-            let buffer = &self.buffers[self.first_buffer + slot];
+            let Source::Device(id) = leaf.source else { return None };
+            let (&slot, buffer) = (self.slots.get(&id)?, &self.buffers[id.index()]);
             let in_order = matches!(instruction.action, Action::Load { .. })
                 && leaf.dtype == buffer.dtype
                 && leaf.access.is_identity(buffer.elements);

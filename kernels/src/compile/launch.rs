@@ -54,7 +54,7 @@ pub struct Launch {
     /// The nodes whose work it does.
     pub nodes: SmallVec<[u32; 8]>,
     /// The positions of those nodes' steps.
-    pub(crate) steps: SmallVec<[usize; 8]>,
+    pub steps: SmallVec<[usize; 8]>,
 }
 
 impl Launch {

@@ -79,7 +79,7 @@ fn launches(sketches: &[Sketch], results: &[u32], bindings: usize) -> Vec<Launch
     let target = Target { device: &Capabilities::BASELINE, buffers: &buffers };
     let steps = sketches.iter().zip(0..).map(|(&sketch, node)| step(sketch, node)).collect();
     let results: Vec<_> = results.iter().copied().map(BufferId).collect();
-    let fused = Fuser::new(steps, target, INPUTS as usize, bindings).fuse(&results);
+    let fused = Fuser::new(steps, target, bindings).fuse(&results);
     fused.into_iter().map(|fused| Launch::new(fused, target).unwrap()).collect()
 }
 

@@ -52,7 +52,7 @@ impl HostData {
 
     /// Whether it is a weight that planning takes to be like any other of its size. Smaller ones
     /// are the shapes, axes and factors that kernels do read.
-    pub(crate) fn is_opaque(&self) -> bool {
+    pub fn is_opaque(&self) -> bool {
         self.weight_id.is_some() && self.len > 16
     }
 

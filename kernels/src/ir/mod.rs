@@ -15,6 +15,7 @@ pub(crate) use self::evaluate::Evaluator;
 pub(crate) use self::formula::{Action, Formula, Instruction, Leaf, Register};
 pub use self::headroom::Headroom;
 pub use self::source::{Packed, Source};
-pub(crate) use self::step::{Invocation, Port, Prologue, Role, Step, Transfer, Work};
+pub use self::step::Step;
+pub(crate) use self::step::{Invocation, Port, Prologue, Role, Transfer, Work};
 pub use self::template::{Constant, Template, Uniform};
 pub(crate) use self::template::{Field, builtin, embed};

@@ -2,13 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::{BufferId, Constant, Field, Formula, Template, Uniform};
+use super::{BufferId, Constant, Field, Formula, Source, Template, Uniform};
 use crate::types::DataType;
 
+/// A map or a dispatch that a kernel has recorded.
 #[derive(Clone)]
-pub(crate) struct Step {
-    pub node: u32,
-    pub work: Work,
+pub struct Step {
+    pub(crate) node: u32,
+    pub(crate) work: Work,
 }
 
 impl Step {
@@ -22,7 +23,12 @@ impl Step {
         own.into_iter().chain(ported.map(|(buffer, _)| buffer))
     }
 
-    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+    /// What it reads, once for each operand.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.formulas().flat_map(|formula| &formula.leaves).map(|leaf| &leaf.source)
+    }
+
+    pub(crate) fn formulas(&self) -> impl Iterator<Item = &Formula> {
         let (own, ports) = match &self.work {
             Work::Map { formula, .. } => (Some(formula), &[][..]),
             Work::Invoke(invocation) => (None, &invocation.ports[..]),

@@ -51,8 +51,6 @@ pub(crate) struct Primitives {
 }
 
 impl Context {
-    /// The number of the first input's buffer, which follows that of the run's entropy.
-    pub(crate) const FIRST_INPUT: usize = 1;
     /// Shape arithmetic stays below this many elements.
     const PLANNING_LIMIT: usize = 64;
 

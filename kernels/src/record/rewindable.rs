@@ -25,6 +25,10 @@ impl<T> Rewindable<T> {
     }
 
     /// Also those from the next one on.
+    pub fn all(&self) -> &[T] {
+        &self.items
+    }
+
     pub fn all_mut(&mut self) -> &mut [T] {
         &mut self.items
     }

@@ -6,20 +6,27 @@ use crate::record::Context;
 
 /// The circumstances of a call, and what it added to the context.
 #[derive(Clone, Default)]
-pub(crate) struct Footprint {
+pub struct Footprint {
+    /// The node that it was made for.
     pub node: u32,
-    pub round: u64,
-    pub output_count: usize,
+    pub(super) round: u64,
+    pub(super) output_count: usize,
+    /// The positions of its steps.
     pub steps: Range<usize>,
+    /// The numbers of its buffers.
     pub buffers: Range<usize>,
+    /// The numbers of its checks.
     pub checks: Range<usize>,
-    /// It read data that its inputs' forms do not show.
-    pub has_looked: bool,
+    /// Whether it read an [opaque](crate::host::HostData::is_opaque) weight or a supplied value.
+    pub has_read_data: bool,
 }
 
 impl Footprint {
     /// Calls `kernel`, and observes it.
-    pub fn observe<T>(cx: &mut Context, kernel: impl FnOnce(&mut Context) -> T) -> (T, Self) {
+    pub(super) fn observe<T>(
+        cx: &mut Context,
+        kernel: impl FnOnce(&mut Context) -> T,
+    ) -> (T, Self) {
         let (steps, buffers, checks) = (cx.steps.len(), cx.buffers.len(), cx.checks.len());
         cx.has_read_data = false;
         let result = kernel(cx);
@@ -30,7 +37,7 @@ impl Footprint {
             steps: steps..cx.steps.len(),
             buffers: buffers..cx.buffers.len(),
             checks: checks..cx.checks.len(),
-            has_looked: cx.has_read_data,
+            has_read_data: cx.has_read_data,
         };
         (result, call)
     }

@@ -68,13 +68,13 @@ impl<'a> Run<'a> {
     pub async fn complete(mut self) -> Result<Vec<Value>, Stop> {
         let (planner, query) = (self.request.planner, self.query());
         self.foreseen = planner.foresee(query.signature);
-        let known = planner.find(query).or_else(|| {
+        let known = planner.find(query).map(Ok).unwrap_or_else(|| {
             self.meter.enter(Phase::Plan);
             planner.revise(query)
         });
         let plan = match known {
-            Some(plan) => plan,
-            None => self.follow(&mut planner.trace(query)?).await?,
+            Ok(plan) => plan,
+            Err(obstacle) => self.follow(&mut planner.trace(query, obstacle)?).await?,
         };
         self.execute(&plan.segment).await?;
         self.meter.leave();
@@ -151,7 +151,7 @@ impl<'a> Run<'a> {
             if let Some(signature) = &self.foreseen.take() {
                 self.meter.enter(Phase::Plan);
                 let query = Query { signature, ..feed.query(request.interrupt) };
-                request.planner.find(query).or_else(|| request.planner.revise(query));
+                request.planner.find(query).or_else(|| request.planner.revise(query).ok());
             }
             workspace.finish(gpu, flight, segment, request.wait, self.meter).await
         };

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::precedent::Precedent;
 use super::query::Query;
+use super::revise::Original;
 use super::signature::Signature;
 use super::whole::Plan;
 
 #[derive(Default)]
 pub(super) struct PlanCache {
     plans: Recent<Plan, 64>,
-    precedents: Recent<Precedent, 16>,
+    originals: Recent<Original, 16>,
     /// Of the last run, if it had a cache to append to.
     growing: Option<Signature>,
 }
@@ -36,21 +36,21 @@ impl PlanCache {
     }
 
     /// Those that are worth an attempt at revising, the most promising first.
-    pub fn precedents(&self, query: Query) -> SmallVec<[Arc<Precedent>; Self::MAX_ATTEMPTS]> {
-        let is_near = |(known, precedent): &&(Signature, Arc<Precedent>)| {
-            known.is_near(query.signature) && precedent.plan.assumptions.hold_for(query)
+    pub fn originals(&self, query: Query) -> SmallVec<[Arc<Original>; Self::MAX_ATTEMPTS]> {
+        let is_near = |(known, original): &&(Signature, Arc<Original>)| {
+            known.is_near(query.signature) && original.plan.assumptions.hold_for(query)
         };
-        let near = self.precedents.latest_first().filter(is_near);
-        near.take(Self::MAX_ATTEMPTS).map(|(_, precedent)| precedent.clone()).collect()
+        let near = self.originals.latest_first().filter(is_near);
+        near.take(Self::MAX_ATTEMPTS).map(|(_, original)| original.clone()).collect()
     }
 
-    pub fn insert_precedent(&mut self, signature: &Signature, precedent: Precedent) {
-        self.precedents.push(signature.clone(), Arc::new(precedent));
+    pub fn insert_original(&mut self, signature: &Signature, original: Original) {
+        self.originals.push(signature.clone(), Arc::new(original));
     }
 
     /// Makes it the first to be tried next time.
-    pub fn favour(&mut self, precedent: &Arc<Precedent>) {
-        self.precedents.touch(precedent);
+    pub fn favour(&mut self, original: &Arc<Original>) {
+        self.originals.touch(original);
     }
 
     /// What the run after this one is expected to have: a cache that has grown since the last run

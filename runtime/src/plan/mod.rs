@@ -5,14 +5,15 @@ mod interrupt;
 mod output;
 mod planner;
 mod planning;
-mod precedent;
 mod program;
 mod query;
-mod recorder;
+mod revise;
 mod segment;
 mod settings;
 mod signature;
 mod step_report;
+#[cfg(test)]
+mod tests;
 mod tracer;
 mod whole;
 

@@ -9,6 +9,7 @@ use super::cache::PlanCache;
 use super::planning::{Planning, Purpose};
 use super::program::Program;
 use super::query::Query;
+use super::revise::Obstacle;
 use super::settings::Settings;
 use super::signature::Signature;
 use super::whole::Plan;
@@ -35,23 +36,27 @@ impl Planner {
     }
 
     /// A plan that is derived from one for nearby shapes, and kept.
-    pub fn revise(&self, query: Query) -> Option<Arc<Plan>> {
-        let precedents = self.cache.lock().precedents(query);
-        for precedent in precedents {
-            if let Some(plan) = precedent.revise(&self.program, query).map(Arc::new) {
-                tracing::debug!("revised a plan");
-                let mut cache = self.cache.lock();
-                cache.favour(&precedent);
-                cache.insert(query.signature, plan.clone());
-                return Some(plan);
+    pub fn revise(&self, query: Query) -> Result<Arc<Plan>, Obstacle> {
+        let originals = self.cache.lock().originals(query);
+        let mut first_obstacle = None;
+        for original in originals {
+            match original.revise(&self.program, query).map(Arc::new) {
+                Ok(plan) => {
+                    let mut cache = self.cache.lock();
+                    cache.favour(&original);
+                    cache.insert(query.signature, plan.clone());
+                    return Ok(plan);
+                }
+                Err(obstacle) => _ = first_obstacle.get_or_insert(obstacle),
             }
         }
-        None
+        Err(first_obstacle.unwrap_or(Obstacle::NothingNear))
     }
 
-    /// Starts to trace the whole program. Its plan is kept unless it depends on data.
-    pub fn trace<'a>(&'a self, query: Query<'a>) -> Result<Planning<'a>> {
-        Planning::new(&self.program, &self.settings, query, Purpose::Run(&self.cache))
+    /// Starts to trace the whole program, as `obstacle` makes necessary. Its plan is kept unless it
+    /// depends on data.
+    pub fn trace<'a>(&'a self, query: Query<'a>, obstacle: Obstacle) -> Result<Planning<'a>> {
+        Planning::new(&self.program, &self.settings, query, Purpose::Run(&self.cache, obstacle))
     }
 
     /// Like [`trace`](Self::trace), but describes each step and keeps nothing.

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use opweave_kernels::trace::{Demand, Draft, Launch, Trace};
+use opweave_kernels::trace::{Demand, Launch, Snapshot, Trace};
 use opweave_kernels::{BufferId, HostData, Result, Value};
 use parking_lot::Mutex;
 
 use super::cache::PlanCache;
 use super::output::Output;
-use super::precedent::Precedent;
 use super::program::Program;
 use super::query::Query;
-use super::recorder::Recorder;
+use super::revise::{Obstacle, Original, Recorder};
 use super::segment::{Segment, Surroundings, place};
 use super::settings::Settings;
 use super::signature::{Given, Signature};
@@ -31,8 +30,8 @@ pub(crate) struct Planning<'a> {
 }
 
 pub(super) enum Purpose<'a> {
-    /// To run the plan, and keep it here.
-    Run(&'a Mutex<PlanCache>),
+    /// To run the plan, and keep it in the cache, none of whose plans could be revised.
+    Run(&'a Mutex<PlanCache>, Obstacle),
     /// To describe its steps.
     #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser asks for no report"))]
     Report(Vec<StepReport>),
@@ -61,14 +60,16 @@ impl<'a> Planning<'a> {
         let signature = query.signature;
         let mut trace = Trace::new(settings.capabilities.clone(), settings.fuses);
         let inputs = declare_inputs(&mut trace, program, signature)?;
-        // The log describes every launch, and a revision makes few.
-        let may_be_revised = signature.has_free_sizes()
-            && !signature.is_logged
-            && matches!(purpose, Purpose::Run(_));
         let is_given = |position: usize| signature.inputs[position] != Given::Default;
-        let recorder = may_be_revised.then(|| Recorder::new(program, &inputs, is_given));
-        let mut tracer = Tracer::new(program, trace, inputs, &signature.outputs);
-        tracer.recorder = recorder;
+        // A revision makes only a few launches, so it could not describe them all.
+        let recorder = if signature.is_logged || matches!(purpose, Purpose::Report(_)) {
+            Err(Obstacle::Described)
+        } else if signature.has_free_sizes() {
+            Ok(Recorder::new(program, &inputs, is_given))
+        } else {
+            Err(Obstacle::FixedSizes)
+        };
+        let tracer = Tracer::new(program, trace, inputs, &signature.outputs, recorder);
         let assumptions = Assumptions::default();
         Ok(Self { program, settings, query, purpose, tracer, assumptions, depends_on_data: false })
     }
@@ -85,7 +86,9 @@ impl<'a> Planning<'a> {
                 return self.flush(Some(demand));
             };
             let assumed = self.assumptions.add(demand.buffer, input);
-            self.depends_on_data |= assumed.is_none();
+            if assumed.is_none() {
+                self.depend_on_data();
+            }
             self.answer(demand, assumed.unwrap_or_else(|| input.clone()));
         }
     }
@@ -98,13 +101,18 @@ impl<'a> Planning<'a> {
     #[cfg(not(target_family = "wasm"))]
     pub fn into_reports(self) -> Vec<StepReport> {
         match self.purpose {
-            Purpose::Run(_) => Vec::new(),
+            Purpose::Run(..) => Vec::new(),
             Purpose::Report(reports) => reports,
         }
     }
 
+    fn depend_on_data(&mut self) {
+        self.depends_on_data = true;
+        self.tracer.recorder = Err(Obstacle::DependsOnData);
+    }
+
     fn flush(&mut self, demand: Option<Demand>) -> Result<Stage> {
-        (self.depends_on_data, self.tracer.recorder) = (true, None);
+        self.depend_on_data();
         let live = self.tracer.live_buffers();
         let download = demand.as_ref().map(|demand| demand.buffer);
         let (segment, _) = self.segment(&live, download.as_slice())?;
@@ -113,26 +121,28 @@ impl<'a> Planning<'a> {
     }
 
     fn finish(&mut self, outputs: Vec<Output>) -> Result<Arc<Plan>> {
-        let recorder = self.tracer.recorder.take().filter(|_| !self.depends_on_data);
-        let recorded = recorder.and_then(|Recorder { journal, tasks, outputs, .. }| {
-            Some((Draft::new(journal, &self.tracer.trace)?, tasks, outputs))
-        });
+        let recorder = std::mem::replace(&mut self.tracer.recorder, Err(Obstacle::NothingNear));
+        let recorded = recorder.map(|recorder| (recorder, Snapshot::of(&self.tracer.trace)));
         let [keep, download] = [true, false].map(|stays| self.buffers_of(&outputs, stays));
         let (segment, launches) = self.segment(&keep, &download)?;
-        tracing::info!("planned {} dispatches", launches.len());
         let assumptions = std::mem::take(&mut self.assumptions);
         let plan = Arc::new(Plan { segment, outputs, assumptions });
+        let Purpose::Run(cache, obstacle) = self.purpose else { return Ok(plan) };
 
-        if let Purpose::Run(cache) = self.purpose
-            && !self.depends_on_data
-        {
+        let original = recorded.and_then(|(recorder, snapshot)| {
+            Original::new(plan.clone(), recorder, snapshot, launches)
+        });
+        // What holds for this plan has held for the earlier ones, and says more than their absence.
+        let obstacle = original.as_ref().err().unwrap_or(&obstacle);
+        tracing::info!(
+            "planned {} dispatches; no earlier plan was revised, as {}",
+            plan.segment.outline.commands.len(),
+            obstacle.describe(self.program)
+        );
+        if !self.depends_on_data {
             let mut cache = cache.lock();
             cache.insert(self.query.signature, plan.clone());
-            if let Some((draft, tasks, outputs)) = recorded {
-                let draft = Mutex::new((draft.with_launches(launches), tasks));
-                let precedent = Precedent { plan: plan.clone(), draft, outputs };
-                cache.insert_precedent(self.query.signature, precedent);
-            }
+            original.into_iter().for_each(|it| cache.insert_original(self.query.signature, it));
         }
         Ok(plan)
     }
@@ -169,10 +179,10 @@ impl<'a> Planning<'a> {
         let reports = launches.iter().map(|launch| StepReport::new(launch, self.program, buffers));
         match &mut self.purpose {
             Purpose::Report(all) => all.extend(reports),
-            Purpose::Run(_) if self.query.signature.is_logged => {
+            Purpose::Run(..) if self.query.signature.is_logged => {
                 segment.descriptions = reports.map(|report| report.to_string()).collect();
             }
-            Purpose::Run(_) => {}
+            Purpose::Run(..) => {}
         }
         Ok((segment, launches))
     }

@@ -11,7 +11,7 @@ use crate::graph::{Bound, Limits, Module, Node, Operator, ValueId, ValueType};
 
 /// Where a value is found while tracing.
 #[derive(Clone, Copy)]
-pub(super) enum Operand {
+pub(crate) enum Operand {
     Absent,
     Constant(usize),
     Local(usize),

@@ -14,7 +14,6 @@ pub(crate) struct Settings {
 }
 
 #[cfg(any(test, fuzzing))]
-#[cfg_attr(test, allow(dead_code))]
 impl Settings {
     /// For planning without a device.
     pub const BASELINE: Self = Self {

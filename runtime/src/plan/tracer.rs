@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::interrupt::Interrupt;
 use super::output::{Output, settle};
 use super::program::{Call, Operand, Program};
-use super::recorder::Recorder;
+use super::revise::{Obstacle, Recorder};
 use super::signature::Wanted;
 use crate::graph::{Dim, ValueType};
 
@@ -43,8 +43,8 @@ pub(super) struct Tracer<'a> {
     rounds: u64,
     wanted: &'a [Wanted],
     settled: Vec<Value>,
-    /// While there is a chance that the plan can be revised.
-    pub(super) recorder: Option<Recorder>,
+    /// It gives way to the reason once there is no chance that the plan can be revised.
+    pub recorder: Result<Recorder, Obstacle>,
 }
 
 /// Gives the value of a finished attempt, or returns its demand.
@@ -63,10 +63,11 @@ impl<'a> Tracer<'a> {
         mut trace: Trace,
         inputs: Vec<Value>,
         wanted: &'a [Wanted],
+        recorder: Result<Recorder, Obstacle>,
     ) -> Self {
         trace.reserve(program.blocks[0].calls.len());
         let locals = vec![Value::None; program.local_count];
-        let (frames, rounds, settled, recorder) = Default::default();
+        let (frames, rounds, settled) = Default::default();
         let mut tracer = Self { program, trace, locals, frames, rounds, wanted, settled, recorder };
         tracer.enter(0, inputs);
         tracer
@@ -130,7 +131,7 @@ impl<'a> Tracer<'a> {
         let block = &self.program.blocks[self.top().block];
         let output = |&output| fetch(self.program, &self.locals, output).clone();
         let outputs = block.outputs.iter().map(output).collect();
-        if let Some(recorder) = &mut self.recorder {
+        if let Ok(recorder) = &mut self.recorder {
             recorder.leave(self.program, &block.outputs);
         }
         self.locals[block.locals.clone()].fill(Value::None);
@@ -159,7 +160,7 @@ impl<'a> Tracer<'a> {
         let SubgraphCall { graph, arguments, is_skipped, then } = match finished!(self.attempt()) {
             Outcome::Values(values) => {
                 let flow = self.top().flow.take().map(|(flow, _)| flow);
-                if let Some(recorder) = &mut self.recorder {
+                if let Ok(recorder) = &mut self.recorder {
                     recorder.complete(self.program, &self.trace, index, flow, &values);
                 }
                 return self.complete(&self.program.calls[index], values).map(|()| None);
@@ -174,9 +175,9 @@ impl<'a> Tracer<'a> {
         );
         // What a loop carries is kept in its flow, where no revision reaches it.
         if is_skipped || given > 0 || self.top().flow.is_some() {
-            self.recorder = None;
+            self.recorder = Err(Obstacle::Loop(index as u32));
         }
-        if let Some(recorder) = &mut self.recorder {
+        if let Ok(recorder) = &mut self.recorder {
             recorder.enter(self.program, &self.trace, index);
         }
         if is_skipped {
@@ -249,7 +250,7 @@ impl<'a> Tracer<'a> {
         // Copying an output into order is no node's work.
         let no_node = self.program.calls.len() as u32;
         let settled = finished!(self.trace.attempt(no_node, 0, settle));
-        if let Some(recorder) = &mut self.recorder {
+        if let Ok(recorder) = &mut self.recorder {
             recorder.settle(self.program, &self.trace, (output, on_device), &settled);
         }
         self.settled.push(settled);

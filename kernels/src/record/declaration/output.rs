@@ -31,7 +31,7 @@ pub struct SubgraphCall {
 ///
 /// Like a kernel, it is called again after a readback. So it never changes: it hands its next state
 /// to the next call.
-pub trait Flow: Send {
+pub trait Flow: Send + Sync {
     /// Takes the outputs of the subgraph.
     fn resume(&self, cx: &mut Context, results: &[Value]) -> Result<Outcome>;
 

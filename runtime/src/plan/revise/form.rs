@@ -3,10 +3,12 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::host::HostData;
-use crate::ir::{Appending, BufferId, BufferSpec, Source};
-use crate::record::{Tensor, Value};
-use crate::types::{DataType, Layout};
+use indexmap::IndexSet;
+use opweave_kernels::trace::{self, BufferSpec, layout_of, source_of};
+use opweave_kernels::{Appending, BufferId, DataType, HostData, Layout, Source, Value};
+use rustc_hash::FxBuildHasher;
+
+use super::obstacle::Obstacle;
 
 /// A value, less the identity of its storage. Kernels are pure, so inputs of equal forms lead to
 /// outputs of equal forms, and to steps with equal numbers.
@@ -28,36 +30,71 @@ pub(super) enum Storage {
 /// Host data that is compared by its elements.
 pub(super) struct Contents(pub Arc<HostData>);
 
+pub(super) type FormSet = IndexSet<Form, FxBuildHasher>;
+
+/// The forms of a transcript, which threads share, and behind them those of one revision.
+pub(super) struct Forms<'a> {
+    shared: &'a FormSet,
+    own: FormSet,
+}
+
+impl<'a> Forms<'a> {
+    pub fn extending(shared: &'a FormSet) -> Self {
+        Self { shared, own: FormSet::default() }
+    }
+
+    /// Gives its place, which equal forms share.
+    pub fn insert(&mut self, form: Form) -> usize {
+        let known = self.shared.get_index_of(&form);
+        known.unwrap_or_else(|| self.shared.len() + self.own.insert_full(form).0)
+    }
+
+    pub fn get(&self, place: usize) -> &Form {
+        self.shared.get_index(place).unwrap_or_else(|| &self.own[place - self.shared.len()])
+    }
+}
+
 impl Form {
-    pub fn of(value: &Value, buffers: &[BufferSpec]) -> Option<Self> {
+    pub fn of(value: &Value, buffers: &[BufferSpec]) -> Result<Self, Obstacle> {
         let tensor = match value {
-            Value::None => return Some(Self::None),
+            Value::None => return Ok(Self::None),
             Value::Tensor(tensor) => tensor,
-            Value::Sequence(_) => return None,
+            Value::Sequence(_) => return Err(Obstacle::FormlessValue),
         };
-        let storage = match &tensor.source {
+        let storage = match source_of(tensor) {
             Source::Index => Storage::Index,
-            Source::Device(buffer) => Storage::Device(anonymous(*buffers.get(buffer.index())?)),
+            Source::Device(buffer) => Storage::Device(anonymous(buffers[buffer.index()])),
             Source::Host(data) if data.is_opaque() => {
                 Storage::Opaque(data.dtype(), data.elements())
             }
             Source::Host(data) => Storage::Known(Contents(data.clone())),
-            Source::Packed(_) => return None,
+            Source::Packed(_) => return Err(Obstacle::FormlessValue),
         };
-        Some(Self::Tensor(tensor.dtype, tensor.layout.clone(), storage))
+        Ok(Self::Tensor(tensor.dtype(), layout_of(tensor).clone(), storage))
     }
 
     /// The value of this form that takes the place of `old`.
-    pub fn replace(&self, old: &Value) -> Option<Value> {
-        let Self::Tensor(dtype, layout, storage) = self else { return Some(Value::None) };
-        let source = match (storage, &old.tensors().first()?.source) {
+    pub fn replace(&self, old: &Value) -> Value {
+        let (Self::Tensor(dtype, layout, storage), Value::Tensor(old)) = (self, old) else {
+            return Value::None;
+        };
+        let source = match (storage, source_of(old)) {
             (Storage::Known(new), Source::Host(old)) if *new == Contents(old.clone()) => {
                 Source::Host(old.clone())
             }
             (Storage::Known(Contents(new)), _) => Source::Host(new.clone()),
             (_, source) => source.clone(),
         };
-        Some(Tensor::new(*dtype, layout.clone(), source).into())
+        trace::view(*dtype, layout.clone(), source).into()
+    }
+}
+
+/// Whether [`Form::of`] takes it.
+pub(super) fn has_form(value: &Value) -> bool {
+    match value {
+        Value::None => true,
+        Value::Tensor(tensor) => !matches!(source_of(tensor), Source::Packed(_)),
+        Value::Sequence(_) => false,
     }
 }
 
@@ -65,7 +102,7 @@ impl Form {
 pub(super) fn can_replace(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::None, Value::None) => true,
-        (Value::Tensor(new), Value::Tensor(old)) => match (&new.source, &old.source) {
+        (Value::Tensor(new), Value::Tensor(old)) => match (source_of(new), source_of(old)) {
             (Source::Host(new), Source::Host(old)) if !new.is_opaque() => !old.is_opaque(),
             (new, old) => new == old,
         },
@@ -73,7 +110,7 @@ pub(super) fn can_replace(new: &Value, old: &Value) -> bool {
     }
 }
 
-/// Twins extend different inputs, so one stand-in takes the place of all.
+/// The calls of a class extend different inputs, so one stand-in takes the place of all.
 fn anonymous(buffer: BufferSpec) -> BufferSpec {
     match buffer.appending {
         Appending::Extends(_) => {
