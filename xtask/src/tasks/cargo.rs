@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use cargo_metadata::{Message, MetadataCommand};
 
 use super::process::Run;
 
@@ -20,17 +20,16 @@ impl Programs {
     /// Builds them with the features that [`test()`] selects, so that wgpu is compiled only once.
     /// It takes an example to turn on those of the dev-dependencies.
     pub fn build() -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Artifact {
-            executable: PathBuf,
-        }
-
         let messages = cargo("build")
             .args(["--workspace", "--all-features", "--example", "demo", "--bin", "opweave"])
             .arg("--message-format=json-render-diagnostics")
             .read()?;
-        let built = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
-        let built: Vec<_> = built.map(|artifact| artifact.executable).collect();
+        let mut built = Vec::new();
+        for message in Message::parse_stream(messages.as_bytes()) {
+            if let Message::CompilerArtifact(artifact) = message? {
+                built.extend(artifact.executable.map(PathBuf::from));
+            }
+        }
         let find = |name: &str| {
             let path = built.iter().find(|path| path.file_stem().is_some_and(|stem| stem == name));
             path.cloned().with_context(|| format!("cargo built no executable `{name}`"))
@@ -56,13 +55,7 @@ pub fn test(args: &[OsString]) -> Result<()> {
 
 /// Where cargo builds: `target`, unless it is configured otherwise.
 pub fn target_folder() -> Result<PathBuf> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        target_directory: PathBuf,
-    }
-
-    let metadata = cargo("metadata").args(["--format-version=1", "--no-deps"]).read()?;
-    Ok(serde_json::from_str::<Metadata>(&metadata)?.target_directory)
+    Ok(MetadataCommand::new().no_deps().exec()?.target_directory.into())
 }
 
 pub fn cargo(subcommand: &str) -> Command {
