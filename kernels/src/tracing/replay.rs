@@ -9,7 +9,7 @@ use super::input::Input;
 use super::trace::{Attempt, Trace};
 use crate::compile::Launch;
 use crate::host::HostData;
-use crate::ir::{BufferSpec, BufferId, Check, Step};
+use crate::ir::{BufferId, BufferSpec, Check, Step};
 use crate::record::{Context, Tensor};
 use crate::types::{Capabilities, Result};
 

@@ -6,7 +6,7 @@ use super::footprint::Footprint;
 use super::input::Input;
 use crate::compile::{Fuser, Launch};
 use crate::host::HostData;
-use crate::ir::{BufferSpec, BufferId, Check, Step};
+use crate::ir::{BufferId, BufferSpec, Check, Step};
 use crate::primitives;
 use crate::record::{Context, Tensor};
 use crate::types::{Capabilities, Result};

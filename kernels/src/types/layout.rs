@@ -205,7 +205,8 @@ mod tests {
 
     #[test]
     fn a_reshape_is_a_view_where_strides_can_express_it() {
-        let cases: [(Layout, &[usize], Option<&[isize]>); 8] = [
+        type Case<'a> = (Layout, &'a [usize], Option<&'a [isize]>);
+        let cases: [Case; 8] = [
             (layout(&[4, 6], &[6, 1]), &[2, 12], Some(&[12, 1])),
             (layout(&[4, 6], &[8, 1]), &[2, 2, 2, 3], Some(&[16, 8, 3, 1])),
             (layout(&[4, 6], &[8, 1]), &[24], None),
@@ -224,7 +225,8 @@ mod tests {
 
     #[test]
     fn an_access_has_as_few_axes_as_express_it() {
-        let cases: [(Layout, &[(usize, isize)], bool); 6] = [
+        type Case<'a> = (Layout, &'a [(usize, isize)], bool);
+        let cases: [Case; 6] = [
             (layout(&[], &[]), &[], true),
             (layout(&[2, 1, 3], &[3, 7, 1]), &[(6, 1)], true),
             (layout(&[2, 3], &[4, 1]), &[(2, 4), (3, 1)], false),

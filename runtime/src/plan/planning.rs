@@ -41,7 +41,7 @@ pub(super) enum Purpose<'a> {
 pub(crate) enum Stage {
     /// Planning goes on once this has run.
     Early {
-        segment: Segment,
+        segment: Box<Segment>,
         /// The buffers that later segments may read. Sorted.
         live: Vec<BufferId>,
         /// To be [answered](Planning::answer) with the segment's one download.
@@ -117,7 +117,7 @@ impl<'a> Planning<'a> {
         let download = demand.as_ref().map(|demand| demand.buffer);
         let (segment, _) = self.segment(&live, download.as_slice())?;
         self.tracer.trace.forget_except(&live, demand.as_ref());
-        Ok(Stage::Early { segment, live, demand })
+        Ok(Stage::Early { segment: Box::new(segment), live, demand })
     }
 
     fn finish(&mut self, outputs: Vec<Output>) -> Result<Arc<Plan>> {

@@ -1,1 +1,190 @@
+//! Placement and revision of whole models, with no GPU.
 
+#[expect(dead_code, reason = "it serves all tests that write models")]
+#[path = "../../tests/support/onnx.rs"]
+mod onnx;
+
+use std::sync::Arc;
+
+use opweave_kernels::registry::Registry;
+use opweave_kernels::trace::Input;
+use opweave_kernels::{BufferId, DataLocation, DataType, HostData, Value};
+use rustc_hash::FxHashMap;
+
+use self::onnx::{Message, floats, graph, input, model, node, tensor};
+use super::revise::Obstacle;
+use super::*;
+use crate::graph::Limits;
+use crate::model::Model;
+
+const COLUMNS: usize = 8;
+
+/// Plans a graph from `x: float32[rows, 8]` to `y`, which may use the weight `w: float32[8, 8]`.
+fn planner_with(nodes: &[Message], settings: Settings) -> Planner {
+    let x = input("x", DataType::Float32, &["rows", "8"]);
+    let w = tensor("w", DataType::Float32, &[8, 8], &floats(&[0.5; COLUMNS * COLUMNS]));
+    let model = Model::from_bytes(model(graph(nodes, &[x], &["y"]).with_weight(w)).0).unwrap();
+    let (registry, limits) = (Registry::new(&[]), Limits::new());
+    let module = model.prepare(1, &registry, false, &limits).unwrap();
+    Planner::new(Program::new(&module, vec![Value::None], &registry, limits).unwrap(), settings)
+}
+
+fn planner(nodes: &[Message]) -> Planner {
+    planner_with(nodes, Settings::BASELINE)
+}
+
+/// So many nodes of one operator in a row, each of which also takes the `others`.
+fn chain(operator: &str, others: &[&str], length: usize) -> Vec<Message> {
+    let name = |at: usize| match at {
+        0 => "x".to_owned(),
+        _ if at == length => "y".to_owned(),
+        _ => at.to_string(),
+    };
+    let link = |at| node(operator, &[&[name(at).as_str()], others].concat(), &name(at + 1));
+    (0..length).map(link).collect()
+}
+
+struct Run {
+    signature: Signature,
+    host_inputs: FxHashMap<BufferId, Arc<HostData>>,
+    interrupt: Interrupt,
+}
+
+impl Run {
+    fn of(rows: usize) -> Self {
+        let mut x = Input::dense([rows, COLUMNS].into(), DataType::Float32);
+        x.free_axes = [0].into_iter().collect();
+        let zeros = vec![0; 4 * rows * COLUMNS].into();
+        let data = HostData::from_bytes(DataType::Float32, rows * COLUMNS, zeros).unwrap();
+        let signature = Signature {
+            inputs: vec![Given::Tensor],
+            tensors: vec![x],
+            locations: vec![DataLocation::Cpu],
+            outputs: vec![Wanted { position: 0, on_device: false }],
+            is_logged: false,
+        };
+        let host_inputs = FxHashMap::from_iter([(BufferId::input(0), Arc::new(data))]);
+        Self { signature, host_inputs, interrupt: Interrupt::default() }
+    }
+
+    fn query(&self) -> Query<'_> {
+        let Self { signature, host_inputs, interrupt } = self;
+        Query { signature, host_inputs, interrupt }
+    }
+
+    fn trace(&self, planner: &Planner) -> Arc<Plan> {
+        match planner.trace(self.query(), Obstacle::NothingNear).unwrap().advance().unwrap() {
+            Stage::Last(plan) => plan,
+            Stage::Early { .. } => panic!("the run reads a value back"),
+        }
+    }
+}
+
+#[test]
+fn a_chain_takes_turns_in_two_slots_with_one_shader_and_one_weight() {
+    let plan = Run::of(100).trace(&planner(&chain("MatMul", &["w"], 6)));
+    let (segment, outline) = (&plan.segment, &plan.segment.outline);
+    assert_eq!((outline.commands.len(), outline.shaders.len(), outline.weights.len()), (6, 1, 1));
+    assert_eq!(segment.slot_sizes(), [3200, 3200]);
+    assert_eq!(segment.live_bytes(), 6400);
+    for command in &outline.commands {
+        let has = |location| command.bindings.contains(&location);
+        assert!(has(Location::Slot(0)) && has(Location::Slot(1)) && has(Location::Weight(0)));
+    }
+    assert!(matches!(segment.uploads[..], [Upload::Input(_)]));
+    assert!(matches!(outline.downloads[..], [(_, Location::Slot(_))]));
+}
+
+#[test]
+fn an_output_that_stays_on_the_device_gets_a_buffer_of_its_own() {
+    let mut run = Run::of(100);
+    run.signature.outputs[0].on_device = true;
+    let segment = &run.trace(&planner(&chain("Neg", &[], 1))).segment;
+    let [(output, 3200)] = segment.creations[..] else { panic!("{:?}", segment.creations) };
+    assert_eq!(
+        segment.outline.commands[0].bindings[..],
+        [Location::Slot(0), Location::Held(output)]
+    );
+    assert!(!segment.reports_back());
+}
+
+#[test]
+fn heavy_dispatches_go_into_several_batches() {
+    let settings = Settings { batch_work: 150_000, ..Settings::BASELINE };
+    let plan = Run::of(100).trace(&planner_with(&chain("MatMul", &["w"], 5), settings));
+    assert_eq!(plan.segment.outline.batches, [0..2, 2..4, 4..5]);
+}
+
+#[test]
+fn a_readback_ends_a_segment_and_no_plan_is_kept() {
+    let nodes = [node("Relu", &["x"], "positive"), node("NonZero", &["positive"], "y")];
+    let (planner, run) = (planner(&nodes), Run::of(100));
+    let mut planning = planner.trace(run.query(), Obstacle::NothingNear).unwrap();
+    let Ok(Stage::Early { segment, demand: Some(demand), .. }) = planning.advance() else {
+        panic!("the count of NonZero is not asked for")
+    };
+    let [wanted] = segment.downloads[..] else { panic!("{:?}", segment.downloads) };
+    let zeros = vec![0; wanted.dtype.size_in_bytes(wanted.elements).unwrap()].into();
+    planning
+        .answer(demand, HostData::from_bytes(wanted.dtype, wanted.elements, zeros).unwrap().into());
+    assert!(matches!(planning.advance(), Ok(Stage::Last(_))));
+    assert!(planner.find(run.query()).is_none());
+}
+
+#[test]
+fn a_revised_plan_equals_a_traced_one() {
+    let graphs = [
+        chain("MatMul", &["w"], 3),
+        chain("Softmax", &[], 3),
+        chain("Add", &["x"], 3),
+        vec![node("Transpose", &["x"], "turned"), node("MatMul", &["turned", "x"], "y")],
+        vec![
+            node("Neg", &["x"], "minus"),
+            node("Concat", &["x", "minus"], "y").with_int("axis", 1),
+        ],
+    ];
+    for nodes in graphs {
+        let revising = planner(&nodes);
+        let original = Run::of(101).trace(&revising);
+        for run in [67, 103, 127].map(Run::of) {
+            let revised = revising.revise(run.query()).unwrap();
+            let (new, traced) = (&revised.segment, &run.trace(&planner(&nodes)).segment);
+            assert!(Arc::ptr_eq(&new.outline, &original.segment.outline));
+            assert_eq!(new.uniforms, traced.uniforms);
+            assert_eq!(
+                (new.live_bytes(), &new.downloads),
+                (traced.live_bytes(), &traced.downloads)
+            );
+            assert!(revising.find(run.query()).is_some_and(|kept| Arc::ptr_eq(&kept, &revised)));
+        }
+    }
+}
+
+#[test]
+fn a_revision_that_fails_names_its_obstacle() {
+    let turned = [node("Transpose", &["x"], "turned"), node("MatMul", &["w", "turned"], "y")];
+    let squeezed = [node("Neg", &["x"], "minus"), node("Add", &["minus", "w"], "y")];
+    let cases = [
+        (&turned[..], 101, 129, Obstacle::NothingNear),
+        // Rows of whole quads are read four elements at a time.
+        (&turned[..], 101, 104, Obstacle::Shader(1)),
+        (&squeezed[..], 8, 7, Obstacle::Failure(1)),
+    ];
+    for (nodes, first, second, obstacle) in cases {
+        let planner = planner(nodes);
+        Run::of(first).trace(&planner);
+        assert_eq!(planner.revise(Run::of(second).query()).err(), Some(obstacle));
+    }
+}
+
+#[test]
+fn the_least_recently_used_plan_is_dropped() {
+    let planner = planner(&chain("Neg", &[], 1));
+    let is_kept = |rows| planner.find(Run::of(rows).query()).is_some();
+    for rows in 1..=64 {
+        Run::of(rows).trace(&planner);
+    }
+    assert!(is_kept(1));
+    Run::of(65).trace(&planner);
+    assert_eq!([1, 2, 3, 65].map(is_kept), [true, false, true, true]);
+}

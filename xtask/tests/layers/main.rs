@@ -8,22 +8,36 @@ mod rules;
 use std::path::Path;
 
 /// Each crate's source folder, and its layers. A module uses only the layers before its own.
-const CRATES: &[(&str, &[&str])] = &[(
-    "kernels/src",
-    &[
-        "types",
-        "host",
-        "ir",
-        "compile",
-        "record",
-        "primitives",
-        "tracing",
-        "revise",
-        "ops",
-        "generated",
-        "registry",
-    ],
-)];
+const CRATES: &[(&str, &[&str])] = &[("kernels/src", KERNELS), ("runtime/src", RUNTIME)];
+
+const KERNELS: &[&str] = &[
+    "types",
+    "host",
+    "ir",
+    "compile",
+    "record",
+    "primitives",
+    "tracing",
+    "ops",
+    "generated",
+    "registry",
+];
+
+const RUNTIME: &[&str] = &[
+    "log",
+    "graph",
+    "onnx",
+    "rewrite",
+    "model",
+    "plan",
+    "gpu",
+    "tensor",
+    "execute",
+    "session",
+    "wgpu_31",
+    "generated",
+    "fuzzing",
+];
 
 fn repository() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))

@@ -170,6 +170,8 @@ fn absolute(path: &[String], here: &Route) -> Option<Route> {
 
 /// The name of the type in what follows `impl`, unless a trait is implemented.
 fn inherent_type(tokens: &[TokenTree]) -> Option<String> {
+    // Without a body, it is a type in a tuple.
+    tokens.iter().find(|token| text(token) == "{}")?;
     let words = tokens.iter().map(text).take_while(|word| word != "{}" && word != "where");
     let (mut depth, mut name) = (0, None);
     for word in words {

@@ -47,7 +47,10 @@ impl Crate<'_> {
         let outside = self.modules.iter().filter(|(route, _)| self.rank(route).is_none());
         let strays = outside.filter_map(|(route, module)| {
             let name = module.items.first().or(module.impls.first().map(|(name, _)| name))?;
-            Some(format!("{} is in no layer", [&route[..], &[name.clone()]].concat().join("::")))
+            Some(format!(
+                "{} is in no layer",
+                [&route[..], std::slice::from_ref(name)].concat().join("::")
+            ))
         });
         let missing =
             self.layers.iter().filter(|&&it| !self.modules.contains_key(&vec![it.into()]));
