@@ -102,10 +102,14 @@ function row(name: string, kind: string, values?: string): HTMLElement {
   return row;
 }
 
-function preview({ data }: Tensor): string {
+function preview({ type, data }: Tensor): string {
+  // JavaScript has no array for some types, whose bits must not pass for their values.
+  const isUnsigned = data instanceof Uint8Array || data instanceof Uint16Array;
+  const holdsBits = isUnsigned && !["bool", "uint8", "uint16"].includes(type);
+  const bits = (value: unknown) => `0x${Number(value).toString(16)}`;
   const brief = (value: unknown) =>
     typeof value === "number" && !Number.isInteger(value) ? value.toPrecision(3) : String(value);
-  const shown = Array.from<unknown, string>(data.slice(0, SHOWN_VALUES), brief);
+  const shown = Array.from<unknown, string>(data.slice(0, SHOWN_VALUES), holdsBits ? bits : brief);
   return [...shown, ...(data.length > SHOWN_VALUES ? ["…"] : [])].join(", ");
 }
 

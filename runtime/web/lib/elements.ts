@@ -92,9 +92,7 @@ export function toData(type: DataType, data: unknown): Data {
     throw new TypeError("the data of a string tensor must be an array of strings");
   }
   const values = VALUES[type];
-  if (Array.isArray(data) && values) {
-    return values.from(data, values.name.startsWith("Big") ? BigInt : Number);
-  }
+  if (Array.isArray(data) && values) return fromValues(type, values, data);
   const wanted = arrayClass(type);
   const kind = kindOf(data);
   if (kind === wanted.name || (type === "float16" && kind === ALTERNATIVES.float16)) {
@@ -105,6 +103,20 @@ export function toData(type: DataType, data: unknown): Data {
     return new Uint8Array(buffer, byteOffset, byteLength);
   }
   throw new TypeError(`the data of a ${type} tensor must be a ${wanted.name}, not ${kind}`);
+}
+
+/** A typed array wraps, truncates and overflows in silence. Only a float's rounding is harmless. */
+function fromValues(type: DataType, values: ArrayClass, given: readonly unknown[]): Data {
+  const convert = (values.name.startsWith("Big") ? BigInt : Number) as (value: unknown) => unknown;
+  const data = values.from(given, convert);
+  const rounds = values.name.startsWith("Float");
+  const isKept = (before: unknown, after: unknown) => {
+    if (type === "bool") return before === 0 || before === 1;
+    return rounds ? Number.isFinite(before) === Number.isFinite(after) : before === after;
+  };
+  const changed = given.findIndex((value, at) => !isKept(convert(value), data[at]));
+  if (changed >= 0) throw new RangeError(`${type} cannot hold ${String(given[changed])}`);
+  return data;
 }
 
 /** The array of `type` over a whole buffer. */

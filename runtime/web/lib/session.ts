@@ -1,4 +1,5 @@
 import { type Device, sharedDevice } from "./device.js";
+import { targetsOf } from "./fetches.js";
 import { type FileSource, kindOf } from "./files.js";
 import type { DataLocation } from "./generated/names.js";
 import * as model from "./model.js";
@@ -29,7 +30,11 @@ export declare namespace InferenceSession {
     graphOptimizationLevel?: "disabled" | "basic" | "extended" | "layout" | "all";
   }
 
-  type RunOptions = Ignored<"tag">;
+  interface RunOptions extends Ignored<"tag"> {
+    /** Makes every run with these options fail, if it is set before the run or during it. */
+    terminate?: boolean;
+  }
+
   type OnnxValueMapType = Readonly<Record<string, Tensor>>;
   type FeedsType = OnnxValueMapType;
   type ReturnType = OnnxValueMapType;
@@ -102,31 +107,41 @@ export class InferenceSession {
     fetches: InferenceSession.FetchesType,
     options?: InferenceSession.RunOptions,
   ): Promise<Outputs>;
-  async run(feeds: Feeds, fetches?: object): Promise<Outputs> {
+  async run(feeds: Feeds, second?: object, third?: object): Promise<Outputs> {
     const handle = this.#handle;
     if (!handle) throw new Error("the session has been released");
     if (feeds instanceof Tensor || !["Object", "Module"].includes(kindOf(feeds))) {
       throw new TypeError("feeds must be an object with a Tensor for each input's name");
     }
-    const targets = this.#targets(fetches ?? {});
+    const options: InferenceSession.RunOptions = third ?? second ?? {};
+    const isTerminated = () => options.terminate === true;
+    const targets = targetsOf(second ?? {}, this.outputNames);
     const names = [...targets.keys()];
     const onGpu = names.filter((name) => {
       const target = targets.get(name);
-      return target ? target.location === "gpu-buffer" : this.#keptOnGpu.has(name);
+      return target ? target.tensor.location === "gpu-buffer" : this.#keptOnGpu.has(name);
     });
 
     const loans = lendAll(this.#device, Object.entries(feeds));
     const inputs = loans.map((loan) => loan.handle);
     const [results] = await Promise.all([
-      finish<(native.Tensor | null)[]>(() => handle.run(Object.keys(feeds), inputs, names, onGpu)),
+      finish<(native.Tensor | null)[]>(() =>
+        handle.run(Object.keys(feeds), inputs, names, onGpu, isTerminated),
+      ),
       Promise.all(loans.flatMap((loan) => loan.copied ?? [])),
     ]);
+
+    // The module no longer asks once the GPU has all of a run's work.
+    if (isTerminated()) {
+      for (const result of results) free(result ?? undefined);
+      throw new Error("the run was cancelled");
+    }
 
     const outputs = names.map(async (name, position): Promise<[string, Tensor][]> => {
       const [result, target] = [results[position], targets.get(name)];
       if (!result) return [];
-      if (target) await fill(this.#device, name, adopt(result), target);
-      return [[name, target ?? adopt(result)]];
+      if (target) await fill(this.#device, name, adopt(result), target.tensor);
+      return [[name, target?.given ?? adopt(result)]];
     });
     return Object.fromEntries((await Promise.all(outputs)).flat());
   }
@@ -136,19 +151,6 @@ export class InferenceSession {
     free(this.#handle);
     this.#handle = undefined;
     return Promise.resolve();
-  }
-
-  /** The wanted outputs, each with the tensor to write it to. */
-  #targets(fetches: object): Map<string, Tensor | null> {
-    if (Array.isArray(fetches)) {
-      if (fetches.length === 0) throw new TypeError("fetches must name at least one output");
-      return new Map(fetches.map((name) => [String(name), null]));
-    }
-    // An object without tensors or nulls is the options of the run.
-    const isFetch = (entry: [string, unknown]): entry is [string, Tensor | null] =>
-      entry[1] === null || entry[1] instanceof Tensor;
-    const entries = Object.entries(fetches).filter(isFetch);
-    return new Map(entries.length > 0 ? entries : this.outputNames.map((name) => [name, null]));
   }
 }
 

@@ -1,7 +1,8 @@
 /** Carries tensors into a run and out of it. */
 
 import type { Device } from "./device.js";
-import { bytesOf, kindOf } from "./files.js";
+import { bytesOf } from "./files.js";
+import { asTensor } from "./foreign.js";
 import type { DataType } from "./generated/names.js";
 import { call, free } from "./module.js";
 import * as native from "./native/opweave.js";
@@ -13,7 +14,7 @@ export function lendAll(device: Device, feeds: [string, unknown][]): Loan[] {
   const loans: Loan[] = [];
   for (const [name, tensor] of feeds) {
     try {
-      loans.push(lend(device, tensor));
+      loans.push(lend(device, asTensor(tensor)));
     } catch (cause) {
       for (const { handle, copied } of loans) {
         free(handle);
@@ -25,10 +26,9 @@ export function lendAll(device: Device, feeds: [string, unknown][]): Loan[] {
   return loans;
 }
 
-function lend(device: Device, tensor: unknown): Loan {
-  if (!(tensor instanceof Tensor)) throw new TypeError(`expected a Tensor, got ${kindOf(tensor)}`);
+function lend(device: Device, tensor: Tensor): Loan {
   if (tensor.location === "gpu-buffer") return tensor.storage.lend(device);
-  const { type, data, dims } = tensor as Tensor;
+  const { type, data, dims } = tensor;
   const shape = Uint32Array.from(dims);
   const handle = Array.isArray(data)
     ? call(() => native.Tensor.fromStrings(shape, data))

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use js_sys::Array;
+use js_sys::{Array, Function};
 use opweave::{RunOptions, Value};
 use wasm_bindgen::prelude::*;
 
@@ -26,15 +26,19 @@ impl Session {
     }
 
     /// Gives a `Tensor` for each of `outputs`, or `null` for an empty optional.
+    ///
+    /// The run ends early once `is_terminated` says so, or throws.
     pub fn run(
         &self,
         names: Vec<String>,
         inputs: Vec<Tensor>,
         outputs: Vec<String>,
         on_device: Vec<String>,
+        #[wasm_bindgen(unchecked_param_type = "() => boolean")] is_terminated: Function,
     ) -> Task {
         let session = self.0.clone();
-        let options = RunOptions::new().outputs(outputs);
+        let is_terminated = move || is_terminated.call0(&JsValue::NULL) != Ok(JsValue::FALSE);
+        let options = RunOptions::new().outputs(outputs).cancel_when(is_terminated);
         let options = on_device.into_iter().fold(options, RunOptions::keep_on_device);
         let inputs = names.into_iter().zip(inputs.into_iter().map(|tensor| tensor.0));
         Task::new(async move {

@@ -6,4 +6,5 @@ import "./gpu.test.js";
 import "./environment.test.js";
 import "./comparison.test.js";
 import "./demo.test.js";
+import "./layout.test.js";
 import "./package.test.js";

@@ -49,6 +49,61 @@ test("fetches choose outputs, and may bring the tensors for them", async () => {
   assert.deepEqual(answers, [[BOTH[1]], [BOTH[0]], BOTH, [BOTH[1]], [BOTH[1]]]);
 });
 
+test("a tensor of another library is fed and filled", async () => {
+  const [isReturned, answers] = await inPage(async () => {
+    const foreign = (...values) => ({
+      type: "float32",
+      dims: [2],
+      data: Float32Array.from(values),
+    });
+    const squared = foreign(0, 0);
+    const outputs = await session.run({ x: foreign(1, 3) }, { squared });
+    return [outputs.squared === squared, [outputs, { squared }].map(plain)];
+  });
+  assert.deepEqual([isReturned, answers], [true, [[BOTH[1]], [BOTH[1]]]]);
+});
+
+test("a tensor of another library is filled on the GPU", async () => {
+  const squares = await inPage(async () => {
+    const usage = GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
+    const gpuBuffer = (await ort.env.webgpu.device).createBuffer({ size: 8, usage });
+    const squared = { type: "float32", dims: [2], location: "gpu-buffer", gpuBuffer };
+    await session.run({ x }, { squared });
+    return [...(await ort.Tensor.fromGpuBuffer(gpuBuffer, { dims: [2] }).getData())];
+  });
+  assert.deepEqual(squares, [1, 9]);
+});
+
+test("`terminate` ends a run before it starts, or while the GPU works, and no other run", async () => {
+  const [refusals, answer] = await inPage(async () => {
+    await session.run({ x });
+    const options = { terminate: false };
+    const runs = [
+      session.run({ x }, { terminate: true }),
+      session.run({ x }, ["squared"], { terminate: true }),
+    ];
+    const ahead = session.run({ x });
+    runs.push(session.run({ x }, options));
+    options.terminate = true;
+    const refusals = await Promise.all(runs.map((run) => run.then(plain, String)));
+    await ahead;
+    options.terminate = false;
+    return [refusals, plain(await session.run({ x }, options))];
+  });
+  assert.deepEqual(refusals, Array(3).fill("Error: the run was cancelled"));
+  assert.deepEqual(answer, BOTH);
+});
+
+test("`terminate` ends an endless Loop", async () => {
+  const refusal = await inPage(async () => {
+    const own = await ort.InferenceSession.create(onnx.ENDLESS);
+    const options = {};
+    setTimeout(() => (options.terminate = true), 200);
+    return own.run({ x: new ort.Tensor("float32", [1], []) }, options).catch(String);
+  });
+  assert.match(refusal, /the run was cancelled/);
+});
+
 test("runs in flight keep the inputs that they were given, and survive a release", async () => {
   const [answers, refusal] = await inPage(async () => {
     const own = await ort.InferenceSession.create(onnx.ARITHMETIC);
@@ -73,6 +128,10 @@ test("a wrong call gets a sentence, and leaves the session usable", async () => 
     [() => session.run({ x }, ["z"]), /the model has no output "z"/],
     [() => session.run({ x }, []), /at least one output/],
     [() => session.run({ x }, { squared: x.reshape([1, 2]) }), /it is float32\[2\], but the/],
+    [() => session.run({ x }, { squared: new Float32Array(2) }), /"squared": expected a Tensor/],
+    [() => session.run({ x }, { squared: { ...x, data: [0, 0] } }), /must be a typed array/],
+    [() => session.run({ x }, new Map([["squared", x]])), /an array or an object, not Map/],
+    [() => session.run({ x }, x), /under its output's name/],
     [() => ort.InferenceSession.create("/page/"), create],
     [() => ort.InferenceSession.create(7), /a file is a URL, .* not Number/],
     [

@@ -42,6 +42,11 @@ test("a tensor says what is wrong with its arguments", () =>
     ],
     [() => new ort.Tensor("float32", [1], [-1, -1]), /dims must be an array of integers/],
     [() => new ort.Tensor("float32", [], [0, 2 ** 32]), /dims must be an array of integers/],
+    [() => new ort.Tensor("uint8", [255, 300]), /uint8 cannot hold 300/],
+    [() => new ort.Tensor("int32", [1.5]), /int32 cannot hold 1.5/],
+    [() => new ort.Tensor("uint64", [-1n]), /uint64 cannot hold -1/],
+    [() => new ort.Tensor("float16", [0.1, NaN, -Infinity, 70000]), /float16 cannot hold 70000/],
+    [() => new ort.Tensor("bool", [true, 0, 256]), /bool cannot hold 256/],
     [() => new ort.Tensor([1, 2]), /cannot tell a tensor's type from this Array/],
     [() => new ort.Tensor([true]).gpuBuffer, /not on the GPU/],
   ]));

@@ -3,51 +3,18 @@
  * With `OPWEAVE_TIER=baseline` the device has WebGPU's default limits and no optional feature.
  */
 
-import { existsSync, readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 
 import { launch, limitToBaseline } from "./browser.js";
+import { describe, find } from "./layout.js";
 
-const MODEL = "model.onnx";
-const SETTINGS = "data.json";
-const DATA_SET = /^test_data_set_\d+$/;
 const SECONDS_FOR_A_CASE = 300;
 
-/** The case that `folder` is, or else the cases that it holds. */
-function find(folder) {
-  const isCase = (folder) => existsSync(path.join(folder, MODEL));
-  if (isCase(folder)) return [folder];
-  const names = existsSync(folder) ? readdirSync(folder).sort() : [];
-  return names.map((name) => path.join(folder, name)).filter(isCase);
-}
-
-/** What the page needs to know of the case in `folder`, which it fetches from `url`. */
-function describe(folder, url) {
-  const entries = readdirSync(folder).sort(new Intl.Collator("en", { numeric: true }).compare);
-  const isData = (name) => ![MODEL, SETTINGS].includes(name) && !DATA_SET.test(name);
-  const others = entries.filter(isData).flatMap((name) => filesAt(folder, name));
-  const settings = entries.includes(SETTINGS) ? readFileSync(path.join(folder, SETTINGS)) : "{}";
-  return {
-    model: url + MODEL,
-    externalData: others.map((name) => ({ path: name, data: url + encodeURIComponent(name) })),
-    dataSets: entries
-      .filter((name) => DATA_SET.test(name))
-      .map((name) => ({ url: `${url}${name}/`, files: readdirSync(path.join(folder, name)) })),
-    tolerance: { rtol: 1e-3, atol: 1e-5, ...JSON.parse(settings) },
-  };
-}
-
-function filesAt(folder, name) {
-  if (!existsSync(path.join(folder, name, path.sep))) return [name];
-  return readdirSync(path.join(folder, name)).flatMap((inner) =>
-    filesAt(folder, `${name}/${inner}`),
-  );
-}
-
 /** Why the case is not right, if so. A shader that Tint refuses or warns of counts as a reason. */
-async function judge({ page, complaints }, description) {
+async function judge({ page, complaints }, folder, url) {
+  const description = describe(folder, url);
   const run = async (description) => (await import("/page/case.js")).check(description);
   const late = setTimeout(1000 * SECONDS_FOR_A_CASE, "no answer in time", { ref: false });
   const failure = await Promise.race([page.evaluate(run, description).catch(String), late]);
@@ -58,7 +25,9 @@ const options = { only: { type: "string", default: "" }, verbose: { type: "boole
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const empty = positionals.find((folder) => find(folder).length === 0);
 if (empty !== undefined) {
-  console.error(`error: found no case: neither ${empty} nor a folder in it holds a ${MODEL}`);
+  console.error(
+    `error: found no case: neither ${empty} nor a folder in it holds a model.onnx or a data set`,
+  );
   process.exit(1);
 }
 const isWanted = (folder) => new RegExp(values.only).test(path.basename(folder));
@@ -72,7 +41,7 @@ let right = 0;
 for (const [url, folder] of served) {
   tab ??= await browser.open("/page/", { prepare });
   const [name, start] = [path.basename(folder), Date.now()];
-  const failure = await judge(tab, describe(folder, url));
+  const failure = await judge(tab, folder, url).catch(String);
   if (values.verbose) console.log(`${name} took ${Date.now() - start} ms`);
   if (failure === undefined) {
     right += 1;

@@ -29,15 +29,26 @@ export async function check({ model, externalData, dataSets, tolerance }) {
   }
 }
 
-/** The files `{kind}_N.pb`, each under the Nth of `names`, or else under its own name. */
+/** The files `{kind}_N.pb`, which are listed by number, each under the name that it is for. */
 async function tensors({ url, files }, kind, names) {
-  const found = files.map((file) => file.match(`^${kind}_(\\d+)\\.pb$`)).filter(Boolean);
-  const read = async ([file, number]) => {
+  const isWanted = (file) => new RegExp(`^${kind}_\\d+\\.pb$`, "i").test(file);
+  const read = async (file) => {
     const response = await fetch(url + file);
-    const [name, tensor] = await readTensor(new Uint8Array(await response.arrayBuffer()));
-    return [names[number] ?? name, tensor];
+    return readTensor(new Uint8Array(await response.arrayBuffer()));
   };
-  return Object.fromEntries(await Promise.all(found.map(read)));
+  return assign(await Promise.all(files.filter(isWanted).map(read)), names);
+}
+
+/**
+ * Gives each of the pairs `[name, tensor]` the one of `names` that it alone carries, or else the
+ * next that none does. Any beyond those keep their own, as an input with a default needs.
+ */
+export function assign(pairs, names) {
+  const carriers = Map.groupBy(pairs, ([name]) => name);
+  const isNamed = (name) => names.includes(name) && carriers.get(name)?.length === 1;
+  const rest = names.filter((name) => !isNamed(name));
+  const nameFor = (name) => (isNamed(name) ? name : (rest.shift() ?? name));
+  return Object.fromEntries(pairs.map(([name, tensor]) => [nameFor(name), tensor]));
 }
 
 /** How `got` differs from `expected`, if it does. */

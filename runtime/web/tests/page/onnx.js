@@ -72,3 +72,19 @@ export const EXTERNAL = model({
   outputs: [value("y", "float32", [2])],
   weights: [externalWeight("w", [2], "weights.bin")],
 });
+
+/** Loops while the scalar `x` equals itself, which it reads back from the GPU each time. */
+export const ENDLESS = model({
+  nodes: [
+    node("Equal", ["x", "x"], "go"),
+    { ...node("Loop", ["", "go", "x"], "y"), 5: { 1: "body", 6: endlessBody(), 20: 5 } },
+  ],
+  inputs: [value("x", "float32", [])],
+  outputs: [value("y", "float32", [])],
+});
+
+function endlessBody() {
+  const nodes = [node("Neg", "before", "after"), node("Equal", ["after", "after"], "again")];
+  const inputs = [value("count", "int64"), value("going", "bool"), value("before")];
+  return { 1: nodes, 2: "body", 11: inputs, 12: [value("again", "bool"), value("after")] };
+}
