@@ -29,17 +29,17 @@ from ._errors import (
 # Not in `__all__`: `from opweave import *` must not hide the built-in constant.
 from ._errors import NotImplemented as NotImplemented
 from ._install import install_as_onnxruntime
-from ._metadata import ModelMetadata, NodeArg
-from ._options import (
+from ._options.classes import (
     ExecutionMode,
     ExecutionOrder,
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
 )
-from ._providers import get_all_providers, get_available_providers
-from ._session import InferenceSession
-from ._value import OrtValue, copy_tensors
+from ._providers.selection import get_all_providers, get_available_providers
+from ._session.inference_session import InferenceSession
+from ._session.metadata import ModelMetadata, NodeArg
+from ._values.ort_value import OrtValue, copy_tensors
 
 __version__ = _native.VERSION
 

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias, final, type_check_only
 from numpy.typing import NDArray
 from typing_extensions import Self, TypedDict
 
-from ._options import RunOptions
+from ._options.classes import RunOptions
 
 __all__ = ["VERSION", "Device", "DeviceTensor", "Model", "Session", "after_fork", "set_log_level"]
 

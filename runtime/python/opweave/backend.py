@@ -14,7 +14,7 @@ from onnx.backend import base
 
 from . import _element_types
 from ._errors import InvalidArgument, NotImplemented
-from ._session import InferenceSession
+from ._session.inference_session import InferenceSession
 
 __all__ = [
     "Backend",

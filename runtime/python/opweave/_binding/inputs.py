@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._providers import WEBGPU
-from .._value import OrtValue
+from .._providers.selection import WEBGPU
+from .._values.arrays import Array
+from .._values.ort_value import OrtValue
 
 
 class BoundInputs:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
-from .inputs import BoundInputs
 from .._errors import InvalidArgument
-from .._value import OrtValue, at_pointer, is_gpu
+from .._values.ort_value import OrtValue, at_pointer, is_gpu
+from .inputs import BoundInputs
 
 if TYPE_CHECKING:
-    from .._options import RunOptions
-    from .._session import InferenceSession
+    from .._options.classes import RunOptions
+    from .._session.inference_session import InferenceSession
 
 
 class IOBinding:

@@ -11,11 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _arrays, _element_types, _providers
-from ._arrays import Array
-from ._element_types import STRING, ElementType
-from ._errors import InvalidArgument
-from ._native import Device, DeviceTensor
+from .. import _element_types
+from .._element_types import STRING, ElementType
+from .._errors import InvalidArgument
+from .._native import Device, DeviceTensor
+from .._providers.selection import open_device
+from . import arrays
+from .arrays import Array
 
 Content: TypeAlias = Array | DeviceTensor | list[Array] | None
 
@@ -51,7 +53,7 @@ class OrtValue:
         if is_gpu(device_type):
             return upload(array, None)
         _element_types.of_dtype(array.dtype)
-        return OrtValue(_arrays.contiguous(array))
+        return OrtValue(arrays.contiguous(array))
 
     @staticmethod
     def ortvalue_from_numpy_with_onnx_type(data: Array, /, onnx_element_type: int) -> OrtValue:
@@ -59,7 +61,7 @@ class OrtValue:
         dtype = _element_types.of_argument(onnx_element_type).dtype
         if dtype.itemsize != data.itemsize or dtype.hasobject or data.dtype.hasobject:
             raise InvalidArgument(f"cannot read an array of {data.dtype} as {dtype}")
-        return OrtValue(_arrays.contiguous(data).view(dtype))
+        return OrtValue(arrays.contiguous(data).view(dtype))
 
     @staticmethod
     def ortvalue_from_shape_and_type(
@@ -83,7 +85,7 @@ class OrtValue:
         """The tensor's own memory if it is on the host, or a copy of it from the GPU."""
         tensor = self._tensor()
         if isinstance(tensor, DeviceTensor):
-            return _arrays.from_tensor(tensor.download())
+            return arrays.from_tensor(tensor.download())
         return tensor
 
     def update_inplace(self, data: Array | OrtValue) -> None:
@@ -180,8 +182,8 @@ class OrtValue:
 
 def upload(array: Array, device: Device | None) -> OrtValue:
     """A copy of the array on a device, or on the default one."""
-    device = device or _providers.open_device({})
-    return OrtValue(device.upload(_arrays.to_tensor(array)), device)
+    device = device or open_device({})
+    return OrtValue(device.upload(arrays.to_tensor(array)), device)
 
 
 def at_pointer(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from ._errors import InvalidArgument
+from .._errors import InvalidArgument
 
 
 class GraphOptimizationLevel(IntEnum):

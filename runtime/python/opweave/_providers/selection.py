@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from . import _native
-from ._errors import InvalidArgument
+from .. import _native
+from .._errors import InvalidArgument
 
 WEBGPU = "WebGpuExecutionProvider"
 CPU = "CPUExecutionProvider"

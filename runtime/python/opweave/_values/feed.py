@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _arrays, _element_types
-from ._errors import InvalidArgument
-from ._metadata import NodeArg
-from ._native import DeviceTensor
-from ._value import Content, OrtValue
+from .. import _element_types
+from .._errors import InvalidArgument
+from .._native import DeviceTensor
+from .._session.metadata import NodeArg
+from . import arrays
+from .ort_value import Content, OrtValue
 
 if TYPE_CHECKING:
-    from ._native import _Value
+    from .._native import _Value
 
 
 class InputConverter:
@@ -46,20 +47,20 @@ class InputConverter:
         if isinstance(value, OrtValue):
             value = value._content
             if isinstance(value, list):
-                return [_arrays.to_tensor(array) for array in value]
+                return [arrays.to_tensor(array) for array in value]
         if value is None or isinstance(value, DeviceTensor):
             return value
         if type(value) is np.ndarray:
-            return _arrays.to_tensor(value)
+            return arrays.to_tensor(value)
         element = self._elements.get(name)
         if name in self._sequences and isinstance(value, list | tuple):
-            return [_arrays.to_tensor(_arrays.as_array(item, element)) for item in value]
-        return _arrays.to_tensor(_arrays.as_array(value, element))
+            return [arrays.to_tensor(arrays.as_array(item, element)) for item in value]
+        return arrays.to_tensor(arrays.as_array(value, element))
 
 
 def convert_output(value: _Value) -> Content:
     if isinstance(value, tuple):
-        return _arrays.from_tensor(value)
+        return arrays.from_tensor(value)
     if isinstance(value, list):
-        return [_arrays.from_tensor(tensor) for tensor in value]
+        return [arrays.from_tensor(tensor) for tensor in value]
     return value

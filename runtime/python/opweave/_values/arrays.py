@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _element_types
-from ._element_types import STRING, ElementType
-from ._errors import InvalidArgument
+from .. import _element_types
+from .._element_types import STRING, ElementType
+from .._errors import InvalidArgument
 
 if TYPE_CHECKING:
-    from ._native import _HostTensor
+    from .._native import _HostTensor
 
 Array: TypeAlias = NDArray[Any]
 

@@ -8,14 +8,15 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from . import _native, _providers
-from ._binding import IOBinding
-from ._feed import InputConverter, convert_output
-from ._metadata import ModelMetadata, NodeArg
-from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
-from ._profile import Profile
-from ._providers import ProviderOptions, Providers
-from ._value import Content, OrtValue, is_gpu, upload
+from .. import _native
+from .._binding import IOBinding
+from .._options.classes import GraphOptimizationLevel, RunOptions, SessionOptions
+from .._providers import selection
+from .._providers.selection import ProviderOptions, Providers
+from .._values.feed import InputConverter, convert_output
+from .._values.ort_value import Content, OrtValue, is_gpu, upload
+from .metadata import ModelMetadata, NodeArg
+from .profile import Profile
 
 
 class InferenceSession:
@@ -57,10 +58,10 @@ class InferenceSession:
         self._outputs_meta = self._node_args(self._native_model.outputs())
         self._overridable_meta = self._node_args(self._native_model.overridable_inputs())
         self._input_converter = InputConverter(self._inputs_meta + self._overridable_meta)
-        self._provider_options = _providers.select(providers, provider_options)
+        self._provider_options = selection.select(providers, provider_options)
         self._providers = list(self._provider_options)
         self._requested_provider = self._providers[0] if providers else None
-        self._prepare(_providers.open_device(self._provider_options.get(_providers.WEBGPU, {})))
+        self._prepare(selection.open_device(self._provider_options.get(selection.WEBGPU, {})))
 
     def run(
         self,
@@ -162,8 +163,8 @@ class InferenceSession:
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
     ) -> None:
         """Change the providers. The model is prepared again only if they name another device."""
-        selected = _providers.select(providers, provider_options)
-        device = _providers.open_device(selected.get(_providers.WEBGPU, {}))
+        selected = selection.select(providers, provider_options)
+        device = selection.open_device(selected.get(selection.WEBGPU, {}))
         if device != self._native_device:
             self._prepare(device)
         self._providers, self._provider_options = list(selected), selected

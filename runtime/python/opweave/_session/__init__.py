@@ -1,0 +1,1 @@
+"""A session, and what it tells about its model and its runs."""
