@@ -27,7 +27,7 @@ mod generated;
 
 pub mod registry;
 
-pub use self::compile::{Shader, padded_size};
+pub use self::compile::{PROOF_SHADER, Shader, padded_size};
 pub use self::generated::registry::KERNELS;
 pub use self::host::{Allowance, Element, HostData, Scalar};
 pub use self::ir::{Appending, BufferId, Constant, Headroom, Packed, Source, Template, Uniform};

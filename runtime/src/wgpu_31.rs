@@ -56,8 +56,13 @@ pub fn tensor(
 /// An output's buffer has the usages `STORAGE`, `COPY_SRC` and `COPY_DST`, and no later run writes it.
 /// One that is larger than a storage binding lies in several buffers, and gives an error.
 /// A cache with room to grow is copied first.
+///
+/// Outside a browser it waits for the GPU, to make sure that the tensor's run has finished.
 pub fn buffer(tensor: &Tensor) -> Result<wgpu::Buffer> {
-    Ok(single_buffer(tensor)?.1.export())
+    let (_device, buffer) = single_buffer(tensor)?;
+    #[cfg(not(target_family = "wasm"))]
+    _device.synchronize()?;
+    Ok(buffer.export())
 }
 
 /// Like [`buffer`], but valid only while `tensor` exists. It serves the npm package.

@@ -21,3 +21,6 @@ pub use self::pages::padded_size;
 pub(crate) use self::recompute::Recomputer;
 pub use self::shader::Shader;
 pub(crate) use self::target::Target;
+
+/// The WGSL that counts a compute pass as finished, in the word at binding 0.
+pub const PROOF_SHADER: &str = crate::ir::embed!("shared/proof.wgsl");

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use opweave_kernels::{Result, error};
 use smallvec::SmallVec;
 use wgpu::BufferUsages;
 
@@ -16,8 +17,6 @@ use crate::plan::UNIFORM_PAGE;
 pub(crate) enum Usage {
     /// A tensor that shaders read or write.
     Storage,
-    /// The same, which is first written by the host. It starts out mapped.
-    Initialized,
     Uniforms,
     /// Staging on the way to the GPU. It starts out mapped.
     Upload,
@@ -30,7 +29,7 @@ impl Usage {
     fn flags(self) -> BufferUsages {
         use BufferUsages as Flag;
         match self {
-            Self::Storage | Self::Initialized => Flag::STORAGE | Flag::COPY_SRC | Flag::COPY_DST,
+            Self::Storage => Flag::STORAGE | Flag::COPY_SRC | Flag::COPY_DST,
             Self::Uniforms => Flag::UNIFORM | Flag::COPY_DST,
             Self::Upload => Flag::MAP_WRITE | Flag::COPY_SRC,
             Self::Download => Flag::MAP_READ | Flag::COPY_DST,
@@ -64,6 +63,16 @@ struct Allocation {
 
 impl Buffer {
     pub fn new(gpu: &Gpu, size: u64, usage: Usage) -> Self {
+        Self::counted_in(gpu.counters.clone(), gpu, size, usage)
+    }
+
+    /// One that is the device's own, and so appears in no statistics.
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn uncounted(gpu: &Gpu, size: u64, usage: Usage) -> Self {
+        Self::counted_in(Arc::default(), gpu, size, usage)
+    }
+
+    fn counted_in(counters: Arc<Counters>, gpu: &Gpu, size: u64, usage: Usage) -> Self {
         let page_size = match usage {
             Usage::Uniforms => UNIFORM_PAGE as u64,
             Usage::Timestamps => size.max(1),
@@ -74,22 +83,22 @@ impl Buffer {
                 label: None,
                 size: page_size.min(size - number * page_size),
                 usage: usage.flags(),
-                mapped_at_creation: matches!(usage, Usage::Initialized | Usage::Upload),
+                mapped_at_creation: usage == Usage::Upload,
             })
         };
-        Self::of_pages(gpu, (0..size.div_ceil(page_size).max(1)).map(page).collect())
+        Self::of_pages(counters, (0..size.div_ceil(page_size).max(1)).map(page).collect())
     }
 
     /// A buffer that stays the user's.
     #[cfg(feature = "wgpu-31")]
     pub fn import(gpu: &Gpu, raw: wgpu::Buffer) -> Self {
-        let buffer = Self::of_pages(gpu, SmallVec::from_buf([raw]));
+        let buffer = Self::of_pages(gpu.counters.clone(), SmallVec::from_buf([raw]));
         buffer.export();
         buffer
     }
 
-    fn of_pages(gpu: &Gpu, pages: SmallVec<[wgpu::Buffer; 1]>) -> Self {
-        let (size, counters) = (pages.iter().map(wgpu::Buffer::size).sum(), gpu.counters.clone());
+    fn of_pages(counters: Arc<Counters>, pages: SmallVec<[wgpu::Buffer; 1]>) -> Self {
+        let size = pages.iter().map(wgpu::Buffer::size).sum();
         counters.bytes.fetch_add(size, Ordering::Relaxed);
         let id = counters.buffers.fetch_add(1, Ordering::Relaxed);
         let (is_exported, longest) = Default::default();
@@ -133,6 +142,14 @@ impl Buffer {
         let (buffer, span) = self.spans(bytes.start, bytes.end.checked_sub(bytes.start)?).next()?;
         let size = wgpu::BufferSize::new((span.end - span.start) & !15);
         Some(wgpu::BufferBinding { buffer, offset: span.start, size })
+    }
+
+    /// The `uint32` at `offset`, which is a multiple of 8, while it is mapped.
+    pub fn read_word(&self, offset: u64) -> Result<u32> {
+        let unreadable = || error!(Device, "cannot read from the GPU");
+        let (page, span) = self.spans(offset, 4).next().ok_or_else(unreadable)?;
+        let view = page.get_mapped_range(span).map_err(|_| unreadable())?;
+        Ok(bytemuck::pod_read_unaligned(&view))
     }
 
     pub fn unmap(&self) {

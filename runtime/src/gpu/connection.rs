@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 use opweave_kernels::{Capabilities, Error, Result, Tier, error};
 
 use super::adapter::Adapter;
+use super::proof::Proof;
 use super::statistics::Counters;
 
 pub(crate) struct Gpu {
@@ -19,6 +20,8 @@ pub(crate) struct Gpu {
     /// Likewise, of a storage binding.
     pub storage_alignment: usize,
     pub(super) counters: Arc<Counters>,
+    /// A browser needs none: it reports the loss of a device itself.
+    pub(super) proof: Option<Arc<Proof>>,
     /// Why the device was lost.
     lost: Arc<OnceLock<String>>,
 }
@@ -42,6 +45,7 @@ impl Gpu {
             float16_products: false,
         };
         let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;
+        let proof = (!cfg!(target_family = "wasm")).then(|| Arc::new(Proof::new(&raw, &queue)));
         let (counters, lost) = Default::default();
         Self {
             raw,
@@ -51,6 +55,7 @@ impl Gpu {
             uniform_alignment,
             storage_alignment,
             counters,
+            proof,
             lost,
         }
     }
@@ -68,6 +73,19 @@ impl Gpu {
     #[cfg(feature = "wgpu-31")]
     pub fn handles(&self) -> (&wgpu::Device, &wgpu::Queue) {
         (&self.raw, &self.queue)
+    }
+
+    /// From now on, whatever uses the device fails.
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn give_up(&self, cause: &str) {
+        self.lost.get_or_init(|| cause.to_owned());
+    }
+
+    /// Drops the next submission that has a dispatch, and reports success.
+    #[cfg(test)]
+    pub fn lose_next_submission(&self) {
+        let proof = self.proof.as_ref().expect("tests run outside a browser");
+        proof.loses_next.store(true, std::sync::atomic::Ordering::Relaxed);
     }
 
     pub fn check_alive(&self) -> Result<()> {

@@ -41,7 +41,7 @@ impl Device {
     /// Waits until the GPU has finished all that it has been given.
     ///
     /// Only timing needs this: a run whose outputs all stay on the device may return earlier, but
-    /// whatever reads them comes after it.
+    /// whatever reads them comes after it. It fails if any of the work did not finish.
     #[cfg(not(target_family = "wasm"))]
     pub fn synchronize(&self) -> Result<()> {
         self.gpu().synchronize()

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::buffer::Buffer;
 use super::connection::Gpu;
 use super::pipeline::{BindGroup, Pipeline};
+use super::proof::{Count, PROOF_SIZE, Proof};
 
 /// A pipeline with its buffers bound.
 pub(crate) struct Dispatch {
@@ -14,6 +15,20 @@ pub(crate) struct Dispatch {
     /// Within the page of uniforms that is bound.
     pub uniform_offset: u32,
     pub workgroups: u32,
+}
+
+impl Dispatch {
+    pub(super) fn record(&self, pass: &mut wgpu::ComputePass) {
+        /// Of one dimension.
+        const MAX_WORKGROUPS: u32 = 65_535;
+
+        if self.workgroups > 0 {
+            pass.set_pipeline(&self.pipeline.raw);
+            pass.set_bind_group(0, &self.bind_group.0, &[self.uniform_offset]);
+            let rows = self.workgroups.div_ceil(MAX_WORKGROUPS);
+            pass.dispatch_workgroups(self.workgroups.div_ceil(rows), rows, 1);
+        }
+    }
 }
 
 impl PartialEq for Dispatch {
@@ -26,16 +41,22 @@ impl PartialEq for Dispatch {
 
 pub(crate) struct Encoder {
     pub(super) raw: wgpu::CommandEncoder,
+    proof: Option<Arc<Proof>>,
+    passes: Count,
 }
 
 /// Work that can be submitted, once.
 pub(crate) struct Encoded {
     pub(super) raw: wgpu::CommandBuffer,
+    /// Those that leave proof.
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser needs no proof"))]
+    pub(super) passes: Count,
 }
 
 impl Encoder {
     pub fn new(gpu: &Gpu) -> Self {
-        Self { raw: gpu.raw.create_command_encoder(&Default::default()) }
+        let raw = gpu.raw.create_command_encoder(&Default::default());
+        Self { raw, proof: gpu.proof.clone(), passes: Count::default() }
     }
 
     /// Copies `size` bytes. Each buffer comes with the offset in it.
@@ -60,29 +81,24 @@ impl Encoder {
         self.raw.clear_buffer(buffer.raw(), 0, None);
     }
 
-    pub fn dispatch(&mut self, dispatches: &[Dispatch]) {
-        self.pass(dispatches, None);
+    /// Copies the proof of all work so far into a buffer of downloads, at `offset`.
+    pub fn fetch_proof(&mut self, download: &Buffer, offset: u64) {
+        for (proof, (page, span)) in self.proof.iter().zip(download.spans(offset, PROOF_SIZE)) {
+            self.raw.copy_buffer_to_buffer(&proof.counter, 0, page, span.start, PROOF_SIZE);
+        }
     }
 
-    pub(super) fn pass(
-        &mut self,
-        dispatches: &[Dispatch],
-        timestamp_writes: Option<wgpu::ComputePassTimestampWrites>,
-    ) {
-        /// Of one dimension.
-        const MAX_WORKGROUPS: u32 = 65_535;
-
-        let descriptor = wgpu::ComputePassDescriptor { label: None, timestamp_writes };
-        let mut pass = self.raw.begin_compute_pass(&descriptor);
-        for dispatch in dispatches.iter().filter(|dispatch| dispatch.workgroups > 0) {
-            pass.set_pipeline(&dispatch.pipeline.raw);
-            pass.set_bind_group(0, &dispatch.bind_group.0, &[dispatch.uniform_offset]);
-            let rows = dispatch.workgroups.div_ceil(MAX_WORKGROUPS);
-            pass.dispatch_workgroups(dispatch.workgroups.div_ceil(rows), rows, 1);
+    /// Records one pass, which leaves proof.
+    pub fn dispatch(&mut self, dispatches: &[Dispatch]) {
+        let mut pass = self.raw.begin_compute_pass(&Default::default());
+        dispatches.iter().for_each(|dispatch| dispatch.record(&mut pass));
+        if let Some(proof) = &self.proof {
+            proof.sign(&mut pass);
+            self.passes += 1;
         }
     }
 
     pub fn finish(self) -> Encoded {
-        Encoded { raw: self.raw.finish() }
+        Encoded { raw: self.raw.finish(), passes: self.passes }
     }
 }

@@ -10,11 +10,10 @@ use rustc_hash::FxHashMap;
 use super::connection::Gpu;
 use super::pipeline::Pipeline;
 
-/// Enough to open a model again without compiling. A driver keeps up to a megabyte for each.
-const MAX_UNUSED: usize = 256;
-
+/// Of those that nobody holds, it keeps `MAX_UNUSED`: enough to open a model again without
+/// compiling. A driver takes up to a megabyte for each.
 #[derive(Default)]
-pub(super) struct PipelineCache(Mutex<Entries>);
+pub(super) struct PipelineCache<const MAX_UNUSED: usize = 256>(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
@@ -30,7 +29,7 @@ struct Entry {
 /// Of two threads that need one shader, the second waits for the first to compile it.
 type Cell = Arc<OnceCell<Arc<Pipeline>>>;
 
-impl PipelineCache {
+impl<const MAX_UNUSED: usize> PipelineCache<MAX_UNUSED> {
     pub async fn get(&self, gpu: &Gpu, shaders: &[&Shader]) -> Vec<Result<Arc<Pipeline>>> {
         let cells = self.cells(shaders);
         #[cfg(not(target_family = "wasm"))]

@@ -8,8 +8,6 @@ pub(super) struct Counters {
     pub buffers: AtomicU64,
     pub bind_groups: AtomicU64,
     pub bytes: AtomicU64,
-    /// All that has been uploaded into new buffers.
-    pub uploaded: AtomicU64,
 }
 
 impl Counters {

@@ -36,15 +36,19 @@ impl Timer {
 
     /// Gives each dispatch a pass of its own, between two timestamps. The first has this position.
     pub fn encode(&self, encoder: &mut Encoder, first: usize, dispatches: &[Dispatch]) {
-        for (dispatch, position) in dispatches.chunks(1).zip(first..) {
+        for (dispatch, position) in dispatches.iter().zip(first..) {
             let query = (2 * position % Self::QUERIES_PER_SET) as u32;
             let timestamps = wgpu::ComputePassTimestampWrites {
                 query_set: &self.sets[2 * position / Self::QUERIES_PER_SET],
                 beginning_of_pass_write_index: Some(query),
                 end_of_pass_write_index: Some(query + 1),
             };
-            encoder.pass(dispatch, Some(timestamps));
+            let descriptor =
+                wgpu::ComputePassDescriptor { label: None, timestamp_writes: Some(timestamps) };
+            dispatch.record(&mut encoder.raw.begin_compute_pass(&descriptor));
         }
+        // The proof stays out of the times.
+        encoder.dispatch(&[]);
         if 2 * (first + dispatches.len()) == self.count {
             self.resolve(encoder);
         }

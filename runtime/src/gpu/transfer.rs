@@ -1,47 +1,41 @@
 //! Moves tensors between host memory and the GPU.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 
-use opweave_kernels::{DataType, Headroom, HostData, Result, ensure, error, padded_size};
+use opweave_kernels::{DataType, Headroom, HostData, Result, error, padded_size};
 
 use super::buffer::{Buffer, Usage};
 use super::connection::Gpu;
 use super::encoder::Encoder;
-use super::queue::{Mapping, Wait};
+use super::proof::PROOF_SIZE;
+use super::queue::{Mapping, Submission, Wait};
 use super::threads::{self, MAX_COPIERS};
 
 impl Gpu {
     /// A new buffer that holds `data`.
+    ///
+    /// It goes through staging of our own: if wgpu found no memory for its, the device would be lost.
     pub fn upload(&self, data: &HostData) -> Result<Buffer> {
-        let size = padded_size(data.dtype(), data.elements());
-        self.guarded_now(|| {
-            let buffer = Buffer::new(self, size, Usage::Initialized);
-            buffer.write_mapped(0, data.bytes())?;
-            buffer.unmap();
-            self.limit_backlog(size);
-            Ok(buffer)
-        })
-    }
+        /// Each piece's staging is freed once it has arrived, so no weight takes twice its size.
+        const PIECE: usize = 32 << 20;
 
-    /// wgpu stages an upload in host memory until a later submission has run. Without one now and
-    /// then, that would be a copy of all the weights.
-    fn limit_backlog(&self, size: u64) {
-        const BATCH: u64 = 16 << 20;
-        let before = self.counters.uploaded.fetch_add(size, Ordering::Relaxed);
-        if before % BATCH + size >= BATCH {
-            self.queue.submit([]);
+        let buffer = self.zeros(data.dtype(), data.elements())?;
+        for (piece, offset) in data.bytes().chunks(PIECE).zip((0..).step_by(PIECE)) {
+            self.guarded_now(|| {
+                let size = (piece.len() as u64).next_multiple_of(16);
+                let staging = Buffer::new(self, size, Usage::Upload);
+                staging.write_mapped(0, piece)?;
+                staging.unmap();
+                let mut encoder = Encoder::new(self);
+                encoder.copy((&staging, 0), (&buffer, offset), size);
+                Submission::new(self, [encoder.finish()])
+            })?;
         }
+        Ok(buffer)
     }
 
     /// A new buffer of zeros.
     pub fn zeros(&self, dtype: DataType, elements: usize) -> Result<Buffer> {
-        // Far more would take long to fail, page by page.
-        ensure!(
-            i32::try_from(elements).is_ok(),
-            OutOfMemory,
-            "{elements} elements are too many for a GPU"
-        );
         self.guarded_now(|| Ok(Buffer::new(self, padded_size(dtype, elements), Usage::Storage)))
     }
 
@@ -54,16 +48,39 @@ impl Gpu {
         wait: Wait,
     ) -> Result<HostData> {
         let size = padded_size(dtype, elements);
-        let submitted = self.guarded(|| {
-            let staging = Buffer::new(self, size, Usage::Download);
-            let mut encoder = Encoder::new(self);
+        let copy = |encoder: &mut Encoder| {
+            let staging = Buffer::new(self, size + PROOF_SIZE, Usage::Download);
             encoder.copy((buffer, 0), (&staging, 0), size);
-            let submission = self.submit([encoder.finish()]);
-            Ok((submission, Mapping::for_reading(staging)))
+            staging
+        };
+        self.fetch(copy, wait).await?.read_mapped(0, dtype, elements)
+    }
+
+    /// Waits for all that has been submitted, and fails unless the GPU has finished it.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn synchronize(&self) -> Result<()> {
+        let mut all = Submission::all(self);
+        if all.is_proven(self) {
+            return pollster::block_on(all.finished(self, Wait::Block));
+        }
+        let staging = |_: &mut Encoder| Buffer::uncounted(self, PROOF_SIZE, Usage::Download);
+        pollster::block_on(self.fetch(staging, Wait::Block)).map(drop)
+    }
+
+    /// The buffer that `fill` makes, mapped, if all work so far has finished. The proof takes its
+    /// last bytes.
+    async fn fetch(&self, fill: impl FnOnce(&mut Encoder) -> Buffer, wait: Wait) -> Result<Buffer> {
+        let submitted = self.guarded(|| {
+            let mut encoder = Encoder::new(self);
+            let staging = fill(&mut encoder);
+            encoder.fetch_proof(&staging, staging.size() - PROOF_SIZE);
+            Ok((Submission::new(self, [encoder.finish()])?, Mapping::for_reading(staging)))
         });
-        let (submission, mapping) = submitted.await?;
+        let (mut submission, mapping) = submitted.await?;
         submission.finished(self, wait).await?;
-        mapping.finished(self).await?.read_mapped(0, dtype, elements)
+        let staging = mapping.finished(self).await?;
+        submission.check_proof(self, &staging, staging.size() - PROOF_SIZE)?;
+        Ok(staging)
     }
 
     /// A dense copy of the tensor of `shape` that has `headroom` in `buffer`.
@@ -84,7 +101,7 @@ impl Gpu {
             for index in 0..runs as u64 {
                 encoder.copy((buffer, index * pitch), (&dense, index * run), run);
             }
-            self.submit([encoder.finish()]);
+            Submission::new(self, [encoder.finish()])?;
             Ok(dense)
         })
     }

@@ -13,7 +13,7 @@ mod settings;
 mod signature;
 mod step_report;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tracer;
 mod whole;
 

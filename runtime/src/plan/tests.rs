@@ -5,10 +5,11 @@
 mod onnx;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use opweave_kernels::registry::Registry;
 use opweave_kernels::trace::Input;
-use opweave_kernels::{BufferId, DataLocation, DataType, HostData, Value};
+use opweave_kernels::{BufferId, DataLocation, DataType, HostData, Shader, Value};
 use rustc_hash::FxHashMap;
 
 use self::onnx::{Message, floats, graph, input, model, node, tensor};
@@ -19,11 +20,25 @@ use crate::model::Model;
 
 const COLUMNS: usize = 8;
 
-/// Plans a graph from `x: float32[rows, 8]` to `y`, which may use the weight `w: float32[8, 8]`.
-fn planner_with(nodes: &[Message], settings: Settings) -> Planner {
+/// A model from `x: float32[rows, 8]` to `y`, which may use the weight `w: float32[8, 8]`.
+fn model_of(nodes: &[Message]) -> Model {
     let x = input("x", DataType::Float32, &["rows", "8"]);
     let w = tensor("w", DataType::Float32, &[8, 8], &floats(&[0.5; COLUMNS * COLUMNS]));
-    let model = Model::from_bytes(model(graph(nodes, &[x], &["y"]).with_weight(w)).0).unwrap();
+    Model::from_bytes(model(graph(nodes, &[x], &["y"]).with_weight(w)).0).unwrap()
+}
+
+/// Such a model of so many nodes of a unary operator.
+pub(crate) fn chain_model(operator: &str, length: usize) -> Model {
+    model_of(&chain(operator, &[], length))
+}
+
+/// The shader of one node of a unary operator.
+pub(crate) fn shader_of(operator: &str) -> Shader {
+    Run::of(1).trace(&planner(&chain(operator, &[], 1))).segment.outline.shaders[0].0.clone()
+}
+
+fn planner_with(nodes: &[Message], settings: Settings) -> Planner {
+    let model = model_of(nodes);
     let (registry, limits) = (Registry::new(&[]), Limits::new());
     let module = model.prepare(1, &registry, false, &limits).unwrap();
     Planner::new(Program::new(&module, vec![Value::None], &registry, limits).unwrap(), settings)
@@ -175,6 +190,22 @@ fn a_revision_that_fails_names_its_obstacle() {
         Run::of(first).trace(&planner);
         assert_eq!(planner.revise(Run::of(second).query()).err(), Some(obstacle));
     }
+}
+
+#[test]
+fn revising_a_node_costs_in_proportion_to_its_operands() {
+    let seconds = |width: usize| {
+        let names: Vec<_> = (0..width).map(|number| number.to_string()).collect();
+        let mut nodes: Vec<_> = names.iter().map(|name| node("Neg", &["x"], name)).collect();
+        nodes.push(node("Sum", &names.iter().map(String::as_str).collect::<Vec<_>>(), "y"));
+        let (planner, start) = (planner(&nodes), Instant::now());
+        Run::of(101).trace(&planner);
+        let traced = Instant::now();
+        planner.revise(Run::of(103).query()).unwrap();
+        (traced - start, traced.elapsed())
+    };
+    let (trace, revision) = seconds(20_000);
+    assert!(revision < 8 * trace, "the trace took {trace:?}, and its revision {revision:?}");
 }
 
 #[test]

@@ -8,6 +8,8 @@ mod planners;
 #[cfg(not(target_family = "wasm"))]
 mod reports;
 mod runs;
+#[cfg(test)]
+mod tests;
 
 pub use self::builder::SessionBuilder;
 pub use self::options::RunOptions;

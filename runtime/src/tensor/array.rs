@@ -66,6 +66,8 @@ impl Tensor {
     pub fn zeros_on(device: &Device, dtype: DataType, shape: impl AsRef<[usize]>) -> Result<Self> {
         ensure!(dtype.fits_gpu_buffer(), Unsupported, "a {dtype} tensor cannot live on a GPU");
         let shape = trace::checked_shape(shape.as_ref().into())?;
+        let fits = i32::try_from(shape.elements()).is_ok();
+        ensure!(fits, OutOfMemory, "a {dtype} tensor of shape {shape} is too large for a GPU");
         let buffer = device.gpu().zeros(dtype, shape.elements())?;
         Ok(Self::on_device(shape, dtype, device, buffer))
     }

@@ -6,6 +6,7 @@ mod cancellation;
 mod costs;
 mod errors;
 mod files;
+mod memory;
 mod models;
 mod names;
 #[path = "../support/onnx.rs"]
@@ -17,3 +18,4 @@ mod revisions;
 mod runs;
 mod steps;
 mod tensors;
+mod threads;

@@ -22,13 +22,13 @@ impl Flight {
     }
 
     /// Waits for the job, and gives its buffers for uploads and for downloads, both mapped.
-    pub(super) async fn land(self, gpu: &Gpu, wait: Wait) -> Result<(Buffer, Option<Buffer>)> {
+    pub(super) async fn land(mut self, gpu: &Gpu, wait: Wait) -> Result<(Buffer, Option<Buffer>)> {
         self.submission.finished(gpu, wait).await?;
         let upload = self.upload.finished(gpu).await?;
-        match self.download {
-            Some(download) => Ok((upload, Some(download.finished(gpu).await?))),
-            None => Ok((upload, None)),
-        }
+        let Some(download) = self.download else { return Ok((upload, None)) };
+        let download = download.finished(gpu).await?;
+        self.submission.check_proof(gpu, &download, 0)?;
+        Ok((upload, Some(download)))
     }
 
     pub(super) fn abandon(self) {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::gpu::{Dispatch, Encoded, Encoder, Gpu, Pending};
+use opweave_kernels::Result;
+
+use crate::gpu::{Dispatch, Encoded, Encoder, Gpu, Pending, Submission};
 
 /// Encoding takes about as long as a small dispatch runs, and wgpu submits an encoding only once.
 /// So while the GPU works on dispatches that it has had before, another thread encodes them for
@@ -44,21 +46,21 @@ impl Passes {
         dispatches: &[Dispatch],
         encoder: &mut Encoder,
         is_gpu_idle: bool,
-    ) -> Vec<Encoded> {
+    ) -> Result<Vec<Encoded>> {
         let finish = |encoder: &mut Encoder| std::mem::replace(encoder, Encoder::new(gpu)).finish();
         let known = self.recent.iter_mut().find(|recent| *recent.dispatches == *dispatches);
         if let Some(encoded) = known.and_then(|known| known.encoded.take()?.wait()) {
-            return vec![finish(encoder), encoded];
+            return Ok(vec![finish(encoder), encoded]);
         }
         // Growing parts let the GPU work while the rest are encoded.
         let (mut rest, mut part) = (dispatches, HEAD_START);
         while is_gpu_idle && rest.len() > 2 * part {
             encoder.dispatch(&rest[..part]);
-            gpu.submit([finish(encoder)]);
+            Submission::new(gpu, [finish(encoder)])?;
             (rest, part) = (&rest[part..], 3 * part);
         }
         encoder.dispatch(rest);
-        Vec::new()
+        Ok(Vec::new())
     }
 
     /// Takes dispatches that have just been submitted. They keep their buffers alive for a while.

@@ -4,11 +4,13 @@ use opweave_kernels::padded_size;
 
 use super::growth::Growth;
 use super::recycler::Recycler;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, PROOF_SIZE};
 use crate::plan::Segment;
 
 /// The word of the checks, padded.
 pub(super) const STATUS_SIZE: u64 = 16;
+/// A buffer of downloads starts with the proof and the status.
+pub(super) const HEADER_SIZE: u64 = PROOF_SIZE + STATUS_SIZE;
 
 #[derive(Clone, Default)]
 pub(crate) struct Sizes {
@@ -38,7 +40,7 @@ impl Sizes {
         let sent = segment.upload_places().map(|(_, size)| size).chain([uniforms]);
         let upload = sent.map(|size| growth.capacity(size)).sum();
         let received = segment.downloads.iter().map(|it| padded_size(it.dtype, it.elements));
-        let download = STATUS_SIZE + received.map(|size| growth.capacity(size)).sum::<u64>();
+        let download = HEADER_SIZE + received.map(|size| growth.capacity(size)).sum::<u64>();
         let (second_upload, download) =
             if segment.reports_back() { (0, download) } else { (upload, 0) };
         Self {

@@ -1,14 +1,14 @@
 //! Moves a job's data to and from the GPU through kept buffers, thrice as fast as the queue would.
 
 use opweave_kernels::trace::BufferSpec;
-use opweave_kernels::{DataType, HostData, Result, padded_size};
+use opweave_kernels::{HostData, Result, padded_size};
 
 use super::flight::Flight;
 use super::job::Job;
 use super::kept::Kept;
-use super::sizes::{STATUS_SIZE, Sizes};
+use super::sizes::{HEADER_SIZE, STATUS_SIZE, Sizes};
 use super::storage::Storage;
-use crate::gpu::{Buffer, Encoder, Gpu, Usage, Wait};
+use crate::gpu::{Buffer, Encoder, Gpu, PROOF_SIZE, Usage, Wait};
 use crate::plan::Segment;
 
 /// What a job gave back.
@@ -87,14 +87,15 @@ impl Staging {
         }
         let staging = self.download.take()?;
         if outline.has_checks {
-            encoder.copy((storage.status.get()?, 0), (&staging, 0), STATUS_SIZE);
+            encoder.copy((storage.status.get()?, 0), (&staging, PROOF_SIZE), STATUS_SIZE);
         }
-        let mut offset = STATUS_SIZE;
+        let mut offset = HEADER_SIZE;
         for (&(_, location), contents) in outline.downloads.iter().zip(downloads) {
             let size = padded_size(contents.dtype, contents.elements);
             encoder.copy((storage.find(location, job)?.buffer, 0), (&staging, offset), size);
             offset += size;
         }
+        encoder.fetch_proof(&staging, 0);
         Ok(Some(staging))
     }
 
@@ -120,14 +121,13 @@ impl Staging {
 
     pub fn read(&mut self, segment: &Segment, download: Buffer) -> Result<Results> {
         let mut results = Results::default();
-        let mut offset = STATUS_SIZE;
+        let mut offset = HEADER_SIZE;
         for &BufferSpec { dtype, elements, .. } in &segment.downloads {
             results.downloads.push(download.read_mapped(offset, dtype, elements)?);
             offset += padded_size(dtype, elements);
         }
         if segment.outline.has_checks {
-            let word = download.read_mapped(0, DataType::Uint32, 1)?;
-            let status: u32 = bytemuck::pod_read_unaligned(word.bytes());
+            let status = download.read_word(PROOF_SIZE)?;
             results.failed_check = (status != 0).then_some(!status as usize);
         }
         download.unmap();

@@ -45,7 +45,7 @@ impl Submitter<'_> {
         let flight = self.submit_batches(&mut progress, request).await;
         if flight.is_ok() {
             progress.recurring.into_iter().for_each(|it| self.passes.look_ahead(self.gpu, it));
-        } else if let Some(last) = progress.in_flight.pop_back() {
+        } else if let Some(mut last) = progress.in_flight.pop_back() {
             // A software driver crashes if the process ends while it works.
             drop(last.finished(self.gpu, request.wait).await);
         }
@@ -62,12 +62,12 @@ impl Submitter<'_> {
         for batch in earlier {
             let submit = || {
                 let (encoded, encoder) = self.encode(batch.clone(), progress)?;
-                Ok(gpu.submit(encoded.into_iter().chain([encoder.finish()])))
+                Submission::new(gpu, encoded.into_iter().chain([encoder.finish()]))
             };
             let submission = gpu.guarded(submit).await?;
             progress.in_flight.push_back(submission);
             if progress.in_flight.len() == BATCHES_IN_FLIGHT
-                && let Some(oldest) = progress.in_flight.pop_front()
+                && let Some(mut oldest) = progress.in_flight.pop_front()
             {
                 self.meter.enter(Phase::Wait);
                 oldest.finished(gpu, request.wait).await?;
@@ -77,7 +77,7 @@ impl Submitter<'_> {
         let submit = || {
             let (encoded, mut encoder) = self.encode(last.clone(), progress)?;
             let download = self.staging.fetch(job, self.storage, &mut encoder)?;
-            let submission = gpu.submit(encoded.into_iter().chain([encoder.finish()]));
+            let submission = Submission::new(gpu, encoded.into_iter().chain([encoder.finish()]))?;
             let upload = progress.upload.take().expect("the first batch has sent the data");
             Ok(Flight::new(submission, upload, download))
         };
@@ -113,7 +113,7 @@ impl Submitter<'_> {
             timer.encode(&mut encoder, batch.start, &dispatches);
             return Ok((Vec::new(), encoder));
         }
-        let encoded = self.passes.encode(gpu, &dispatches, &mut encoder, is_first);
+        let encoded = self.passes.encode(gpu, &dispatches, &mut encoder, is_first)?;
         progress.recurring.extend(may_recur.then_some(dispatches));
         Ok((encoded, encoder))
     }
