@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::growing::Claim;
 use super::request::Request;
-use super::workspace::Bucket;
+use super::workspace::Buckets;
 use crate::graph::{Dim, ValueInfo};
 use crate::plan::{Given, Interrupt, Query, Signature};
 use crate::tensor::{Storage, Tensor, Value};
@@ -16,7 +16,7 @@ use crate::tensor::{Storage, Tensor, Value};
 pub(super) struct Feed {
     pub signature: Signature,
     pub host_inputs: FxHashMap<BufferId, Arc<HostData>>,
-    pub bucket: Bucket,
+    pub buckets: Buckets,
     /// They last until the run's outputs have been made.
     _claims: Vec<Claim>,
 }
@@ -67,8 +67,8 @@ impl Feed {
             outputs: request.outputs.to_vec(),
             is_logged: tracing::enabled!(tracing::Level::TRACE),
         };
-        let bucket = Bucket::of(signature.tensors.iter().map(Input::free_sizes));
-        Ok(Self { signature, host_inputs, bucket, _claims: claims })
+        let buckets = Buckets::of(signature.tensors.iter().map(Input::free_sizes));
+        Ok(Self { signature, host_inputs, buckets, _claims: claims })
     }
 
     pub fn query<'a>(&'a self, interrupt: &'a Interrupt) -> Query<'a> {

@@ -5,13 +5,13 @@ mod feed;
 mod growing;
 mod link;
 mod memory;
-mod pool;
 pub(crate) mod report;
 mod request;
 mod resources;
 mod run;
 mod weights;
 mod workspace;
+mod workspaces;
 
 pub(crate) use self::executor::Executor;
 pub(crate) use self::report::Meter;

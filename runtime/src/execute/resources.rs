@@ -3,22 +3,22 @@
 use opweave_kernels::{ErrorKind, Result};
 
 use super::link::{Link, Linker};
-use super::pool::{Pool, Seat};
 use super::request::Request;
-use super::weights::Allowance;
+use super::weights::Retention;
 use super::workspace::{Job, Sizes, Workspace};
+use super::workspaces::{Seat, Workspaces};
 use crate::gpu::{Buffer, Device};
 
 pub(super) struct Resources {
     pub device: Device,
     /// Before the linker, which frees pipelines only once the workspaces have let go of them.
-    pool: Pool,
+    workspaces: Workspaces,
     pub linker: Linker,
 }
 
 impl Resources {
     pub fn new(device: Device) -> Self {
-        Self { pool: Pool::default(), linker: Linker::new(device.clone()), device }
+        Self { workspaces: Workspaces::default(), linker: Linker::new(device.clone()), device }
     }
 
     /// A workspace with the buffers for `job`, within the limit on GPU memory.
@@ -34,13 +34,13 @@ impl Resources {
         let fits = |bytes| limits.check_gpu_bytes(self.linker.weights.bytes() + held + bytes);
         let least = Sizes::least(gpu, job.segment);
         fits(least.total()).or_else(|_| {
-            self.shed(Allowance::NONE, Some(job.link));
+            self.shed(Retention::NONE, Some(job.link));
             fits(least.total())
         })?;
 
         let mut is_alone = false;
         loop {
-            let seat = self.pool.enter(request.wait, request.interrupt).await?;
+            let seat = self.workspaces.enter(request.wait, request.interrupt).await?;
             let mut workspace = seat.take(|workspace| workspace.has_made_any(job.held));
             match workspace.prepare(gpu, job, &least, !is_alone, fits).await {
                 Ok(()) => return Ok((seat, workspace)),
@@ -48,20 +48,20 @@ impl Resources {
                 Err(error) => return Err(error),
             }
             drop((workspace, seat));
-            self.pool.narrow();
-            self.shed(Allowance::FRUGAL, Some(job.link));
+            self.workspaces.narrow();
+            self.shed(Retention::FRUGAL, Some(job.link));
             is_alone = true;
         }
     }
 
     /// Frees all that the next run can make again at little cost.
     pub fn release(&self) {
-        self.pool.empty();
-        self.shed(Allowance::FRUGAL, None);
+        self.workspaces.empty();
+        self.shed(Retention::FRUGAL, None);
     }
 
-    fn shed(&self, allowance: Allowance, in_use: Option<&Link>) {
-        self.linker.weights.shed(allowance, in_use.map_or(&[], |link| &link.weights));
+    fn shed(&self, retention: Retention, in_use: Option<&Link>) {
+        self.linker.weights.shed(retention, in_use.map_or(&[], |link| &link.weights));
         self.linker.prune();
         // wgpu frees what has been dropped when it is next polled.
         drop(self.device.gpu().probe());

@@ -140,7 +140,7 @@ impl<'a> Run<'a> {
             uploads: segment.uploads.iter().map(bytes).collect(),
             held: &mut self.memory.held,
             run: self.number,
-            bucket: feed.bucket,
+            buckets: feed.buckets,
             timer: timer.as_ref(),
         };
 

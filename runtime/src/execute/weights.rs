@@ -9,22 +9,22 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::gpu::{Gpu, Region};
 use crate::graph::Limits;
-use crate::plan::{Interrupt, Origin, Weight, WeightKey};
+use crate::plan::{Interrupt, Sliced, Weight, WeightKey};
 
 /// Weights up to this size share buffers: wgpu visits all buffers of a device to free one.
 const SMALL: u64 = 64 << 10;
 const SHARED_BUFFER: u64 = 4 << 20;
 
-/// How many [slices](Weight::origin) stay although the plan that is being linked needs none of them.
+/// How many [slices](Weight::sliced) stay although the plan that is being linked needs none of them.
 #[derive(Clone, Copy)]
-pub(super) struct Allowance {
+pub(super) struct Retention {
     /// Of each weight, as many as take this multiple of its size.
     copies: u64,
     /// And of the rest, so many bytes.
     bytes: u64,
 }
 
-impl Allowance {
+impl Retention {
     const USUAL: Self = Self { copies: 2, bytes: 64 << 20 };
     /// For a program that wants memory back. It keeps the parts that a large weight is cut into.
     pub const FRUGAL: Self = Self { bytes: 0, ..Self::USUAL };
@@ -49,8 +49,8 @@ struct Store {
 
 struct Entry {
     region: Region,
-    /// Only one that has an origin is ever shed, and it has a buffer of its own.
-    origin: Option<Origin>,
+    /// Only one that is a slice is ever shed, and it has a buffer of its own.
+    sliced: Option<Sliced>,
     last_use: u64,
 }
 
@@ -74,9 +74,9 @@ impl Weights {
         interrupt: &Interrupt,
     ) -> Result<Vec<Region>> {
         let before = self.bytes();
-        let mut upload = Upload { weights: self, gpu, limits, regions: Vec::new() };
+        let mut upload = Uploader { weights: self, gpu, limits, regions: Vec::new() };
         let capacity = SHARED_BUFFER.min(gpu.capabilities.binding_size);
-        let shares = |it: &&Weight| it.size() <= SMALL.min(capacity / 2) && it.origin().is_none();
+        let shares = |it: &&Weight| it.size() <= SMALL.min(capacity / 2) && it.sliced().is_none();
         let mut small = weights.iter().filter(shares).peekable();
         while small.peek().is_some() {
             interrupt.check()?;
@@ -87,31 +87,31 @@ impl Weights {
             upload.find_or_send(weight)?;
         }
         if self.bytes() != before {
-            self.shed(Allowance::USUAL, &upload.regions);
+            self.shed(Retention::USUAL, &upload.regions);
         }
         Ok(upload.regions)
     }
 
-    /// Lets go of the least recently used slices beyond `allowance`, but for those `in_use`.
-    pub fn shed(&self, allowance: Allowance, in_use: &[Region]) {
-        self.shed_from(&mut self.store.lock(), allowance, in_use);
+    /// Lets go of the least recently used slices beyond `retention`, but for those `in_use`.
+    pub fn shed(&self, retention: Retention, in_use: &[Region]) {
+        self.shed_from(&mut self.store.lock(), retention, in_use);
     }
 
-    fn shed_from(&self, store: &mut Store, allowance: Allowance, in_use: &[Region]) {
+    fn shed_from(&self, store: &mut Store, retention: Retention, in_use: &[Region]) {
         let in_use: FxHashSet<_> = in_use.iter().map(|region| region.buffer.id()).collect();
-        let slices = store.entries.values().filter_map(|entry| Some((entry, entry.origin?)));
+        let slices = store.entries.values().filter_map(|entry| Some((entry, entry.sliced?)));
         let mut slices: Vec<_> = slices.collect();
         slices.sort_unstable_by_key(|(entry, _)| Reverse(entry.last_use));
 
-        let (mut by_origin, mut excess) = (FxHashMap::<u64, u64>::default(), 0);
+        let (mut by_weight, mut excess) = (FxHashMap::<u64, u64>::default(), 0);
         let mut gone = FxHashSet::default();
-        for (Entry { region: Region { buffer, .. }, .. }, origin) in slices {
-            let charge = buffer.size().max(Allowance::LEAST_CHARGE);
-            let taken = by_origin.entry(origin.id).or_default();
+        for (Entry { region: Region { buffer, .. }, .. }, sliced) in slices {
+            let charge = buffer.size().max(Retention::LEAST_CHARGE);
+            let taken = by_weight.entry(sliced.id).or_default();
             *taken += charge;
-            if *taken > allowance.copies * origin.size && !in_use.contains(&buffer.id()) {
+            if *taken > retention.copies * sliced.size && !in_use.contains(&buffer.id()) {
                 excess += charge;
-                gone.extend((excess > allowance.bytes).then(|| buffer.id()));
+                gone.extend((excess > retention.bytes).then(|| buffer.id()));
             }
         }
         for (_, shed) in store.entries.extract_if(|_, it| gone.contains(&it.region.buffer.id())) {
@@ -122,7 +122,7 @@ impl Weights {
 }
 
 /// Brings the weights of one outline to the GPU. It holds the lock for one buffer at a time.
-struct Upload<'a> {
+struct Uploader<'a> {
     weights: &'a Weights,
     gpu: &'a Gpu,
     limits: &'a Limits,
@@ -130,7 +130,7 @@ struct Upload<'a> {
     regions: Vec<Region>,
 }
 
-impl Upload<'_> {
+impl Uploader<'_> {
     /// Sends those of the next weights that are missing, until they fill half of `capacity` bytes.
     /// None is larger than the other half.
     fn together<'w>(&self, next: impl Iterator<Item = &'w Weight>, capacity: u64) -> Result<()> {
@@ -159,7 +159,7 @@ impl Upload<'_> {
             self.send(&HostData::from_bytes(DataType::Uint8, bytes.len(), bytes.into())?)?;
         for (key, bytes) in ranges {
             let region = Region { bytes, ..whole.clone() };
-            store.entries.insert(key, Entry { region, origin: None, last_use: 0 });
+            store.entries.insert(key, Entry { region, sliced: None, last_use: 0 });
         }
         Ok(())
     }
@@ -176,7 +176,7 @@ impl Upload<'_> {
         self.admit(store, weight.size())?;
         let region = self.send(&*weight.data()?)?;
         self.regions.push(region.clone());
-        store.entries.insert(key, Entry { region, origin: weight.origin(), last_use: store.clock });
+        store.entries.insert(key, Entry { region, sliced: weight.sliced(), last_use: store.clock });
         Ok(())
     }
 
@@ -188,7 +188,7 @@ impl Upload<'_> {
     fn admit(&self, store: &mut Store, size: u64) -> Result<()> {
         let fits = || self.limits.check_gpu_bytes(self.weights.bytes() + size);
         fits().or_else(|_| {
-            self.weights.shed_from(store, Allowance::NONE, &self.regions);
+            self.weights.shed_from(store, Retention::NONE, &self.regions);
             fits()
         })
     }

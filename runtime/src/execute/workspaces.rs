@@ -18,7 +18,7 @@ const MAX_SEATS: usize = 4;
 const SEATS_ALONE: u32 = 256;
 
 #[derive(Default)]
-pub(super) struct Pool {
+pub(super) struct Workspaces {
     state: Mutex<State>,
     /// The bytes of all its workspaces.
     account: Account,
@@ -33,24 +33,24 @@ struct State {
     /// What wakes each run that waits for a seat.
     queue: VecDeque<Arc<Event>>,
     seats_alone: u32,
-    /// How often it has been [emptied](Pool::empty).
+    /// How often it has been [emptied](Workspaces::empty).
     generation: u64,
 }
 
 /// The right to use a workspace. That of a run which is dropped goes with it, whatever its state.
 pub(super) struct Seat<'a> {
-    pool: &'a Pool,
+    workspaces: &'a Workspaces,
     thread: Option<ThreadId>,
     generation: u64,
 }
 
 /// A place in the queue.
 struct Ticket<'a> {
-    pool: &'a Pool,
+    workspaces: &'a Workspaces,
     wake: Arc<Event>,
 }
 
-impl Pool {
+impl Workspaces {
     /// Waits for a seat, unless the run is interrupted first.
     pub async fn enter(&self, wait: Wait, interrupt: &Interrupt) -> Result<Seat<'_>> {
         let thread = (wait != Wait::Yield).then(|| std::thread::current().id());
@@ -63,7 +63,7 @@ impl Pool {
             }
             let wake = Arc::new(Event::new());
             state.queue.push_back(wake.clone());
-            Ticket { pool: self, wake }
+            Ticket { workspaces: self, wake }
         };
         loop {
             let listener = ticket.wake.listen();
@@ -77,7 +77,7 @@ impl Pool {
     fn seat(&self, state: &mut State, thread: Option<ThreadId>) -> Seat<'_> {
         state.seated.push(thread);
         state.seats_alone = state.seats_alone.saturating_sub(1);
-        Seat { pool: self, thread, generation: state.generation }
+        Seat { workspaces: self, thread, generation: state.generation }
     }
 
     /// Drops the idle workspaces now, and the others when their runs are done with them.
@@ -110,9 +110,9 @@ impl State {
 
 impl<'a> Ticket<'a> {
     fn redeem(&self, thread: Option<ThreadId>) -> Option<Seat<'a>> {
-        let mut state = self.pool.state.lock();
+        let mut state = self.workspaces.state.lock();
         let is_first = state.queue.front().is_some_and(|first| Arc::ptr_eq(first, &self.wake));
-        (is_first && state.has_free_seat()).then(|| self.pool.seat(&mut state, thread))
+        (is_first && state.has_free_seat()).then(|| self.workspaces.seat(&mut state, thread))
     }
 
     async fn pause(
@@ -136,7 +136,7 @@ impl<'a> Ticket<'a> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        let mut state = self.pool.state.lock();
+        let mut state = self.workspaces.state.lock();
         state.queue.retain(|other| !Arc::ptr_eq(other, &self.wake));
         state.wake_next();
     }
@@ -145,16 +145,16 @@ impl Drop for Ticket<'_> {
 impl Seat<'_> {
     /// The most recent idle workspace that `suits`, else the most recent, else a new one.
     pub fn take(&self, suits: impl Fn(&Workspace) -> bool) -> Workspace {
-        let idle = &mut self.pool.state.lock().idle;
+        let idle = &mut self.workspaces.state.lock().idle;
         match idle.iter().rposition(suits) {
             Some(position) => idle.remove(position),
-            None => idle.pop().unwrap_or_else(|| Workspace::new(self.pool.account.share())),
+            None => idle.pop().unwrap_or_else(|| Workspace::new(self.workspaces.account.share())),
         }
     }
 
     /// Gives the workspace back, and drops those that recent runs have done without.
     pub fn leave(self, workspace: Workspace) {
-        let mut state = self.pool.state.lock();
+        let mut state = self.workspaces.state.lock();
         let is_stale = |other: &mut Workspace| other.last_run() + PATIENCE < workspace.last_run();
         let mut gone: Vec<_> = state.idle.extract_if(.., is_stale).collect();
         let home = if self.generation == state.generation { &mut state.idle } else { &mut gone };
@@ -165,7 +165,7 @@ impl Seat<'_> {
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
-        let mut state = self.pool.state.lock();
+        let mut state = self.workspaces.state.lock();
         if let Some(position) = state.seated.iter().position(|thread| *thread == self.thread) {
             state.seated.swap_remove(position);
         }

@@ -9,7 +9,7 @@ use super::pipeline::{BindGroup, Pipeline};
 use super::proof::{Count, PROOF_SIZE, Proof};
 
 /// A pipeline with its buffers bound.
-pub(crate) struct Dispatch {
+pub(crate) struct BoundCommand {
     pub pipeline: Arc<Pipeline>,
     pub bind_group: BindGroup,
     /// Within the page of uniforms that is bound.
@@ -17,7 +17,7 @@ pub(crate) struct Dispatch {
     pub workgroups: u32,
 }
 
-impl Dispatch {
+impl BoundCommand {
     pub(super) fn record(&self, pass: &mut wgpu::ComputePass) {
         /// Of one dimension.
         const MAX_WORKGROUPS: u32 = 65_535;
@@ -31,7 +31,7 @@ impl Dispatch {
     }
 }
 
-impl PartialEq for Dispatch {
+impl PartialEq for BoundCommand {
     /// A bind group belongs to one pipeline.
     fn eq(&self, other: &Self) -> bool {
         (&self.bind_group, self.uniform_offset, self.workgroups)
@@ -89,7 +89,7 @@ impl Encoder {
     }
 
     /// Records one pass, which leaves proof.
-    pub fn dispatch(&mut self, dispatches: &[Dispatch]) {
+    pub fn dispatch(&mut self, dispatches: &[BoundCommand]) {
         let mut pass = self.raw.begin_compute_pass(&Default::default());
         dispatches.iter().for_each(|dispatch| dispatch.record(&mut pass));
         if let Some(proof) = &self.proof {

@@ -23,7 +23,7 @@ pub(crate) struct Pipeline {
 pub(crate) struct BindGroup(pub(super) wgpu::BindGroup);
 
 /// The bytes of a buffer that a dispatch sees.
-pub(crate) struct Bound<'a> {
+pub(crate) struct BufferView<'a> {
     pub buffer: &'a Buffer,
     pub bytes: Range<u64>,
 }
@@ -73,11 +73,16 @@ impl Pipeline {
     }
 
     /// Each dispatch adds an offset of its own to the `uniforms`.
-    pub fn bind(&self, gpu: &Gpu, uniforms: Bound, storage: &[Bound]) -> Result<BindGroup> {
+    pub fn bind(
+        &self,
+        gpu: &Gpu,
+        uniforms: BufferView,
+        storage: &[BufferView],
+    ) -> Result<BindGroup> {
         let page_size = gpu.capabilities.binding_size;
         let uniforms = uniforms.buffer.binding(uniforms.bytes);
         let storage =
-            storage.iter().zip(&self.pages).flat_map(|(Bound { buffer, bytes }, &pages)| {
+            storage.iter().zip(&self.pages).flat_map(|(BufferView { buffer, bytes }, &pages)| {
                 let starts = (0..pages as u64).map(move |page| bytes.start + page * page_size);
                 starts.map(move |start| buffer.binding(start..bytes.end.min(start + page_size)))
             });

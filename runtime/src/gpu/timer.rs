@@ -6,7 +6,7 @@ use opweave_kernels::{DataType, Result, ensure, padded_size};
 
 use super::buffer::{Buffer, Usage};
 use super::connection::Gpu;
-use super::encoder::{Dispatch, Encoder};
+use super::encoder::{BoundCommand, Encoder};
 use super::queue::Wait;
 
 /// The timestamps around each dispatch of one segment.
@@ -35,7 +35,7 @@ impl Timer {
     }
 
     /// Gives each dispatch a pass of its own, between two timestamps. The first has this position.
-    pub fn encode(&self, encoder: &mut Encoder, first: usize, dispatches: &[Dispatch]) {
+    pub fn encode(&self, encoder: &mut Encoder, first: usize, dispatches: &[BoundCommand]) {
         for (dispatch, position) in dispatches.iter().zip(first..) {
             let query = (2 * position % Self::QUERIES_PER_SET) as u32;
             let timestamps = wgpu::ComputePassTimestampWrites {

@@ -24,7 +24,7 @@ pub(crate) use self::planning::{Planning, Stage};
 pub(crate) use self::program::Program;
 pub(crate) use self::query::Query;
 pub(crate) use self::segment::{
-    Command, Location, Origin, Outline, Segment, UNIFORM_PAGE, Upload, Weight, WeightKey,
+    Command, Location, Outline, Segment, Sliced, UNIFORM_PAGE, Upload, Weight, WeightKey,
 };
 pub(crate) use self::settings::Settings;
 pub(crate) use self::signature::{Given, Signature, Wanted};

@@ -23,12 +23,12 @@ impl Growth {
 
 /// The buckets of all free sizes of a run's inputs.
 #[derive(Clone, Copy)]
-pub(crate) struct Bucket {
+pub(crate) struct Buckets {
     pub(super) hash: u64,
     pub(super) growth: Growth,
 }
 
-impl Bucket {
+impl Buckets {
     /// Takes the free sizes of each tensor.
     pub fn of(tensors: impl Iterator<Item = impl Iterator<Item = usize>>) -> Self {
         let (mut hasher, mut most) = (FxHasher::default(), 1.0_f64);
@@ -48,8 +48,8 @@ impl Bucket {
 mod tests {
     use super::*;
 
-    fn bucket_of(tensors: &[&[usize]]) -> Bucket {
-        Bucket::of(tensors.iter().map(|sizes| sizes.iter().copied()))
+    fn bucket_of(tensors: &[&[usize]]) -> Buckets {
+        Buckets::of(tensors.iter().map(|sizes| sizes.iter().copied()))
     }
 
     #[test]

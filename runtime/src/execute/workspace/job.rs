@@ -3,7 +3,7 @@
 use opweave_kernels::BufferId;
 use rustc_hash::FxHashMap;
 
-use super::growth::Bucket;
+use super::growth::Buckets;
 use crate::execute::link::Link;
 use crate::gpu::{Buffer, Timer};
 use crate::plan::Segment;
@@ -20,6 +20,6 @@ pub(crate) struct Job<'a> {
     pub held: &'a mut Held,
     /// The number of the run.
     pub run: u64,
-    pub bucket: Bucket,
+    pub buckets: Buckets,
     pub timer: Option<&'a Timer>,
 }

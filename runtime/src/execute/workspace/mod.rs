@@ -6,10 +6,10 @@ mod growth;
 mod job;
 mod kept;
 mod passes;
+mod pool;
 mod recycler;
 mod sizes;
 mod staging;
-mod storage;
 mod submit;
 
 use opweave_kernels::Result;
@@ -18,15 +18,15 @@ use rustc_hash::FxHashMap;
 pub(super) use self::account::Account;
 use self::account::Share;
 use self::flight::Flight;
-pub(super) use self::growth::Bucket;
+pub(super) use self::growth::Buckets;
 pub(super) use self::job::{Held, Job};
 use self::kept::{Kept, missing_buffer};
 use self::passes::Passes;
+use self::pool::Pool;
 use self::recycler::Recycler;
 pub(super) use self::sizes::Sizes;
 pub(super) use self::staging::Results;
 use self::staging::Staging;
-use self::storage::Storage;
 use self::submit::Submitter;
 use super::report::{Meter, Phase};
 use super::request::Request;
@@ -52,7 +52,7 @@ pub(super) struct Workspace {
 #[derive(Default)]
 struct Buffers {
     passes: Passes,
-    storage: Storage,
+    pool: Pool,
     staging: Staging,
     /// By hash, the buckets that they have been sized for, each with the run that did so.
     buckets: FxHashMap<u64, u64>,
@@ -64,7 +64,7 @@ impl Buffers {
         if self.buckets.len() == MAX_BUCKETS {
             self.buckets.clear();
         }
-        *self.buckets.entry(job.bucket.hash).or_insert(job.run) == job.run
+        *self.buckets.entry(job.buckets.hash).or_insert(job.run) == job.run
     }
 }
 
@@ -84,11 +84,11 @@ impl Workspace {
     }
 
     pub fn sizes(&self) -> Sizes {
-        let Buffers { storage, staging, .. } = &self.buffers;
+        let Buffers { pool, staging, .. } = &self.buffers;
         Sizes {
-            slots: storage.slots.iter().map(Kept::size).collect(),
-            uniforms: storage.uniforms.size(),
-            status: storage.status.size(),
+            slots: pool.slots.iter().map(Kept::size).collect(),
+            uniforms: pool.uniforms.size(),
+            status: pool.status.size(),
             outputs: self.outputs.idle().map(Buffer::size).sum(),
             ..staging.sizes()
         }
@@ -108,7 +108,7 @@ impl Workspace {
         self.shrink(gpu, job);
         let is_first_in_bucket = self.buffers.note_bucket(job);
         let roomy = (may_spare && is_first_in_bucket)
-            .then(|| Sizes::of(gpu, job.segment, job.bucket.growth));
+            .then(|| Sizes::of(gpu, job.segment, job.buckets.growth));
         let mut sizes = roomy.as_ref().unwrap_or(least);
         if self.share.try_set(self.sizes().total_with(sizes), &fits).is_err() {
             (self.buffers, self.outputs, sizes) = (Buffers::default(), Recycler::default(), least);
@@ -124,7 +124,7 @@ impl Workspace {
     /// Gives up the buffers if they have long been far larger than needed.
     fn shrink(&mut self, gpu: &Gpu, job: &Job) {
         let spare = self.share.bytes().saturating_sub(TOLERATED_SPARE);
-        if spare == 0 || 2 * Sizes::of(gpu, job.segment, job.bucket.growth).total() >= spare {
+        if spare == 0 || 2 * Sizes::of(gpu, job.segment, job.buckets.growth).total() >= spare {
             self.last_large_run = job.run;
         } else if job.run > self.last_large_run + PATIENCE {
             (self.buffers, self.last_large_run) = (Buffers::default(), job.run);
@@ -132,13 +132,13 @@ impl Workspace {
     }
 
     fn reserve(&mut self, gpu: &Gpu, job: &mut Job, sizes: &Sizes) -> Result<()> {
-        let Buffers { passes, storage, staging, .. } = &mut self.buffers;
-        if storage.reserve(gpu, sizes, job.link.generation) {
+        let Buffers { passes, pool, staging, .. } = &mut self.buffers;
+        if pool.reserve(gpu, sizes, job.link.generation) {
             *passes = Passes::default();
         }
         passes.start_job();
         staging.reserve(gpu, sizes);
-        storage.forget(self.outputs.start_job(job.held.values()));
+        pool.forget(self.outputs.start_job(job.held.values()));
         for &(buffer, size) in &job.segment.creations {
             job.held.insert(buffer, self.outputs.take(gpu, size));
         }
@@ -157,8 +157,8 @@ impl Workspace {
         request: &Request<'_>,
         meter: &mut Meter,
     ) -> Result<Flight> {
-        let Self { buffers: Buffers { passes, storage, staging, .. }, outputs, .. } = self;
-        let submitter = Submitter { gpu, job, passes, storage, staging, outputs, meter };
+        let Self { buffers: Buffers { passes, pool, staging, .. }, outputs, .. } = self;
+        let submitter = Submitter { gpu, job, passes, pool, staging, outputs, meter };
         let flight = submitter.submit(request).await;
         if flight.is_err() {
             // Some of them may be invalid, and the one for uploads is gone.

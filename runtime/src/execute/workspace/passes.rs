@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use opweave_kernels::Result;
 
-use crate::gpu::{Dispatch, Encoded, Encoder, Gpu, Pending, Submission};
+use crate::gpu::{BoundCommand, Encoded, Encoder, Gpu, Pending, Submission};
 
 /// Encoding takes about as long as a small dispatch runs, and wgpu submits an encoding only once.
 /// So while the GPU works on dispatches that it has had before, another thread encodes them for
@@ -17,7 +17,7 @@ pub(super) struct Passes {
 }
 
 struct Recent {
-    dispatches: Arc<[Dispatch]>,
+    dispatches: Arc<[BoundCommand]>,
     /// The last job that had them.
     job: u64,
     encoded: Option<Pending<Encoded>>,
@@ -43,7 +43,7 @@ impl Passes {
     pub fn encode(
         &mut self,
         gpu: &Gpu,
-        dispatches: &[Dispatch],
+        dispatches: &[BoundCommand],
         encoder: &mut Encoder,
         is_gpu_idle: bool,
     ) -> Result<Vec<Encoded>> {
@@ -64,7 +64,7 @@ impl Passes {
     }
 
     /// Takes dispatches that have just been submitted. They keep their buffers alive for a while.
-    pub fn look_ahead(&mut self, gpu: &Gpu, dispatches: Vec<Dispatch>) {
+    pub fn look_ahead(&mut self, gpu: &Gpu, dispatches: Vec<BoundCommand>) {
         if dispatches.len() <= HEAD_START {
             return;
         }

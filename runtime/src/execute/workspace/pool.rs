@@ -8,14 +8,14 @@ use super::job::Job;
 use super::kept::{Kept, missing_buffer};
 use super::recycler::Recycler;
 use super::sizes::Sizes;
-use crate::gpu::{BindGroup, Bound, Dispatch, Gpu, Region, Usage};
+use crate::gpu::{BindGroup, BoundCommand, BufferView, Gpu, Region, Usage};
 use crate::plan::{Command, Location, UNIFORM_PAGE};
 
 /// A driver keeps memory for each.
 const MAX_BIND_GROUPS: usize = 1 << 14;
 
 #[derive(Default)]
-pub(super) struct Storage {
+pub(super) struct Pool {
     pub slots: Vec<Kept>,
     pub uniforms: Kept,
     /// What that holds.
@@ -34,7 +34,7 @@ struct BindGroupKey {
     buffers: SmallVec<[(u64, u64); 8]>,
 }
 
-impl Storage {
+impl Pool {
     /// Makes the buffers large enough. Tells whether it has dropped the bind groups, which would
     /// keep replaced buffers and shed weights alive.
     pub fn reserve(&mut self, gpu: &Gpu, sizes: &Sizes, generation: u64) -> bool {
@@ -61,17 +61,17 @@ impl Storage {
         }
     }
 
-    pub fn find<'a>(&'a self, location: Location, job: &'a Job) -> Result<Bound<'a>> {
+    pub fn find<'a>(&'a self, location: Location, job: &'a Job) -> Result<BufferView<'a>> {
         let buffer = match location {
             Location::Slot(slot) => self.slots[slot].get()?,
             Location::Held(buffer) => job.held.get(&buffer).ok_or_else(missing_buffer)?,
             Location::Status => self.status.get()?,
             Location::Weight(position) => {
                 let Region { buffer, bytes } = &job.link.weights[position];
-                return Ok(Bound { buffer, bytes: bytes.clone() });
+                return Ok(BufferView { buffer, bytes: bytes.clone() });
             }
         };
-        Ok(Bound { buffer, bytes: 0..buffer.size() })
+        Ok(BufferView { buffer, bytes: 0..buffer.size() })
     }
 
     /// The command with its buffers bound, and whether its bind group is kept.
@@ -81,25 +81,25 @@ impl Storage {
         command: &Command,
         job: &Job,
         outputs: &Recycler,
-    ) -> Result<(Dispatch, bool)> {
+    ) -> Result<(BoundCommand, bool)> {
         let pipeline = job.link.pipelines[command.shader].clone();
         let buffers = command.bindings.iter().map(|&location| self.find(location, job));
-        let buffers: SmallVec<[Bound; 8]> = buffers.collect::<Result<_>>()?;
+        let buffers: SmallVec<[BufferView; 8]> = buffers.collect::<Result<_>>()?;
         let key = BindGroupKey {
             pipeline: pipeline.id,
             uniform_page: command.uniforms.start / UNIFORM_PAGE,
-            buffers: buffers.iter().map(|bound| (bound.buffer.id(), bound.bytes.start)).collect(),
+            buffers: buffers.iter().map(|view| (view.buffer.id(), view.bytes.start)).collect(),
         };
         let (bind_group, is_kept) = match self.bind_groups.get(&key) {
             Some(known) => (known.clone(), true),
             None => {
                 let start = (key.uniform_page * UNIFORM_PAGE) as u64;
                 let bytes = start..start + command.uniforms.len() as u64;
-                let uniforms = Bound { buffer: self.uniforms.get()?, bytes };
+                let uniforms = BufferView { buffer: self.uniforms.get()?, bytes };
                 let bind_group = pipeline.bind(gpu, uniforms, &buffers)?;
                 // A kept bind group keeps its buffers alive, so their end must be noticed.
-                let is_followed = |(location, bound): (&Location, Bound)| {
-                    !matches!(location, Location::Held(_)) || outputs.follows(bound.buffer)
+                let is_followed = |(location, view): (&Location, BufferView)| {
+                    !matches!(location, Location::Held(_)) || outputs.follows(view.buffer)
                 };
                 let may_keep = command.bindings.iter().zip(buffers).all(is_followed)
                     && self.bind_groups.len() < MAX_BIND_GROUPS;
@@ -109,6 +109,6 @@ impl Storage {
         };
         let uniform_offset = (command.uniforms.start % UNIFORM_PAGE) as u32;
         let workgroups = job.segment.workgroups(command);
-        Ok((Dispatch { pipeline, bind_group, uniform_offset, workgroups }, is_kept))
+        Ok((BoundCommand { pipeline, bind_group, uniform_offset, workgroups }, is_kept))
     }
 }

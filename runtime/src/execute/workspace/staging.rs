@@ -6,8 +6,8 @@ use opweave_kernels::{HostData, Result, padded_size};
 use super::flight::Flight;
 use super::job::Job;
 use super::kept::Kept;
+use super::pool::Pool;
 use super::sizes::{HEADER_SIZE, STATUS_SIZE, Sizes};
-use super::storage::Storage;
 use crate::gpu::{Buffer, Encoder, Gpu, PROOF_SIZE, Usage, Wait};
 use crate::plan::Segment;
 
@@ -50,18 +50,12 @@ impl Staging {
     }
 
     /// Records the copies of the job's data and uniforms, and gives the buffer that they read.
-    pub fn send(
-        &mut self,
-        job: &Job,
-        storage: &mut Storage,
-        encoder: &mut Encoder,
-    ) -> Result<Buffer> {
+    pub fn send(&mut self, job: &Job, pool: &mut Pool, encoder: &mut Encoder) -> Result<Buffer> {
         let staging = self.upload.take()?;
-        let slots = job.segment.upload_places().map(|(slot, _)| &storage.slots[slot]);
+        let slots = job.segment.upload_places().map(|(slot, _)| &pool.slots[slot]);
         // Even a small copy delays the first dispatch.
         let uniforms = &job.segment.uniforms;
-        let changed =
-            (storage.sent_uniforms != *uniforms).then_some((&storage.uniforms, &uniforms[..]));
+        let changed = (pool.sent_uniforms != *uniforms).then_some((&pool.uniforms, &uniforms[..]));
         let mut offset = 0;
         for (target, bytes) in slots.zip(job.uploads.iter().copied()).chain(changed) {
             let size = (bytes.len() as u64).next_multiple_of(16);
@@ -70,7 +64,7 @@ impl Staging {
             offset += size;
         }
         staging.unmap();
-        storage.sent_uniforms.clone_from(uniforms);
+        pool.sent_uniforms.clone_from(uniforms);
         Ok(staging)
     }
 
@@ -78,7 +72,7 @@ impl Staging {
     pub fn fetch(
         &mut self,
         job: &Job,
-        storage: &Storage,
+        pool: &Pool,
         encoder: &mut Encoder,
     ) -> Result<Option<Buffer>> {
         let Segment { outline, downloads, .. } = job.segment;
@@ -87,12 +81,12 @@ impl Staging {
         }
         let staging = self.download.take()?;
         if outline.has_checks {
-            encoder.copy((storage.status.get()?, 0), (&staging, PROOF_SIZE), STATUS_SIZE);
+            encoder.copy((pool.status.get()?, 0), (&staging, PROOF_SIZE), STATUS_SIZE);
         }
         let mut offset = HEADER_SIZE;
         for (&(_, location), contents) in outline.downloads.iter().zip(downloads) {
             let size = padded_size(contents.dtype, contents.elements);
-            encoder.copy((storage.find(location, job)?.buffer, 0), (&staging, offset), size);
+            encoder.copy((pool.find(location, job)?.buffer, 0), (&staging, offset), size);
             offset += size;
         }
         encoder.fetch_proof(&staging, 0);

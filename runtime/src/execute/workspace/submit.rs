@@ -8,12 +8,12 @@ use opweave_kernels::Result;
 use super::flight::Flight;
 use super::job::Job;
 use super::passes::Passes;
+use super::pool::Pool;
 use super::recycler::Recycler;
 use super::staging::Staging;
-use super::storage::Storage;
 use crate::execute::report::{Meter, Phase};
 use crate::execute::request::Request;
-use crate::gpu::{Buffer, Dispatch, Encoded, Encoder, Gpu, Submission};
+use crate::gpu::{BoundCommand, Buffer, Encoded, Encoder, Gpu, Submission};
 
 /// Of one job. More would only lengthen the wait of a run that is cancelled, or that comes next.
 const BATCHES_IN_FLIGHT: usize = 3;
@@ -22,7 +22,7 @@ pub(super) struct Submitter<'a> {
     pub gpu: &'a Gpu,
     pub job: &'a Job<'a>,
     pub passes: &'a mut Passes,
-    pub storage: &'a mut Storage,
+    pub pool: &'a mut Pool,
     pub staging: &'a mut Staging,
     pub outputs: &'a Recycler,
     pub meter: &'a mut Meter,
@@ -35,7 +35,7 @@ struct Progress {
     upload: Option<Buffer>,
     in_flight: VecDeque<Submission>,
     /// The batches that are worth encoding ahead for their next time.
-    recurring: Vec<Vec<Dispatch>>,
+    recurring: Vec<Vec<BoundCommand>>,
 }
 
 impl Submitter<'_> {
@@ -76,7 +76,7 @@ impl Submitter<'_> {
         }
         let submit = || {
             let (encoded, mut encoder) = self.encode(last.clone(), progress)?;
-            let download = self.staging.fetch(job, self.storage, &mut encoder)?;
+            let download = self.staging.fetch(job, self.pool, &mut encoder)?;
             let submission = Submission::new(gpu, encoded.into_iter().chain([encoder.finish()]))?;
             let upload = progress.upload.take().expect("the first batch has sent the data");
             Ok(Flight::new(submission, upload, download))
@@ -95,9 +95,9 @@ impl Submitter<'_> {
         let mut encoder = Encoder::new(gpu);
         if is_first {
             self.meter.enter(Phase::Upload);
-            progress.upload = Some(self.staging.send(job, self.storage, &mut encoder)?);
+            progress.upload = Some(self.staging.send(job, self.pool, &mut encoder)?);
             if outline.has_checks {
-                encoder.clear(self.storage.status.get()?);
+                encoder.clear(self.pool.status.get()?);
             }
         }
 
@@ -105,7 +105,7 @@ impl Submitter<'_> {
         let mut dispatches = Vec::with_capacity(batch.len());
         let mut may_recur = outline.commands.len() <= Passes::MAX_DISPATCHES;
         for command in &outline.commands[batch.clone()] {
-            let (dispatch, is_kept) = self.storage.bind(gpu, command, job, self.outputs)?;
+            let (dispatch, is_kept) = self.pool.bind(gpu, command, job, self.outputs)?;
             dispatches.push(dispatch);
             may_recur &= is_kept;
         }

@@ -8,4 +8,4 @@ mod weight;
 
 pub(crate) use self::outline::{Command, Location, Outline, Segment, UNIFORM_PAGE, Upload};
 pub(super) use self::place::{Surroundings, place};
-pub(crate) use self::weight::{Origin, Weight, WeightKey};
+pub(crate) use self::weight::{Sliced, Weight, WeightKey};

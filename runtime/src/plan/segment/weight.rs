@@ -20,7 +20,7 @@ pub(crate) enum WeightKey {
 
 /// The weight that an arrangement has only some elements of, or some more than once.
 #[derive(Clone, Copy)]
-pub(crate) struct Origin {
+pub(crate) struct Sliced {
     pub id: u64,
     pub size: u64,
 }
@@ -49,11 +49,11 @@ impl Weight {
 
     /// For a slice or a broadcast, what it is made from. There may be another for every size of an
     /// input, whereas a whole weight has few arrangements.
-    pub fn origin(&self) -> Option<Origin> {
+    pub fn sliced(&self) -> Option<Sliced> {
         let Self::Arranged(packed) = self else { return None };
         let whole = packed.weights().map(HostData::elements).sum();
         let size = padded_size(packed.dtype(), whole);
-        (whole != packed.elements()).then(|| Origin { id: packed.key()[0].0, size })
+        (whole != packed.elements()).then(|| Sliced { id: packed.key()[0].0, size })
     }
 
     pub fn data(&self) -> Result<Arc<HostData>> {
