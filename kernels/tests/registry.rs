@@ -7,12 +7,25 @@ use std::sync::LazyLock;
 use opweave_kernels::KERNELS;
 use opweave_kernels::registry::{Declaration, Registry, declaration};
 
-/// Older versions may be left out.
-const FIRST_OPSET: u32 = 7;
+/// The runtime passes over it, so no kernel declares it.
+const INERT_ATTRIBUTE: &str = "consumed_inputs";
 
-/// Versions that ONNX Runtime defines in ONNX's own domain, and that its optimizer writes.
-const EXTENSIONS: &[(&str, u32)] =
-    &[("LayerNormalization", 1), ("SimplifiedLayerNormalization", 1)];
+/// Versions that ONNX Runtime defines in ONNX's own domain: its own, and those that ONNX withdrew.
+const EXTENSIONS: &[(&str, u32)] = &[
+    ("Affine", 1),
+    ("Crop", 1),
+    ("DynamicSlice", 1),
+    ("ImageScaler", 1),
+    ("LayerNormalization", 1),
+    ("MeanVarianceNormalization", 1),
+    ("MemcpyFromHost", 1),
+    ("MemcpyToHost", 1),
+    ("ParametricSoftplus", 1),
+    ("Scale", 1),
+    ("ScaledTanh", 1),
+    ("SimplifiedLayerNormalization", 1),
+    ("ThresholdedRelu", 1),
+];
 
 /// One version of a standard operator.
 struct Schema {
@@ -29,7 +42,8 @@ static SCHEMAS: LazyLock<BTreeMap<(&str, &str), Vec<Schema>>> = LazyLock::new(||
         let words: Vec<_> = line.split(' ').collect();
         let [domain, op, since, ref details @ ..] = words[..] else { panic!("{line:?} is short") };
         let is_deprecated = details == ["(deprecated)"];
-        let attributes = if is_deprecated { Vec::new() } else { details.to_vec() };
+        let mut attributes = if is_deprecated { Vec::new() } else { details.to_vec() };
+        attributes.retain(|&name| name != INERT_ATTRIBUTE);
         let schema = Schema { since: since.parse().unwrap(), is_deprecated, attributes };
         schemas.entry((domain, op)).or_default().push(schema);
     }
@@ -50,10 +64,10 @@ fn latest_opset(domain: &str) -> Option<u32> {
 fn covered_opsets() -> Vec<(&'static str, &'static str, u32, &'static Schema)> {
     let mut covered = Vec::new();
     for (&(domain, op), versions) in SCHEMAS.iter() {
-        let own = kernels().filter(|kernel| (kernel.domain, kernel.op) == (domain, op));
-        let Some(oldest) = own.map(|kernel| kernel.since).min() else { continue };
-        let first = if domain == "ai.onnx" { oldest.min(FIRST_OPSET) } else { 1 };
-        for opset in first..=latest_opset(domain).unwrap() {
+        if !kernels().any(|kernel| (kernel.domain, kernel.op) == (domain, op)) {
+            continue;
+        }
+        for opset in 1..=latest_opset(domain).unwrap() {
             let schema = versions.iter().rfind(|schema| schema.since <= opset);
             let schema = schema.filter(|schema| !schema.is_deprecated);
             covered.extend(schema.map(|schema| (domain, op, opset, schema)));

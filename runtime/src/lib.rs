@@ -16,6 +16,7 @@
 //!
 //! | Feature | What it adds |
 //! |---|---|
+//! | `image-decoder` (default) | The operator ImageDecoder, with a decoder for each of its formats |
 //! | `logger` (default) | [`log_to_stderr`] and the variable `OPWEAVE_LOG` |
 //! | `ndarray` | `Tensor::from_ndarray` and `Tensor::as_ndarray`, for ndarray 0.17 |
 //! | `wgpu-31` | The module `wgpu_31`, which shares a device and buffers with your own code |

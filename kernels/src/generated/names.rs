@@ -494,6 +494,66 @@ impl TryFrom<i64> for crate::primitives::tensor::interpolate::Interpolation {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::image::decoder::PixelFormat {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Rgb,
+        Self::Bgr,
+        Self::Grayscale,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Rgb => "RGB",
+            Self::Bgr => "BGR",
+            Self::Grayscale => "Grayscale",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::image::decoder::PixelFormat {
+    const KIND: &'static str = "pixel format";
+}
+
+impl fmt::Display for crate::ops::image::decoder::PixelFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::image::decoder::PixelFormat {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "RGB" | "PixelFormat::Rgb" => Ok(Self::Rgb),
+            "BGR" | "PixelFormat::Bgr" => Ok(Self::Bgr),
+            "Grayscale" | "PixelFormat::Grayscale" => Ok(Self::Grayscale),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::image::decoder::PixelFormat {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::image::decoder::PixelFormat::Rgb),
+            1 => Ok(crate::ops::image::decoder::PixelFormat::Bgr),
+            2 => Ok(crate::ops::image::decoder::PixelFormat::Grayscale),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::image::resampling::CoordinateMode {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -1844,6 +1904,11 @@ fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), Unk
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::primitives::tensor::interpolate::Interpolation>()?.number(), number);
         assert_eq!(crate::primitives::tensor::interpolate::Interpolation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::image::decoder::PixelFormat::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::image::decoder::PixelFormat>()?.number(), number);
+        assert_eq!(crate::ops::image::decoder::PixelFormat::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
     for variant in crate::ops::image::resampling::CoordinateMode::ALL {
         let number = variant.number();

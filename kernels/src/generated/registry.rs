@@ -3,6 +3,37 @@
 /// Every built-in kernel.
 // A test holds each comment, which is what the scan read, against the compiled kernel.
 pub static KERNELS: &[crate::record::Kernel] = &[
+    crate::ops::contrib::alignment::dynamic_time_warping::KERNEL, // com.microsoft DynamicTimeWarping 1+
+    crate::ops::contrib::alignment::unfold_tensor::KERNEL, // com.microsoft UnfoldTensor 1+
+    crate::ops::contrib::copies::memcpy_from_host::KERNEL, // ai.onnx MemcpyFromHost 1+
+    crate::ops::contrib::copies::memcpy_to_host::KERNEL, // ai.onnx MemcpyToHost 1+
+    crate::ops::contrib::crop_and_resize::crop_and_resize::KERNEL, // com.microsoft CropAndResize 1+
+    crate::ops::contrib::distance::cdist::KERNEL, // com.microsoft CDist 1+
+    crate::ops::contrib::epilogues::bias_dropout::KERNEL, // com.microsoft BiasDropout 1+
+    crate::ops::contrib::epilogues::bias_softmax::KERNEL, // com.microsoft BiasSoftmax 1+
+    crate::ops::contrib::epilogues::mat_mul_n_bits_mlp::KERNEL, // com.microsoft MatMulNBitsMlp 1+
+    crate::ops::contrib::epilogues::mat_mul_n_bits_qkv::KERNEL, // com.microsoft MatMulNBitsQkv 1+
+    crate::ops::contrib::forerunners::conv_transpose_with_dynamic_pads::KERNEL, // com.microsoft ConvTransposeWithDynamicPads 1+
+    crate::ops::contrib::forerunners::expand_dims::KERNEL, // com.microsoft ExpandDims 1+
+    crate::ops::contrib::forerunners::mat_mul_integer16::KERNEL, // com.microsoft MatMulInteger16 1+
+    crate::ops::contrib::forerunners::microsoft_gather_nd::KERNEL, // com.microsoft GatherND 1+
+    crate::ops::contrib::forerunners::microsoft_grid_sample::KERNEL, // com.microsoft GridSample 1+
+    crate::ops::contrib::forerunners::microsoft_pad::KERNEL, // com.microsoft Pad 1+
+    crate::ops::contrib::forerunners::microsoft_range::KERNEL, // com.microsoft Range 1+
+    crate::ops::contrib::forerunners::microsoft_trilu::KERNEL, // com.microsoft Trilu 1+
+    crate::ops::contrib::forerunners::microsoft_unique::KERNEL, // com.microsoft Unique 1+
+    crate::ops::contrib::hash::murmur_hash3::KERNEL, // com.microsoft MurmurHash3 1+
+    crate::ops::contrib::longformer::longformer_attention::KERNEL, // com.microsoft LongformerAttention 1+
+    crate::ops::contrib::packing::packed_attention::KERNEL, // com.microsoft PackedAttention 1+
+    crate::ops::contrib::packing::packed_multi_head_attention::KERNEL, // com.microsoft PackedMultiHeadAttention 1+
+    crate::ops::contrib::packing::remove_padding::KERNEL, // com.microsoft RemovePadding 1+
+    crate::ops::contrib::packing::restore_padding::KERNEL, // com.microsoft RestorePadding 1+
+    crate::ops::contrib::position_bias::gated_relative_position_bias::KERNEL, // com.microsoft GatedRelativePositionBias 1+
+    crate::ops::contrib::position_bias::relative_position_bias::KERNEL, // com.microsoft RelativePositionBias 1+
+    crate::ops::contrib::spectra::complex_mul::KERNEL, // com.microsoft ComplexMul 1+
+    crate::ops::contrib::spectra::complex_mul_conj::KERNEL, // com.microsoft ComplexMulConj 1+
+    crate::ops::contrib::spectra::irfft::KERNEL, // com.microsoft Irfft 1+
+    crate::ops::contrib::spectra::rfft::KERNEL, // com.microsoft Rfft 1+
     crate::ops::control::branch::branch::KERNEL, // ai.onnx If 1+
     crate::ops::control::flex_attention::flex_attention::KERNEL, // ai.onnx.preview FlexAttention 1+
     crate::ops::control::repeat::repeat::KERNEL, // ai.onnx Loop 1+
@@ -14,7 +45,10 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::decoder::rotate::KERNEL, // opweave Rotate 1+
     crate::ops::fused::matmul::fused_gemm::KERNEL, // com.microsoft FusedGemm 1+
     crate::ops::fused::matmul::fused_mat_mul::KERNEL, // com.microsoft FusedMatMul 1+
+    crate::ops::fused::matmul::fused_mat_mul_activation::KERNEL, // com.microsoft FusedMatMulActivation 1+
+    crate::ops::fused::matmul::gemm_fast_gelu::KERNEL, // com.microsoft GemmFastGelu 1+
     crate::ops::fused::matmul::grouped_mat_mul::KERNEL, // ai.onnx GroupedMatMul 29+
+    crate::ops::fused::matmul::transpose_mat_mul::KERNEL, // com.microsoft TransposeMatMul 1+
     crate::ops::fused::normalization::group_norm::KERNEL, // com.microsoft GroupNorm 1+
     crate::ops::fused::normalization::skip_group_norm::KERNEL, // com.microsoft SkipGroupNorm 1+
     crate::ops::fused::normalization::skip_layer_normalization::KERNEL, // com.microsoft SkipLayerNormalization 1+
@@ -25,12 +59,14 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::patterns::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::fused::projection::joint_block_projection::KERNEL, // opweave JointBlockProjection 1+
     crate::ops::fused::projection::joint_projection::KERNEL, // opweave JointProjection 1+
+    crate::ops::image::decoder::image_decoder::KERNEL, // ai.onnx ImageDecoder 20+
     crate::ops::image::nhwc::microsoft_nhwc_conv::KERNEL, // com.microsoft NhwcConv 1+
     crate::ops::image::nhwc::nhwc_average_pool::KERNEL, // com.ms.internal.nhwc AveragePool 7+
     crate::ops::image::nhwc::nhwc_batch_normalization::KERNEL, // com.ms.internal.nhwc BatchNormalization 7+
     crate::ops::image::nhwc::nhwc_conv::KERNEL, // com.ms.internal.nhwc Conv 1+
     crate::ops::image::nhwc::nhwc_conv_transpose::KERNEL, // com.ms.internal.nhwc ConvTranspose 1+
     crate::ops::image::nhwc::nhwc_depth_to_space::KERNEL, // com.ms.internal.nhwc DepthToSpace 1+
+    crate::ops::image::nhwc::nhwc_fused_conv::KERNEL, // com.microsoft NhwcFusedConv 1+
     crate::ops::image::nhwc::nhwc_global_average_pool::KERNEL, // com.ms.internal.nhwc GlobalAveragePool 1+
     crate::ops::image::nhwc::nhwc_global_max_pool::KERNEL, // com.ms.internal.nhwc GlobalMaxPool 1+
     crate::ops::image::nhwc::nhwc_grid_sample::KERNEL, // com.ms.internal.nhwc GridSample 16+
@@ -58,34 +94,65 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::language::multi_head_attention::q_attention::KERNEL, // com.microsoft QAttention 1+
     crate::ops::language::rotary::microsoft_rotary_embedding::KERNEL, // com.microsoft RotaryEmbedding 1+
     crate::ops::language::rotary::rotary_embedding::KERNEL, // ai.onnx RotaryEmbedding 23+
+    crate::ops::legacy::broadcast::add_1::KERNEL, // ai.onnx Add 1-6
+    crate::ops::legacy::broadcast::and_1::KERNEL, // ai.onnx And 1-6
+    crate::ops::legacy::broadcast::div_1::KERNEL, // ai.onnx Div 1-6
+    crate::ops::legacy::broadcast::equal_1::KERNEL, // ai.onnx Equal 1-6
+    crate::ops::legacy::broadcast::greater_1::KERNEL, // ai.onnx Greater 1-6
+    crate::ops::legacy::broadcast::less_1::KERNEL, // ai.onnx Less 1-6
+    crate::ops::legacy::broadcast::mul_1::KERNEL, // ai.onnx Mul 1-6
+    crate::ops::legacy::broadcast::or_1::KERNEL, // ai.onnx Or 1-6
+    crate::ops::legacy::broadcast::pow_1::KERNEL, // ai.onnx Pow 1-6
+    crate::ops::legacy::broadcast::sub_1::KERNEL, // ai.onnx Sub 1-6
+    crate::ops::legacy::broadcast::xor_1::KERNEL, // ai.onnx Xor 1-6
+    crate::ops::legacy::first_versions::batch_normalization_1::KERNEL, // ai.onnx BatchNormalization 1-6
+    crate::ops::legacy::first_versions::cast_1::KERNEL, // ai.onnx Cast 1-5
+    crate::ops::legacy::first_versions::dropout_1::KERNEL, // ai.onnx Dropout 1-6
+    crate::ops::legacy::first_versions::gemm_1::KERNEL, // ai.onnx Gemm 1-6
+    crate::ops::legacy::first_versions::global_lp_pool_1::KERNEL, // ai.onnx GlobalLpPool 1
+    crate::ops::legacy::first_versions::lp_pool_1::KERNEL, // ai.onnx LpPool 1
+    crate::ops::legacy::first_versions::pad_1::KERNEL, // ai.onnx Pad 1
+    crate::ops::legacy::first_versions::prelu_1::KERNEL, // ai.onnx PRelu 1-6
+    crate::ops::legacy::first_versions::reshape_1::KERNEL, // ai.onnx Reshape 1-4
+    crate::ops::legacy::first_versions::selu_1::KERNEL, // ai.onnx Selu 1-5
+    crate::ops::legacy::first_versions::tile_1::KERNEL, // ai.onnx Tile 1-5
+    crate::ops::legacy::first_versions::upsample_1::KERNEL, // ai.onnx Upsample 1-6
+    crate::ops::legacy::withdrawn::affine::KERNEL, // ai.onnx Affine 1+
+    crate::ops::legacy::withdrawn::crop::KERNEL, // ai.onnx Crop 1+
+    crate::ops::legacy::withdrawn::dynamic_slice::KERNEL, // ai.onnx DynamicSlice 1+
+    crate::ops::legacy::withdrawn::image_scaler::KERNEL, // ai.onnx ImageScaler 1+
+    crate::ops::legacy::withdrawn::mean_variance_normalization_1::KERNEL, // ai.onnx MeanVarianceNormalization 1-8
+    crate::ops::legacy::withdrawn::parametric_softplus::KERNEL, // ai.onnx ParametricSoftplus 1+
+    crate::ops::legacy::withdrawn::scale::KERNEL, // ai.onnx Scale 1+
+    crate::ops::legacy::withdrawn::scaled_tanh::KERNEL, // ai.onnx ScaledTanh 1+
     crate::ops::math::activation::celu::KERNEL, // ai.onnx Celu 12+
     crate::ops::math::activation::clip::KERNEL, // ai.onnx Clip 11+
-    crate::ops::math::activation::clip_6::KERNEL, // ai.onnx Clip 6-10
-    crate::ops::math::activation::elu::KERNEL, // ai.onnx Elu 6+
-    crate::ops::math::activation::hard_sigmoid::KERNEL, // ai.onnx HardSigmoid 6+
+    crate::ops::math::activation::clip_1::KERNEL, // ai.onnx Clip 1-10
+    crate::ops::math::activation::elu::KERNEL, // ai.onnx Elu 1+
+    crate::ops::math::activation::hard_sigmoid::KERNEL, // ai.onnx HardSigmoid 1+
     crate::ops::math::activation::hard_swish::KERNEL, // ai.onnx HardSwish 14+
-    crate::ops::math::activation::leaky_relu::KERNEL, // ai.onnx LeakyRelu 6+
+    crate::ops::math::activation::leaky_relu::KERNEL, // ai.onnx LeakyRelu 1+
     crate::ops::math::activation::mish::KERNEL, // ai.onnx Mish 18+
     crate::ops::math::activation::prelu::KERNEL, // ai.onnx PRelu 7+
-    crate::ops::math::activation::relu::KERNEL, // ai.onnx Relu 6+
+    crate::ops::math::activation::relu::KERNEL, // ai.onnx Relu 1+
     crate::ops::math::activation::selu::KERNEL, // ai.onnx Selu 6+
     crate::ops::math::activation::shrink::KERNEL, // ai.onnx Shrink 9+
-    crate::ops::math::activation::sigmoid::KERNEL, // ai.onnx Sigmoid 6+
+    crate::ops::math::activation::sigmoid::KERNEL, // ai.onnx Sigmoid 1+
     crate::ops::math::activation::softplus::KERNEL, // ai.onnx Softplus 1+
     crate::ops::math::activation::softsign::KERNEL, // ai.onnx Softsign 1+
     crate::ops::math::activation::swiglu::KERNEL, // ai.onnx SwiGLU 28+
     crate::ops::math::activation::swish::KERNEL, // ai.onnx Swish 24+
-    crate::ops::math::activation::thresholded_relu::KERNEL, // ai.onnx ThresholdedRelu 10+
+    crate::ops::math::activation::thresholded_relu::KERNEL, // ai.onnx ThresholdedRelu 1+
     crate::ops::math::arithmetic::add::KERNEL, // ai.onnx Add 7+
     crate::ops::math::arithmetic::div::KERNEL, // ai.onnx Div 7+
-    crate::ops::math::arithmetic::max::KERNEL, // ai.onnx Max 6+
-    crate::ops::math::arithmetic::mean::KERNEL, // ai.onnx Mean 6+
-    crate::ops::math::arithmetic::min::KERNEL, // ai.onnx Min 6+
+    crate::ops::math::arithmetic::max::KERNEL, // ai.onnx Max 1+
+    crate::ops::math::arithmetic::mean::KERNEL, // ai.onnx Mean 1+
+    crate::ops::math::arithmetic::min::KERNEL, // ai.onnx Min 1+
     crate::ops::math::arithmetic::modulo::KERNEL, // ai.onnx Mod 10+
     crate::ops::math::arithmetic::mul::KERNEL, // ai.onnx Mul 7+
     crate::ops::math::arithmetic::pow::KERNEL, // ai.onnx Pow 7+
     crate::ops::math::arithmetic::sub::KERNEL, // ai.onnx Sub 7+
-    crate::ops::math::arithmetic::sum::KERNEL, // ai.onnx Sum 6+
+    crate::ops::math::arithmetic::sum::KERNEL, // ai.onnx Sum 1+
     crate::ops::math::cast::bit_cast::KERNEL, // ai.onnx BitCast 26+
     crate::ops::math::cast::cast::KERNEL, // ai.onnx Cast 6+
     crate::ops::math::cast::cast_like::KERNEL, // ai.onnx CastLike 15+
@@ -93,32 +160,33 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::math::cumulative::cum_sum::KERNEL, // ai.onnx CumSum 11+
     crate::ops::math::cumulative::log_cum_sum_exp::KERNEL, // ai.onnx LogCumSumExp 29+
     crate::ops::math::determinant::det::KERNEL, // ai.onnx Det 11+
+    crate::ops::math::determinant::inverse::KERNEL, // com.microsoft Inverse 1+
     crate::ops::math::einsum::einsum::KERNEL, // ai.onnx Einsum 12+
-    crate::ops::math::functions::abs::KERNEL, // ai.onnx Abs 6+
+    crate::ops::math::functions::abs::KERNEL, // ai.onnx Abs 1+
     crate::ops::math::functions::acos::KERNEL, // ai.onnx Acos 7+
     crate::ops::math::functions::acosh::KERNEL, // ai.onnx Acosh 9+
     crate::ops::math::functions::asin::KERNEL, // ai.onnx Asin 7+
     crate::ops::math::functions::asinh::KERNEL, // ai.onnx Asinh 9+
     crate::ops::math::functions::atan::KERNEL, // ai.onnx Atan 7+
     crate::ops::math::functions::atanh::KERNEL, // ai.onnx Atanh 9+
-    crate::ops::math::functions::ceil::KERNEL, // ai.onnx Ceil 6+
+    crate::ops::math::functions::ceil::KERNEL, // ai.onnx Ceil 1+
     crate::ops::math::functions::cos::KERNEL, // ai.onnx Cos 7+
     crate::ops::math::functions::cosh::KERNEL, // ai.onnx Cosh 9+
     crate::ops::math::functions::erf::KERNEL, // ai.onnx Erf 9+
-    crate::ops::math::functions::exp::KERNEL, // ai.onnx Exp 6+
+    crate::ops::math::functions::exp::KERNEL, // ai.onnx Exp 1+
     crate::ops::math::functions::expm1::KERNEL, // ai.onnx Expm1 29+
-    crate::ops::math::functions::floor::KERNEL, // ai.onnx Floor 6+
-    crate::ops::math::functions::log::KERNEL, // ai.onnx Log 6+
+    crate::ops::math::functions::floor::KERNEL, // ai.onnx Floor 1+
+    crate::ops::math::functions::log::KERNEL, // ai.onnx Log 1+
     crate::ops::math::functions::log1p::KERNEL, // ai.onnx Log1p 29+
-    crate::ops::math::functions::neg::KERNEL, // ai.onnx Neg 6+
-    crate::ops::math::functions::reciprocal::KERNEL, // ai.onnx Reciprocal 6+
+    crate::ops::math::functions::neg::KERNEL, // ai.onnx Neg 1+
+    crate::ops::math::functions::reciprocal::KERNEL, // ai.onnx Reciprocal 1+
     crate::ops::math::functions::round::KERNEL, // ai.onnx Round 11+
     crate::ops::math::functions::sign::KERNEL, // ai.onnx Sign 9+
     crate::ops::math::functions::sin::KERNEL, // ai.onnx Sin 7+
     crate::ops::math::functions::sinh::KERNEL, // ai.onnx Sinh 9+
-    crate::ops::math::functions::sqrt::KERNEL, // ai.onnx Sqrt 6+
+    crate::ops::math::functions::sqrt::KERNEL, // ai.onnx Sqrt 1+
     crate::ops::math::functions::tan::KERNEL, // ai.onnx Tan 7+
-    crate::ops::math::functions::tanh::KERNEL, // ai.onnx Tanh 6+
+    crate::ops::math::functions::tanh::KERNEL, // ai.onnx Tanh 1+
     crate::ops::math::gelu::bias_add::KERNEL, // com.microsoft BiasAdd 1+
     crate::ops::math::gelu::bias_gelu::KERNEL, // com.microsoft BiasGelu 1+
     crate::ops::math::gelu::bias_split_gelu::KERNEL, // com.microsoft BiasSplitGelu 1+
@@ -204,10 +272,10 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::nn::pool::lp_pool::KERNEL, // ai.onnx LpPool 2+
     crate::ops::nn::pool::max_pool::KERNEL, // ai.onnx MaxPool 1+
     crate::ops::nn::pool::max_unpool::KERNEL, // ai.onnx MaxUnpool 9+
-    crate::ops::nn::recurrent::gru::KERNEL, // ai.onnx GRU 7+
+    crate::ops::nn::recurrent::gru::KERNEL, // ai.onnx GRU 1+
     crate::ops::nn::recurrent::lstm::dynamic_quantize_lstm::KERNEL, // com.microsoft DynamicQuantizeLSTM 1+
-    crate::ops::nn::recurrent::lstm::lstm::KERNEL, // ai.onnx LSTM 7+
-    crate::ops::nn::recurrent::rnn::KERNEL, // ai.onnx RNN 7+
+    crate::ops::nn::recurrent::lstm::lstm::KERNEL, // ai.onnx LSTM 1+
+    crate::ops::nn::recurrent::rnn::KERNEL, // ai.onnx RNN 1+
     crate::ops::nn::softmax::hardmax::KERNEL, // ai.onnx Hardmax 13+
     crate::ops::nn::softmax::hardmax_1::KERNEL, // ai.onnx Hardmax 1-12
     crate::ops::nn::softmax::log_softmax::KERNEL, // ai.onnx LogSoftmax 13+
@@ -226,6 +294,10 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::quantized::integer_matmul::mat_mul_integer_to_float::KERNEL, // com.microsoft MatMulIntegerToFloat 1+
     crate::ops::quantized::integer_matmul::q_gemm::KERNEL, // com.microsoft QGemm 1+
     crate::ops::quantized::integer_matmul::q_linear_mat_mul::KERNEL, // ai.onnx QLinearMatMul 10+
+    crate::ops::quantized::ordered::q_ordered_attention::KERNEL, // com.microsoft QOrderedAttention 1+
+    crate::ops::quantized::ordered::q_ordered_gelu::KERNEL, // com.microsoft QOrderedGelu 1+
+    crate::ops::quantized::ordered::q_ordered_layer_normalization::KERNEL, // com.microsoft QOrderedLayerNormalization 1+
+    crate::ops::quantized::ordered::q_ordered_mat_mul::KERNEL, // com.microsoft QOrderedMatMul 1+
     crate::ops::quantized::packing::pack::KERNEL, // ai.onnx Pack 29+
     crate::ops::quantized::packing::unpack::KERNEL, // ai.onnx Unpack 29+
     crate::ops::quantized::qlinear::nhwc_max_pool::KERNEL, // com.microsoft NhwcMaxPool 1+

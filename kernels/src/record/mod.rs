@@ -15,6 +15,7 @@ mod value;
 
 pub use self::context::Context;
 pub(crate) use self::context::Primitives;
+pub(crate) use self::declaration::Off;
 pub use self::declaration::{
     Arity, Attribute, Attributes, Declaration, Flow, FromAttribute, FromHost, FromInput, Host,
     IntoOutputs, Kernel, Outcome, Parameter, Subgraph, SubgraphCall, attribute, attribute_or,

@@ -83,7 +83,7 @@ fn arrange(node: &Node, kernel: &Declaration) -> Result<Attributes> {
         "expected at most {most} inputs, found {given}"
     );
 
-    for (name, _) in &node.attributes {
+    for (name, _) in node.attributes.iter().filter(|(name, _)| !is_inert(node, kernel, name)) {
         let known = kernel.attributes;
         ensure!(
             known.contains(&name.as_str()),
@@ -95,4 +95,13 @@ fn arrange(node: &Node, kernel: &Declaration) -> Result<Attributes> {
         kernel.attributes.iter().map(|name| node.attribute(name).cloned()).collect();
     (kernel.check_attributes)(&attributes)?;
     Ok(attributes)
+}
+
+/// Whether an attribute may be passed over if `kernel` lacks it.
+fn is_inert(node: &Node, kernel: &Declaration, name: &str) -> bool {
+    // Tools leave the attributes of a node that they fold on the Constant that replaces it.
+    let has_value = || kernel.attributes.iter().any(|name| node.attribute(name).is_some());
+    // It told the first runtimes which inputs they could overwrite.
+    let is_hint = name == "consumed_inputs" && node.operator.opset < 6;
+    is_hint || (node.is("Constant") && has_value())
 }

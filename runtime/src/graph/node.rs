@@ -96,10 +96,12 @@ impl Node {
 
     /// The name of its operator, if that belongs to `domain` and has its usual meaning.
     ///
-    /// Rewrites recognise nodes through this alone, and so leave an author's in peace.
+    /// Rewrites recognise nodes through this alone, and so leave an author's in peace, and those
+    /// whose first versions broadcast, or take their arguments, in other ways.
     pub fn name_in(&self, domain: &str) -> Option<&str> {
-        let Operator { domain: own, name, provider, .. } = &self.operator;
-        (own == domain && *provider != Provider::Author).then_some(name)
+        let Operator { domain: own, name, provider, opset } = &self.operator;
+        let is_outdated = own == STANDARD_DOMAIN && *opset < first_usual_opset(name);
+        (own == domain && *provider != Provider::Author && !is_outdated).then_some(name)
     }
 
     pub fn input(&self, position: usize) -> Option<ValueId> {
@@ -129,6 +131,11 @@ impl Node {
             _ => None,
         })
     }
+}
+
+/// The opset from which rewrites know a standard operator. NumPy's broadcasting came with 7.
+fn first_usual_opset(name: &str) -> u32 {
+    if matches!(name, "Constant" | "Identity") { 1 } else { 7 }
 }
 
 impl fmt::Display for Node {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::opsets::{Opsets, domain_name};
 use super::scope::Scope;
 use super::{attribute, proto, tensor, types};
-use crate::graph::{Graph, Limits, Module, Node, Operator, ValueType};
+use crate::graph::{Graph, Limits, Module, Node, Operator, STANDARD_DOMAIN, ValueType};
 
 /// By domain, name and overload.
 type Functions<'p> = FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>;
@@ -160,7 +160,8 @@ impl Lowerer<'_> {
             node.outputs =
                 source.output.iter().map(|name| scope.find(name)).collect::<Result<_>>()?;
             // Its count of outputs tells whether it trains, and omitted ones do not count.
-            if node.is("BatchNormalization") && node.outputs.iter().skip(1).all(Option::is_none) {
+            let is_batch_norm = (domain, op_type) == (STANDARD_DOMAIN, "BatchNormalization");
+            if is_batch_norm && node.outputs.iter().skip(1).all(Option::is_none) {
                 node.outputs.truncate(1);
             }
             self.attributes(&source.attribute, scope)

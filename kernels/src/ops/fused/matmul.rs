@@ -1,14 +1,17 @@
 //! Matrix products together with what surrounds them: transposes, activations, a choice of weights.
 
+use crate::ops::legacy::withdrawn::{parametric_softplus, scaled_tanh};
 use crate::ops::math::activation::{
     elu_of, hard_sigmoid, leaky_relu, selu, softplus_of, softsign, thresholded_relu,
 };
+use crate::ops::math::gelu::fast_gelu;
 use crate::ops::math::matmul::gemm;
-use crate::primitives::{Reduction, concat, matmul, reduce};
+use crate::primitives::{Reduction, concat, matmul, reduce, softmax};
 use crate::record::prelude::*;
+use crate::types::mark_axes;
 
 /// The most products that one reduction sums, well within the 32 bits that index them.
-const MAX_PRODUCTS: usize = 1 << 30;
+pub(crate) const MAX_PRODUCTS: usize = 1 << 30;
 
 #[kernel(domain = "com.microsoft", since = 1, types = [floats])]
 fn fused_mat_mul(
@@ -46,8 +49,59 @@ fn fused_gemm(
     #[attr] activation_gamma: Option<f32>,
 ) -> Result<Tensor> {
     let y = gemm(cx, a, b, c, alpha, beta, transpose_a, transpose_b)?;
-    let alpha = |default| activation_alpha.unwrap_or(default);
-    let beta = |default| activation_beta.unwrap_or(default);
+    activate(cx, y, activation, [activation_alpha, activation_beta, activation_gamma])
+}
+
+#[kernel(domain = "com.microsoft", since = 1, types = [floats])]
+fn fused_mat_mul_activation(
+    cx: &mut Context,
+    a: Tensor,
+    b: Tensor,
+    #[attr(default = 1.0)] alpha: f32,
+    #[attr(name = "transA", default = false)] transpose_a: bool,
+    #[attr(name = "transB", default = false)] transpose_b: bool,
+    #[attr(name = "transBatchA", default = false)] a_rows_lead: bool,
+    #[attr(name = "transBatchB", default = false)] b_rows_lead: bool,
+    #[attr] activation: &str,
+    #[attr] activation_alpha: Option<f32>,
+    #[attr] activation_beta: Option<f32>,
+    #[attr] activation_gamma: Option<f32>,
+    #[attr(default = -1)] activation_axis: i64,
+) -> Result<Tensor> {
+    let y = fused_mat_mul(cx, a, b, alpha, transpose_a, transpose_b, a_rows_lead, b_rows_lead)?;
+    match activation {
+        "Softmax" => softmax(cx, &y, &mark_axes(&[activation_axis], y.rank())?),
+        _ => activate(cx, y, activation, [activation_alpha, activation_beta, activation_gamma]),
+    }
+}
+
+#[kernel(domain = "com.microsoft", since = 1, types = [floats])]
+fn transpose_mat_mul(
+    cx: &mut Context,
+    a: Tensor,
+    b: Tensor,
+    #[attr(default = 1.0)] alpha: f32,
+    #[attr(name = "transA", default = false)] transpose_a: bool,
+    #[attr(name = "transB", default = false)] transpose_b: bool,
+) -> Result<Tensor> {
+    fused_mat_mul(cx, a, b, alpha, transpose_a, transpose_b, false, false)
+}
+
+#[kernel(domain = "com.microsoft", since = 1, types = [floats])]
+fn gemm_fast_gelu(cx: &mut Context, x: Tensor, w: Tensor, bias: Option<Tensor>) -> Result<Tensor> {
+    let product = matmul(cx, &x, &w)?;
+    fast_gelu(cx, product, bias)
+}
+
+/// Applies the operator `activation`, whose attributes are `alpha`, `beta` and `gamma`.
+fn activate(
+    cx: &mut Context,
+    y: Tensor,
+    activation: &str,
+    [alpha, beta, gamma]: [Option<f32>; 3],
+) -> Result<Tensor> {
+    let alpha = |default| alpha.unwrap_or(default);
+    let beta = |default| beta.unwrap_or(default);
     match activation {
         "" => Ok(y),
         "Relu" => cx.map(y.expr().max(0)),
@@ -56,12 +110,12 @@ fn fused_gemm(
         "Softplus" => cx.map(softplus_of(&y.expr())),
         "Softsign" => softsign(cx, y),
         "Elu" => cx.map(elu_of(&y.expr(), alpha(1.0))),
-        "Selu" => selu(cx, y, alpha(1.673_263_2), activation_gamma.unwrap_or(1.050_701)),
+        "Selu" => selu(cx, y, alpha(1.673_263_2), gamma.unwrap_or(1.050_701)),
         "LeakyRelu" => leaky_relu(cx, y, alpha(0.01)),
         "ThresholdedRelu" => thresholded_relu(cx, y, alpha(1.0)),
         "HardSigmoid" => hard_sigmoid(cx, y, alpha(0.2), beta(0.5)),
-        "ScaledTanh" => cx.map((y.expr() * beta(1.0)).tanh() * alpha(1.0)),
-        "ParametricSoftplus" => cx.map(softplus_of(&(y.expr() * beta(1.0))) * alpha(1.0)),
+        "ScaledTanh" => scaled_tanh(cx, y, alpha(1.0), beta(1.0)),
+        "ParametricSoftplus" => parametric_softplus(cx, y, alpha(1.0), beta(1.0)),
         _ => bail!(Unsupported, "the activation {activation:?} is not supported"),
     }
 }

@@ -4,6 +4,7 @@
 
 use crate::ops::quantized::block_quantized::mat_mul_n_bits;
 use crate::primitives::matmul;
+use crate::record::Off;
 use crate::record::prelude::*;
 
 /// `operands` has each projection's matrix, and its bias unless none has one.
@@ -44,7 +45,7 @@ fn joint_block_projection(
         let (x, codes, scales) = (x.clone(), operands[0].clone(), operands[1].clone());
         let (zeros, bias) = (operands[2..weights].first().cloned(), operands.get(weights).cloned());
         mat_mul_n_bits(
-            cx, x, codes, scales, zeros, None, bias, depth, columns, bits, block_size, false, None,
+            cx, x, codes, scales, zeros, None, bias, depth, columns, bits, block_size, Off, None,
         )
     };
     let join = |position: usize| {

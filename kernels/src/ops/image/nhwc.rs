@@ -31,12 +31,12 @@ fn nhwc_conv(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     let x = channels_first(&x)?;
-    let y = conv::conv(cx, x, w, b, auto_pad, dilations, group, None, pads, strides)?;
+    let y = conv::conv(cx, x, w, b, auto_pad, dilations, group, kernel_shape, pads, strides)?;
     Activation::apply(cx, channels_last(&y)?, activation, parameters)
 }
 
@@ -50,12 +50,12 @@ fn microsoft_nhwc_conv(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     let w = channels_first(&w)?;
-    nhwc_conv(cx, x, w, b, None, &[], auto_pad, dilations, group, None, pads, strides)
+    nhwc_conv(cx, x, w, b, None, &[], auto_pad, dilations, group, kernel_shape, pads, strides)
 }
 
 #[kernel(domain = "com.ms.internal.nhwc", op = "ConvTranspose", since = 1, types = [floats])]
@@ -69,7 +69,7 @@ fn nhwc_conv_transpose(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(name = "output_padding", default = &[])] extra: &[i64],
     #[attr(default = &[])] output_shape: &[i64],
     #[attr(default = &[])] pads: &[i64],
@@ -84,7 +84,7 @@ fn nhwc_conv_transpose(
         auto_pad,
         dilations,
         group,
-        None,
+        kernel_shape,
         extra,
         output_shape,
         pads,
@@ -173,11 +173,10 @@ fn nhwc_instance_normalization(
     b: Tensor,
     #[attr] activation: Option<Activation>,
     #[attr(name = "activation_params", default = &[])] parameters: &[f32],
-    #[attr] _consumed_inputs: Option<&[i64]>,
     #[attr(default = 1e-5)] epsilon: f32,
 ) -> Result<Tensor> {
     let x = channels_first(&input)?;
-    let y = normalization::instance_normalization(cx, x, scale, b, None, epsilon)?;
+    let y = normalization::instance_normalization(cx, x, scale, b, epsilon)?;
     Activation::apply(cx, channels_last(&y)?, activation, parameters)
 }
 
@@ -249,4 +248,28 @@ fn nhwc_resize(
         mode,
         nearest_mode,
     )
+}
+
+#[kernel(domain = "com.microsoft", since = 1, types = [floats])]
+fn nhwc_fused_conv(
+    cx: &mut Context,
+    x: Tensor,
+    w: Tensor,
+    b: Option<Tensor>,
+    z: Option<Tensor>,
+    #[attr] activation: Option<Activation>,
+    #[attr(name = "activation_params", default = &[])] parameters: &[f32],
+    #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
+    #[attr(default = &[])] dilations: &[i64],
+    #[attr(default = 1)] group: usize,
+    #[attr] kernel_shape: Option<&[i64]>,
+    #[attr(default = &[])] pads: &[i64],
+    #[attr(default = &[])] strides: &[i64],
+) -> Result<Tensor> {
+    let mut y =
+        nhwc_conv(cx, x, w, b, None, &[], auto_pad, dilations, group, kernel_shape, pads, strides)?;
+    if let Some(z) = z {
+        y = cx.map(y.expr() + z.broadcast_to(y.shape())?)?;
+    }
+    Activation::apply(cx, y, activation, parameters)
 }

@@ -4,6 +4,7 @@ use super::rotary::{Rotation, per_token};
 use crate::primitives::{
     Attention, Stage, append, head_sizes, merge_heads, normalize, split_heads,
 };
+use crate::record::Off;
 use crate::record::prelude::*;
 
 #[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no quantized or windowed cache")]
@@ -21,8 +22,8 @@ fn group_query_attention(
     position_ids: Option<Tensor>,
     attention_bias: Option<Tensor>,
     head_sink: Option<Tensor>,
-    _k_scale: Option<Tensor>,
-    _v_scale: Option<Tensor>,
+    k_scale: Option<Tensor>,
+    v_scale: Option<Tensor>,
     q_norm_weight: Option<Tensor>,
     k_norm_weight: Option<Tensor>,
     query_seqlens: Option<Tensor>,
@@ -39,13 +40,12 @@ fn group_query_attention(
     #[attr(default = 1e-6)] qk_norm_epsilon: f32,
     #[attr] q_norm_epsilon: Option<f32>,
     #[attr] k_norm_epsilon: Option<f32>,
-    #[attr(default = false)] sliding_window_cache: bool,
-    #[attr(default = "NONE")] k_quant_type: &str,
-    #[attr(default = "NONE")] v_quant_type: &str,
+    #[attr] _sliding_window_cache: Off,
+    #[attr] _k_quant_type: Off,
+    #[attr] _v_quant_type: Off,
     #[attr] _kv_cache_bit_width: Option<i64>,
 ) -> Result<(Tensor, Tensor, Tensor, Option<Tensor>)> {
-    ensure!(!sliding_window_cache, Unsupported, "sliding_window_cache is not supported");
-    let is_plain = k_quant_type == "NONE" && v_quant_type == "NONE";
+    let is_plain = k_scale.is_none() && v_scale.is_none();
     ensure!(is_plain, Unsupported, "a quantized cache is not supported");
     let [q, k, v] = split_operands(cx, &query, key.zip(value), num_heads, kv_num_heads)?;
     let mut q = normalize_heads(cx, q, q_norm_weight, q_norm_epsilon.unwrap_or(qk_norm_epsilon))?;

@@ -1,15 +1,17 @@
 //! The attention operators that ONNX Runtime's optimizer writes for encoders and decoders.
 
+use super::rotary::rotate_from;
 use crate::ops::quantized::integer_matmul::mat_mul_integer_to_float;
 use crate::primitives::{
     Attention, Stage, concat, extend_past, head_sizes, matmul, merge_heads, split_heads,
 };
+use crate::record::Off;
 use crate::record::prelude::*;
 
 /// What a masked key adds to its score, unless the node says otherwise.
-const MASK_FILTER: f32 = -10_000.0;
+pub(crate) const MASK_FILTER: f32 = -10_000.0;
 
-#[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no rotary embedding or shared cache")]
+#[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no shared cache")]
 fn attention(
     cx: &mut Context,
     input: Tensor,
@@ -25,15 +27,15 @@ fn attention(
     #[attr(default = MASK_FILTER)] mask_filter_value: f32,
     #[attr(default = false)] unidirectional: bool,
     #[attr(default = false)] do_rotary: bool,
-    #[attr(default = false)] past_present_share_buffer: bool,
-    #[attr] _rotary_embedding_dim: Option<i64>,
+    #[attr] _past_present_share_buffer: Off,
+    #[attr(default = 0)] rotary_embedding_dim: usize,
 ) -> Result<(Tensor, Option<Tensor>)> {
-    refuse_modes(do_rotary, past_present_share_buffer)?;
     let product = matmul(cx, &input, &weights)?;
     let projected = add_bias(cx, product, bias)?;
     let scoring =
         Scoring { scale, unidirectional, mask: mask_index, mask_filter_value, attention_bias };
-    scoring.attend_to_itself(cx, &projected, qkv_hidden_sizes, num_heads, past)
+    let rotary_width = do_rotary.then_some(rotary_embedding_dim);
+    scoring.attend_to_itself(cx, &projected, qkv_hidden_sizes, num_heads, past, rotary_width)
 }
 
 #[kernel(domain = "com.microsoft", since = 1, types = [i8, u8], note = "no rotary embedding or shared cache")]
@@ -52,10 +54,9 @@ fn q_attention(
     #[attr] scale: Option<f32>,
     #[attr(default = MASK_FILTER)] mask_filter_value: f32,
     #[attr(default = false)] unidirectional: bool,
-    #[attr(default = false)] do_rotary: bool,
-    #[attr(default = false)] past_present_share_buffer: bool,
+    #[attr] _do_rotary: Off,
+    #[attr] _past_present_share_buffer: Off,
 ) -> Result<(Tensor, Option<Tensor>)> {
-    refuse_modes(do_rotary, past_present_share_buffer)?;
     let projected = mat_mul_integer_to_float(
         cx,
         input,
@@ -67,11 +68,11 @@ fn q_attention(
         Some(bias),
     )?;
     Scoring { scale, unidirectional, mask: mask_index, mask_filter_value, attention_bias: None }
-        .attend_to_itself(cx, &projected, &[], num_heads, past)
+        .attend_to_itself(cx, &projected, &[], num_heads, past, None)
 }
 
 #[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no shared cache")]
-fn multi_head_attention(
+pub(crate) fn multi_head_attention(
     cx: &mut Context,
     query: Tensor,
     key: Option<Tensor>,
@@ -88,7 +89,8 @@ fn multi_head_attention(
     #[attr(default = MASK_FILTER)] mask_filter_value: f32,
     #[attr(default = false)] unidirectional: bool,
 ) -> Result<(Tensor, Tensor, Tensor, Option<Tensor>)> {
-    refuse_modes(false, past_sequence_length.is_some() || cache_indirection.is_some())?;
+    let shares_buffer = past_sequence_length.is_some() || cache_indirection.is_some();
+    ensure!(!shares_buffer, Unsupported, "a cache shared by past and present is not supported");
     // Keys and values that come as heads have their bias already.
     let biased = if key.as_ref().is_some_and(|key| key.rank() == 4) { 1 } else { 3 };
     let mut operands = unpack_operands(cx, query, key, value, num_heads)?;
@@ -111,15 +113,23 @@ fn multi_head_attention(
     Ok((merge_heads(cx, &y)?, k, v, scores))
 }
 
-fn refuse_modes(is_rotary: bool, shares_buffer: bool) -> Result<()> {
-    ensure!(!is_rotary, Unsupported, "do_rotary is not supported");
-    ensure!(!shares_buffer, Unsupported, "a cache shared by past and present is not supported");
-    Ok(())
-}
-
-fn add_bias(cx: &mut Context, x: Tensor, bias: Option<Tensor>) -> Result<Tensor> {
+pub(crate) fn add_bias(cx: &mut Context, x: Tensor, bias: Option<Tensor>) -> Result<Tensor> {
     let Some(bias) = bias else { return Ok(x) };
     cx.map(x.expr() + bias.broadcast_to(x.shape())?)
+}
+
+/// The queries, keys and values that lie side by side along the last axis, with these `widths`.
+pub(crate) fn cut_projection(projected: &Tensor, widths: &[i64]) -> Result<[Tensor; 3]> {
+    let last = projected.shape().axis(-1)?;
+    let total = projected.shape()[last];
+    let widths @ [q, k, v] = match *widths {
+        [] => [total / 3; 3],
+        [q, k, v] => [q, k, v].map(|width| width.clamp(0, i32::MAX.into()) as usize),
+        _ => bail!("qkv_hidden_sizes {widths:?} should have 3 values"),
+    };
+    ensure!(q + k + v == total, "cannot cut {projected:?} into {widths:?}");
+    let part = |start, width| projected.narrow(last, start, width);
+    Ok([part(0, q)?, part(q, k)?, part(q + k, v)?])
 }
 
 /// The queries, keys and values as heads. Five axes are `[batch, length, heads, operand, size]`.
@@ -161,19 +171,15 @@ impl Scoring {
         widths: &[i64],
         heads: usize,
         past: Option<Tensor>,
+        rotary_width: Option<usize>,
     ) -> Result<(Tensor, Option<Tensor>)> {
-        let total = projected.shape().last().copied().unwrap_or(0);
-        let widths = match *widths {
-            [] => [total / 3; 3],
-            [q, k, v] => [q, k, v].map(|width| width.clamp(0, i32::MAX.into()) as usize),
-            _ => bail!("qkv_hidden_sizes {widths:?} should have 3 values"),
-        };
-        ensure!(widths.iter().sum::<usize>() == total, "cannot cut {projected:?} into {widths:?}");
-        let mut part = |position: usize| {
-            let start = widths[..position].iter().sum();
-            split_heads(cx, &projected.narrow(2, start, widths[position])?, heads)
-        };
-        let (q, mut k, mut v) = (part(0)?, part(1)?, part(2)?);
+        let [q, k, v] = cut_projection(projected, widths)?.map(|x| split_heads(cx, &x, heads));
+        let (mut q, mut k, mut v) = (q?, k?, v?);
+        if let Some(width) = rotary_width {
+            let first = past.as_ref().and_then(|past| past.shape().get(3).copied()).unwrap_or(0);
+            q = rotate_from(cx, &q, first, width)?;
+            k = rotate_from(cx, &k, first, width)?;
+        }
         if let Some(past) = past {
             k = extend_past(cx, Some(past.pick(0, 0)?), k)?;
             v = extend_past(cx, Some(past.pick(0, 1)?), v)?;
@@ -207,7 +213,7 @@ impl Scoring {
 }
 
 /// The keys that `mask` leaves, in any of ONNX Runtime's forms.
-fn visible_keys(cx: &mut Context, attention: &Attention, mask: &Tensor) -> Result<Expr> {
+pub(crate) fn visible_keys(cx: &mut Context, attention: &Attention, mask: &Tensor) -> Result<Expr> {
     let [batch, _, queries, keys] = attention.sizes();
     let flags = match mask.shape()[..] {
         // Each entry's end, followed by nothing, by each entry's start, or by offsets for packing.

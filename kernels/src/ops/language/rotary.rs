@@ -48,6 +48,26 @@ impl Rotation<'_> {
     }
 }
 
+/// Turns `width` elements of each head of `x`, or all for 0, as GPT-NeoX does. The first token has
+/// the position `first`.
+pub(crate) fn rotate_from(
+    cx: &mut Context,
+    x: &Tensor,
+    first: usize,
+    width: usize,
+) -> Result<Tensor> {
+    const BASE: f64 = 10_000.0;
+
+    let [_, _, length, size] = head_sizes(x)?;
+    let pairs = if width == 0 { size } else { width } / 2;
+    let rates = (0..pairs).map(|pair| BASE.powf(-(pair as f64) / pairs as f64));
+    let rates = cx.host_tensor([pairs], DataType::Float32, rates)?;
+    let angles = (Expr::coordinate(&[length, pairs], 0) + first).cast(DataType::Float32) * rates;
+    let (cos, sin) = (cx.map(angles.cos())?, cx.map(angles.sin())?);
+    let positions = Expr::coordinate(x.shape(), 2);
+    Rotation { tables: [&cos, &sin], positions, width, interleaved: false }.apply(cx, x)
+}
+
 /// Sees one number for each token, `[batch, length]`, as `[batch, 1, length, 1]`.
 pub(crate) fn per_token(numbers: &Tensor, x: &Tensor) -> Result<Expr> {
     let [batch, _, length, _] = head_sizes(x)?;

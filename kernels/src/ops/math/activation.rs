@@ -3,17 +3,17 @@
 use crate::host::Scalar;
 use crate::record::prelude::*;
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats, signed])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats, signed])]
 fn relu(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().max(0))
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn sigmoid(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().sigmoid())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 pub(crate) fn hard_sigmoid(
     cx: &mut Context,
     x: Tensor,
@@ -29,7 +29,7 @@ fn hard_swish(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(&x * (&x * (1.0 / 6.0) + 0.5).clamp(0, 1))
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 pub(crate) fn leaky_relu(
     cx: &mut Context,
     x: Tensor,
@@ -40,12 +40,12 @@ pub(crate) fn leaky_relu(
 }
 
 #[kernel(domain = "ai.onnx", op = "PRelu", since = 7, types = [numbers])]
-fn prelu(cx: &mut Context, x: Tensor, slope: Tensor) -> Result<Tensor> {
+pub(crate) fn prelu(cx: &mut Context, x: Tensor, slope: Tensor) -> Result<Tensor> {
     let x = x.expr();
     cx.map(x.lt(0).select(&x * slope, &x))
 }
 
-#[kernel(domain = "ai.onnx", since = 10, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats], note = "before opset 10, ONNX Runtime's own")]
 pub(crate) fn thresholded_relu(
     cx: &mut Context,
     x: Tensor,
@@ -55,7 +55,7 @@ pub(crate) fn thresholded_relu(
     cx.map(x.gt(alpha).select(&x, 0))
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn elu(cx: &mut Context, x: Tensor, #[attr(default = 1.0)] alpha: f32) -> Result<Tensor> {
     cx.map(elu_of(&x.expr(), alpha))
 }
@@ -137,8 +137,8 @@ fn shrink_integers(x: &Expr, bias: f64, lambd: f64) -> Expr {
     is_below(-lambd).select(plus(bias), is_within.select(0, plus(-bias))).cast(x.dtype())
 }
 
-#[kernel(domain = "ai.onnx", op = "Clip", since = 6, types = [floats], note = "bounds are attributes")]
-fn clip_6(
+#[kernel(domain = "ai.onnx", op = "Clip", since = 1, types = [floats], note = "bounds are attributes")]
+fn clip_1(
     cx: &mut Context,
     x: Tensor,
     #[attr(default = f32::MIN)] min: f32,

@@ -4,28 +4,28 @@ use crate::host::Op;
 use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
-fn add(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn add(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr() + b)
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
-fn sub(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn sub(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr() - b)
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
-fn mul(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn mul(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr() * b)
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
-fn div(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn div(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     let b = divisor(cx, &b)?;
     cx.map(a.expr() / b)
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [floats, i32, i64])]
-fn pow(cx: &mut Context, x: Tensor, y: Tensor) -> Result<Tensor> {
+pub(crate) fn pow(cx: &mut Context, x: Tensor, y: Tensor) -> Result<Tensor> {
     let base = x.expr().broadcast(y.shape());
     let power = match (cx.known_scalar(&y).map(|y| y.to_f64()), x.dtype().is_float()) {
         (Some(2.0), _) => base.square(),
@@ -115,25 +115,25 @@ fn divisor(cx: &mut Context, x: &Tensor) -> Result<Expr> {
     Ok(if is_safe { x } else { x.require(!x.eq(0), "an integer is divided by zero") })
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [numbers])]
+#[kernel(domain = "ai.onnx", since = 1, types = [numbers])]
 fn sum(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let joined = fold(cx, inputs, Op::Add)?;
     cx.map(joined.narrowed(inputs[0].dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [numbers])]
+#[kernel(domain = "ai.onnx", since = 1, types = [numbers])]
 fn min(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let joined = fold(cx, inputs, Op::Min)?;
     cx.map(joined.narrowed(inputs[0].dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [numbers])]
+#[kernel(domain = "ai.onnx", since = 1, types = [numbers])]
 fn max(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let joined = fold(cx, inputs, Op::Max)?;
     cx.map(joined.narrowed(inputs[0].dtype()))
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn mean(cx: &mut Context, inputs: &[Tensor]) -> Result<Tensor> {
     let sum = fold(cx, inputs, Op::Add)?;
     cx.map((sum / inputs.len()).narrowed(inputs[0].dtype()))

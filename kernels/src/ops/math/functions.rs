@@ -9,7 +9,7 @@ const HUGE: f64 = 1e9;
 /// From here on `exp(x) ± exp(-x)` rounds to `exp(x)` in any float type.
 const STEEP: f64 = 40.0;
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn sqrt(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().sqrt())
 }
@@ -19,17 +19,17 @@ fn erf(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().erf())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn tanh(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().tanh())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [numbers])]
+#[kernel(domain = "ai.onnx", since = 1, types = [numbers])]
 fn abs(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().abs())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats, signed])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats, signed])]
 fn neg(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(-x.expr())
 }
@@ -40,17 +40,17 @@ fn sign(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.lt(0).select(-1, x.gt(0).select(1, &x)))
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn reciprocal(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(1.0 / x.expr())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn floor(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().observed().floor())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn ceil(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().observed().ceil())
 }
@@ -60,7 +60,7 @@ fn round(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().observed().round())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn exp(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().exp())
 }
@@ -70,7 +70,7 @@ fn expm1(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().exp_m1())
 }
 
-#[kernel(domain = "ai.onnx", since = 6, types = [floats])]
+#[kernel(domain = "ai.onnx", since = 1, types = [floats])]
 fn log(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     cx.map(x.expr().ln())
 }

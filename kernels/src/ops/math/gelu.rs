@@ -67,7 +67,7 @@ fn bias_gelu(cx: &mut Context, x: Tensor, bias: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "com.microsoft", since = 1, types = [floats])]
-fn fast_gelu(cx: &mut Context, x: Tensor, bias: Option<Tensor>) -> Result<Tensor> {
+pub(crate) fn fast_gelu(cx: &mut Context, x: Tensor, bias: Option<Tensor>) -> Result<Tensor> {
     cx.map(fast_gelu_of(&bias.map_or(x.expr(), |bias| x.expr() + bias)))
 }
 

@@ -15,7 +15,7 @@ pub(crate) enum ShiftDirection {
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers, bool, string])]
-fn equal(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn equal(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr().observed().eq(b.expr().observed()))
 }
 
@@ -25,7 +25,7 @@ fn r#where(cx: &mut Context, condition: Tensor, x: Tensor, y: Tensor) -> Result<
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
-fn less(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn less(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr().observed().lt(b.expr().observed()))
 }
 
@@ -35,7 +35,7 @@ fn less_or_equal(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [numbers])]
-fn greater(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn greater(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr().observed().gt(b.expr().observed()))
 }
 
@@ -66,17 +66,17 @@ fn not(cx: &mut Context, x: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [bool])]
-fn and(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn and(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr() & b)
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [bool])]
-fn or(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn or(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr() | b)
 }
 
 #[kernel(domain = "ai.onnx", since = 7, types = [bool])]
-fn xor(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
+pub(crate) fn xor(cx: &mut Context, a: Tensor, b: Tensor) -> Result<Tensor> {
     cx.map(a.expr() ^ b)
 }
 

@@ -24,7 +24,7 @@ fn dft_17(
 }
 
 #[kernel(domain = "ai.onnx", op = "DFT", since = 20, types = [floats])]
-fn dft(
+pub(crate) fn dft(
     cx: &mut Context,
     input: Tensor,
     dft_length: Option<Host<i64>>,

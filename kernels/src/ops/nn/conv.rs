@@ -32,12 +32,12 @@ pub(crate) fn conv(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     let attributes = WindowAttributes { auto_pad, strides, dilations, pads, ceil_mode: false };
-    convolve_and_shift(cx, &x, &w, b, attributes, group)
+    convolve_and_shift(cx, &x, &w, b, kernel_shape, attributes, group)
 }
 
 #[kernel(domain = "com.microsoft", since = 1, types = [floats])]
@@ -52,12 +52,12 @@ fn fused_conv(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     let attributes = WindowAttributes { auto_pad, strides, dilations, pads, ceil_mode: false };
-    let mut y = convolve_and_shift(cx, &x, &w, b, attributes, group)?;
+    let mut y = convolve_and_shift(cx, &x, &w, b, kernel_shape, attributes, group)?;
     if let Some(z) = z {
         y = cx.map(y.expr() + z.broadcast_to(y.shape())?)?;
     }
@@ -69,18 +69,27 @@ fn convolve_and_shift(
     x: &Tensor,
     w: &Tensor,
     bias: Option<Tensor>,
+    kernel_shape: Option<&[i64]>,
     attributes: WindowAttributes,
     groups: usize,
 ) -> Result<Tensor> {
-    let window = Window::new(x.shape(), kernel_of(x, w)?, attributes)?;
+    let window = Window::new(x.shape(), kernel_of(x, w, kernel_shape)?, attributes)?;
     let y = convolve(cx, x, w, &window, groups)?;
     add_bias(cx, y, bias)
 }
 
-/// The spatial sizes of the weights `w`, which must have the rank of `x`.
-fn kernel_of<'w>(x: &Tensor, w: &'w Tensor) -> Result<&'w [usize]> {
+/// The spatial sizes of the weights `w`, which must have the rank of `x` and any `listed` sizes.
+pub(crate) fn kernel_of<'w>(
+    x: &Tensor,
+    w: &'w Tensor,
+    listed: Option<&[i64]>,
+) -> Result<&'w [usize]> {
     ensure!(w.rank() > 2 && w.rank() == x.rank(), "cannot convolve {x:?} with {w:?}");
-    Ok(&w.shape()[2..])
+    let (kernel, listed) = (&w.shape()[2..], listed.unwrap_or_default());
+    let agrees =
+        listed.is_empty() || kernel.iter().map(|&size| size as i64).eq(listed.iter().copied());
+    ensure!(agrees, "kernel_shape is {listed:?}, but the weights are {w:?}");
+    Ok(kernel)
 }
 
 fn add_bias(cx: &mut Context, y: Tensor, bias: Option<Tensor>) -> Result<Tensor> {
@@ -99,13 +108,13 @@ pub(crate) fn conv_transpose(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(default = &[])] output_padding: &[i64],
     #[attr(default = &[])] output_shape: &[i64],
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
-    let kernel = kernel_of(&x, &w)?;
+    let kernel = kernel_of(&x, &w, kernel_shape)?;
     let attributes = WindowAttributes { auto_pad, strides, dilations, pads, ceil_mode: false };
     // Some exporters list the batch and the channels too.
     let output_shape =
@@ -151,13 +160,13 @@ fn deform_conv(
     mask: Option<Tensor>,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(default = 1)] offset_group: usize,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
     let attributes = WindowAttributes { strides, dilations, pads, ..Default::default() };
-    let window = Window::new(x.shape(), kernel_of(&x, &w)?, attributes)?;
+    let window = Window::new(x.shape(), kernel_of(&x, &w, kernel_shape)?, attributes)?;
     let samples = deformed_patches(cx, &x, &offset, mask, &window, offset_group)?;
 
     // With the samples of each window in a row, the rest is a convolution along those rows.
@@ -165,7 +174,7 @@ fn deform_conv(
     let rows = cx.reshape(&samples, [batch, window.output.elements(), taps, channels])?;
     let rows = rows.move_axis(3, 1)?;
     let w = cx.reshape(&w, [w.shape()[0], w.shape()[1], 1, taps])?;
-    let y = convolve_and_shift(cx, &rows, &w, b, WindowAttributes::default(), group)?;
+    let y = convolve_and_shift(cx, &rows, &w, b, None, WindowAttributes::default(), group)?;
     cx.reshape(&y, Shape::join([&y.shape()[..2], &window.output]))
 }
 
@@ -245,6 +254,6 @@ fn causal_conv_with_state(
         return Ok((input, present));
     }
     let attributes = WindowAttributes { dilations, ..Default::default() };
-    let y = convolve_and_shift(cx, &signal, &weight, bias, attributes, channels)?;
+    let y = convolve_and_shift(cx, &signal, &weight, bias, None, attributes, channels)?;
     Ok((Activation::apply(cx, y, activation, &[])?, present))
 }

@@ -91,7 +91,6 @@ pub(crate) fn instance_normalization(
     input: Tensor,
     scale: Tensor,
     b: Tensor,
-    #[attr] _consumed_inputs: Option<&[i64]>,
     #[attr(default = 1e-5)] epsilon: f32,
 ) -> Result<Tensor> {
     ensure!(input.rank() >= 2, "{input:?} has no channels");
@@ -129,7 +128,7 @@ pub(crate) fn group_normalization(
 }
 
 #[kernel(domain = "ai.onnx", since = 9, types = [floats])]
-fn mean_variance_normalization(
+pub(crate) fn mean_variance_normalization(
     cx: &mut Context,
     x: Tensor,
     #[attr(default = &[0, 2, 3])] axes: &[i64],
@@ -251,7 +250,7 @@ fn scale_and_shift(x: Expr, scale: &Tensor, bias: Option<&Tensor>) -> Result<Exp
 }
 
 /// The mean and the variance over the axes that are `marked`.
-fn moments(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<(Tensor, Tensor)> {
+pub(crate) fn moments(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<(Tensor, Tensor)> {
     let centre = mean(cx, x, marked)?;
     let variance = mean(cx, (x.expr().widened() - &centre).square(), marked)?;
     Ok((centre, variance))

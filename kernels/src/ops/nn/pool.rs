@@ -104,7 +104,7 @@ pub(crate) fn average_pool(
 }
 
 #[kernel(domain = "ai.onnx", since = 2, types = [floats])]
-fn lp_pool(
+pub(crate) fn lp_pool(
     cx: &mut Context,
     x: Tensor,
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
@@ -125,7 +125,11 @@ fn lp_pool(
 }
 
 #[kernel(domain = "ai.onnx", since = 2, types = [floats])]
-fn global_lp_pool(cx: &mut Context, x: Tensor, #[attr(default = 2)] p: usize) -> Result<Tensor> {
+pub(crate) fn global_lp_pool(
+    cx: &mut Context,
+    x: Tensor,
+    #[attr(default = 2)] p: usize,
+) -> Result<Tensor> {
     let marked = spatial_axes(&x);
     let norms =
         lp_norm(cx, &x.expr(), p, |cx, powers| reduce(cx, powers, &marked, Reduction::Sum))?;

@@ -1,6 +1,7 @@
 //! Operators on weights that are quantized in blocks.
 
 use crate::primitives::{BlockMatrix, Quantization, multiply_computed, unpack};
+use crate::record::Off;
 use crate::record::prelude::*;
 use crate::types::row_major;
 
@@ -40,10 +41,9 @@ pub(crate) fn mat_mul_n_bits(
     #[attr(name = "N")] columns: usize,
     #[attr(default = 4)] bits: usize,
     #[attr] block_size: usize,
-    #[attr(default = false)] weight_prepacked: bool,
+    #[attr] _weight_prepacked: Off,
     #[attr] _accuracy_level: Option<i64>,
 ) -> Result<Tensor> {
-    ensure!(!weight_prepacked, Unsupported, "weights prepacked for CUDA are not supported");
     check_packing(&b, bits)?;
     check_block_size(block_size)?;
     ensure!(a.shape().last() == Some(&depth), "{a:?} does not have K = {depth} columns");

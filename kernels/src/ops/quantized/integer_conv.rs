@@ -1,5 +1,6 @@
 //! Convolutions of quantized bytes.
 
+use crate::ops::nn::conv::kernel_of;
 use crate::primitives::{
     AutoPad, Codes, Quantization, Window, WindowAttributes, along_axis, integer_convolve, single,
 };
@@ -15,13 +16,12 @@ fn conv_integer(
     #[attr(default = AutoPad::Notset)] auto_pad: AutoPad,
     #[attr(default = &[])] dilations: &[i64],
     #[attr(default = 1)] group: usize,
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
 ) -> Result<Tensor> {
-    ensure!(w.rank() > 2 && w.rank() == x.rank(), "cannot convolve {x:?} with {w:?}");
     let attributes = WindowAttributes { auto_pad, strides, dilations, pads, ceil_mode: false };
-    let window = Window::new(x.shape(), &w.shape()[2..], attributes)?;
+    let window = Window::new(x.shape(), kernel_of(&x, &w, kernel_shape)?, attributes)?;
     let x = Codes::new(x, x_zero_point, 0)?;
     let w = Codes::new(w, w_zero_point, window.rank() + 1)?;
     integer_convolve(cx, &x, &w, &window, group)
@@ -44,11 +44,22 @@ fn q_linear_conv(
     #[attr(default = 1)] group: usize,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
 ) -> Result<Tensor> {
     let (x_zero, w_zero) = (Some(x_zero_point), Some(w_zero_point));
-    let product =
-        conv_integer(cx, x, w, x_zero, w_zero, auto_pad, dilations, group, None, pads, strides)?;
+    let product = conv_integer(
+        cx,
+        x,
+        w,
+        x_zero,
+        w_zero,
+        auto_pad,
+        dilations,
+        group,
+        kernel_shape,
+        pads,
+        strides,
+    )?;
     let per_filter = |parameter: &Tensor| {
         along_axis(parameter, product.rank() - 2)?.broadcast_to(product.shape()).map(Expr::from)
     };
@@ -79,7 +90,7 @@ fn microsoft_q_linear_conv(
     #[attr(default = 1)] group: usize,
     #[attr(default = &[])] pads: &[i64],
     #[attr(default = &[])] strides: &[i64],
-    #[attr] _kernel_shape: Option<&[i64]>,
+    #[attr] kernel_shape: Option<&[i64]>,
 ) -> Result<Tensor> {
     with_channels_first(x, channels_last, |x| {
         q_linear_conv(
@@ -98,7 +109,7 @@ fn microsoft_q_linear_conv(
             group,
             pads,
             strides,
-            None,
+            kernel_shape,
         )
     })
 }

@@ -38,7 +38,7 @@ fn gather_elements(
 }
 
 #[kernel(domain = "ai.onnx", op = "GatherND", since = 11)]
-fn gather_nd(
+pub(crate) fn gather_nd(
     cx: &mut Context,
     data: Tensor,
     indices: Tensor,

@@ -41,7 +41,7 @@ fn constant_of_shape(
 }
 
 #[kernel(domain = "ai.onnx", since = 11, types = [floats, i16, i32, i64])]
-fn range(
+pub(crate) fn range(
     cx: &mut Context,
     start: Tensor,
     limit: Host<Scalar>,
@@ -75,7 +75,7 @@ fn eye_like(
 }
 
 #[kernel(domain = "ai.onnx", since = 14)]
-fn trilu(
+pub(crate) fn trilu(
     cx: &mut Context,
     input: Tensor,
     k: Option<Host<i64>>,

@@ -19,7 +19,7 @@ pub(crate) enum PadMode {
 }
 
 #[kernel(domain = "ai.onnx", op = "Pad", since = 2, note = "pads are an attribute")]
-fn pad_2(
+pub(crate) fn pad_2(
     cx: &mut Context,
     data: Tensor,
     #[attr] pads: &[i64],
@@ -31,7 +31,7 @@ fn pad_2(
 }
 
 #[kernel(domain = "ai.onnx", since = 11)]
-fn pad(
+pub(crate) fn pad(
     cx: &mut Context,
     data: Tensor,
     pads: Host<Vec<i64>>,

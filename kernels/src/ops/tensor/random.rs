@@ -117,7 +117,7 @@ fn dropout_10(
 }
 
 #[kernel(domain = "ai.onnx", since = 12, pure = false)]
-fn dropout(
+pub(crate) fn dropout(
     cx: &mut Context,
     data: Tensor,
     ratio: Option<Tensor>,

@@ -58,7 +58,7 @@ fn compress(
 }
 
 #[kernel(domain = "ai.onnx", since = 11, note = "waits for the count")]
-fn unique(
+pub(crate) fn unique(
     cx: &mut Context,
     x: Tensor,
     #[attr] axis: Option<i64>,

@@ -29,7 +29,7 @@ fn size(_: &mut Context, data: Tensor) -> Result<Tensor> {
 }
 
 #[kernel(domain = "ai.onnx", since = 5)]
-fn reshape(
+pub(crate) fn reshape(
     cx: &mut Context,
     data: Tensor,
     shape: Host<Vec<i64>>,
@@ -105,7 +105,7 @@ fn expand(_: &mut Context, input: Tensor, shape: Host<Shape>) -> Result<Tensor> 
 }
 
 #[kernel(domain = "ai.onnx", since = 6)]
-fn tile(cx: &mut Context, input: Tensor, repeats: Host<Shape>) -> Result<Tensor> {
+pub(crate) fn tile(cx: &mut Context, input: Tensor, repeats: Host<Shape>) -> Result<Tensor> {
     ensure!(repeats.rank() == input.rank(), "cannot tile {} by {}", input.shape(), *repeats);
     let pairs = || repeats.iter().zip(input.shape().iter());
     let apart: Shape = pairs().flat_map(|(&count, &size)| [count, size]).collect();

@@ -60,7 +60,7 @@ fn slice_1(
 }
 
 #[kernel(domain = "ai.onnx", since = 10)]
-fn slice(
+pub(crate) fn slice(
     _: &mut Context,
     data: Tensor,
     starts: Host<Vec<i64>>,

@@ -25,6 +25,8 @@ pub enum Attribute {
     Texts(Vec<String>),
     /// A type, of which only the element type is kept.
     Type(Option<DataType>),
+    /// A string that is not UTF-8, or a list with one. No kernel takes it, so only its start is kept.
+    NotUtf8(String),
 }
 
 /// A graph that is an attribute of a node. Its kernel can [call](super::SubgraphCall) it.
@@ -52,6 +54,7 @@ impl Attribute {
             Self::Ints(_) => "a list of integers".into(),
             Self::Texts(_) => "a list of strings".into(),
             Self::Type(_) => "a type".into(),
+            Self::NotUtf8(start) => format!("\"{start}\", which is not UTF-8"),
         };
         error!(InvalidModel, "expected {expected}, found {found}")
     }
@@ -135,6 +138,25 @@ from_attribute! {
 impl<'a> FromAttribute<'a> for &'a Attribute {
     fn from_attribute(attribute: &'a Attribute) -> Result<Self> {
         Ok(attribute)
+    }
+}
+
+/// An attribute that turns on a mode which its kernel lacks. A node that does so is refused at load.
+pub(crate) struct Off;
+
+impl FromAttribute<'_> for Off {
+    fn from_attribute(attribute: &Attribute) -> Result<Self> {
+        match attribute {
+            Attribute::Int(0) => Ok(Self),
+            Attribute::Text(mode) if mode == "NONE" => Ok(Self),
+            _ => {
+                Err(error!(Unsupported, "this mode is not supported; export the model without it"))
+            }
+        }
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self)
     }
 }
 

@@ -4,6 +4,7 @@ mod attribute;
 mod input;
 mod output;
 
+pub(crate) use self::attribute::Off;
 pub use self::attribute::{Attribute, FromAttribute, Subgraph, attribute, attribute_or};
 pub use self::input::{FromHost, FromInput, Host, input, variadic};
 pub use self::output::{Flow, IntoOutputs, Outcome, SubgraphCall};

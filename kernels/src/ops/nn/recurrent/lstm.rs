@@ -6,7 +6,7 @@ use super::layer::{Layer, Operands};
 use crate::primitives::{Quantization, concat, matmul, quantize_dynamically};
 use crate::record::prelude::*;
 
-#[kernel(domain = "ai.onnx", op = "LSTM", since = 7, types = [floats])]
+#[kernel(domain = "ai.onnx", op = "LSTM", since = 1, types = [floats])]
 fn lstm(
     cx: &mut Context,
     x: Tensor,
@@ -24,6 +24,7 @@ fn lstm(
     #[attr(default = Direction::Forward)] direction: Direction,
     #[attr] hidden_size: Option<usize>,
     #[attr(name = "layout", default = false)] batch_first: bool,
+    #[attr] _output_sequence: Option<bool>,
     #[attr(default = false)] input_forget: bool,
 ) -> Result<Vec<Tensor>> {
     let operands =

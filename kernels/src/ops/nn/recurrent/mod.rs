@@ -24,7 +24,7 @@ pub(crate) enum Direction {
     Bidirectional = 2,
 }
 
-#[kernel(domain = "ai.onnx", op = "RNN", since = 7, types = [floats])]
+#[kernel(domain = "ai.onnx", op = "RNN", since = 1, types = [floats])]
 fn rnn(
     cx: &mut Context,
     x: Tensor,
@@ -40,6 +40,7 @@ fn rnn(
     #[attr(default = Direction::Forward)] direction: Direction,
     #[attr] hidden_size: Option<usize>,
     #[attr(name = "layout", default = false)] batch_first: bool,
+    #[attr] _output_sequence: Option<bool>,
 ) -> Result<Vec<Tensor>> {
     let operands =
         Operands { x, w, r, b, sequence_lens, direction, hidden_size, batch_first, clip };
@@ -54,7 +55,7 @@ fn rnn(
 }
 
 /// The gates are update, reset and candidate.
-#[kernel(domain = "ai.onnx", op = "GRU", since = 7, types = [floats])]
+#[kernel(domain = "ai.onnx", op = "GRU", since = 1, types = [floats])]
 fn gru(
     cx: &mut Context,
     x: Tensor,
@@ -70,6 +71,7 @@ fn gru(
     #[attr(default = Direction::Forward)] direction: Direction,
     #[attr] hidden_size: Option<usize>,
     #[attr(name = "layout", default = false)] batch_first: bool,
+    #[attr] _output_sequence: Option<bool>,
     #[attr(default = false)] linear_before_reset: bool,
 ) -> Result<Vec<Tensor>> {
     let operands =
