@@ -10,11 +10,10 @@ use serde::Serialize;
 use crate::catalog::{Catalog, Entry};
 use crate::files::Generated;
 use crate::scan::Whose;
-use crate::{markdown, templates};
+use crate::{markdown, missing, templates};
 
 pub const PAGE: &str = "docs/operators.md";
 
-const SCHEMAS: &str = include_str!("../data/onnx-schemas.txt");
 const STANDARD_DOMAIN: &str = "ai.onnx";
 /// The domain of the kernels that only rewrites emit.
 const INTERNAL_DOMAIN: &str = "opweave";
@@ -51,9 +50,11 @@ pub fn render(catalog: &Catalog) -> Result<String> {
     for entry in &counted {
         by_domain.entry(&entry.domain).or_default().insert(&entry.op);
     }
-    let standard = standard_operators();
-    let supported = by_domain.get(STANDARD_DOMAIN).cloned().unwrap_or_default();
-    let missing: Vec<_> = standard.difference(&supported).collect();
+    let supported: BTreeSet<_> = counted.iter().map(|entry| (&*entry.domain, &*entry.op)).collect();
+    let mut standard = missing::defined_by_onnx();
+    standard.retain(|&(domain, _)| domain == STANDARD_DOMAIN);
+    let (present, absent): (Vec<&(&str, &str)>, Vec<_>) =
+        standard.iter().partition(|op| supported.contains(op));
     let counts: Vec<_> = by_domain
         .iter()
         .map(|(domain, ops)| format!("{} in {}", ops.len(), text(domain)))
@@ -68,17 +69,10 @@ pub fn render(catalog: &Catalog) -> Result<String> {
         kernels => &counted.len(),
         counts => &counts,
         standard => &standard.len(),
-        supported => &(standard.len() - missing.len()),
-        missing => &missing,
+        supported => &present.len(),
+        missing => &absent.iter().map(|(_, op)| op).collect::<Vec<_>>(),
+        gaps => &missing::gaps(&supported),
     })
-}
-
-fn standard_operators() -> BTreeSet<&'static str> {
-    let operator = |line: &'static str| match line.split_once(' ')? {
-        (STANDARD_DOMAIN, rest) => rest.split(' ').next(),
-        _ => None,
-    };
-    SCHEMAS.lines().filter_map(operator).collect()
 }
 
 /// The row for all `kernels` of one operator name.

@@ -9,6 +9,7 @@ mod gen_debug;
 mod gen_docs;
 mod gen_registry;
 mod markdown;
+mod missing;
 mod scan;
 mod tasks;
 mod templates;

@@ -72,7 +72,12 @@ fn the_projects_page_counts_operators_and_lists_the_missing_ones() {
     assert_holds(above, "**Opset** gives each domain");
     assert_eq!(rows(&page).len(), 3);
 
-    let (_, missing) = rest.split_once("## Standard operators still missing\n\n").unwrap();
+    let (gaps, missing) = rest.split_once("## Standard operators still missing\n\n").unwrap();
+    assert_holds(
+        gaps,
+        "- **com.microsoft:** `PagedAttention`, `SparsePagedAttention`.\n  Paged caches.",
+    );
+    assert_holds(gaps, "`ZipMap`.\n  Not written yet.");
     let missing: Vec<_> = missing.split(", ").collect();
     assert!(missing.contains(&"Abs") && missing.contains(&"Gelu") && !missing.contains(&"Relu"));
 }
