@@ -1,16 +1,17 @@
 //! A loaded model, which needs no GPU.
 
+mod advice;
 mod unsupported;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use opweave_kernels::Result;
 use opweave_kernels::registry::Registry;
+use opweave_kernels::{Error, Result};
 
 pub use self::unsupported::UnsupportedOperator;
-use crate::graph::{Bound, Definition, Limits, Metadata, Module, ValueInfo};
+use crate::graph::{Bound, Definition, Limits, Metadata, Module, Node, Operator, ValueInfo};
 use crate::{onnx, rewrite};
 
 /// An ONNX model that has been read and checked. Cloning it is cheap.
@@ -103,6 +104,20 @@ impl Model {
     /// The operators that no built-in kernel runs, sorted by domain and name.
     pub fn unsupported_operators(&self) -> Vec<UnsupportedOperator> {
         unsupported::list(&self.0.module, &Registry::new(&[]))
+    }
+
+    /// An error for each node that a session would refuse although its operator is supported: for
+    /// an attribute that is unknown, missing or malformed, or for the number of its inputs.
+    ///
+    /// Types and shapes are checked only when a run is planned.
+    pub fn refused_nodes(&self) -> Vec<Error> {
+        let registry = Registry::new(&[]);
+        let is_supported = |node: &&Node| {
+            let Operator { domain, name, opset, .. } = &node.operator;
+            registry.builtin(domain, name, *opset).next().is_some()
+        };
+        let nodes = self.0.module.nodes().filter(is_supported);
+        nodes.filter_map(|node| Bound::new(node, &registry).err()).collect()
     }
 
     /// The graphs that a session plans with these kernels. They take the first `input_count`

@@ -6,6 +6,7 @@ use opweave_kernels::registry::Registry;
 use opweave_kernels::{Result, ensure};
 use rustc_hash::FxHashMap;
 
+use super::advice;
 use crate::graph::{Module, Operator};
 
 /// An operator that a model uses, and that has no kernel at the model's opset.
@@ -35,6 +36,11 @@ impl UnsupportedOperator {
     pub fn node_count(&self) -> usize {
         self.node_count
     }
+
+    /// Why it is left out and how to get a model that runs, where that is known.
+    pub fn advice(&self) -> Option<&str> {
+        advice::about(self.domain(), self.name())
+    }
 }
 
 impl fmt::Display for UnsupportedOperator {
@@ -63,13 +69,20 @@ pub(super) fn list(module: &Module, registry: &Registry) -> Vec<UnsupportedOpera
 
 /// Fails with all that `registry` lacks.
 pub(super) fn refuse(module: &Module, registry: &Registry) -> Result<()> {
-    let missing: Vec<_> = list(module, registry).iter().map(ToString::to_string).collect();
+    let missing = list(module, registry);
+    let names: Vec<_> = missing.iter().map(ToString::to_string).collect();
+    let mut clauses = vec![names.join(", ")];
+    for advice in missing.iter().filter_map(UnsupportedOperator::advice) {
+        if !clauses.iter().any(|clause| clause == advice) {
+            clauses.push(advice.into());
+        }
+    }
     let plural = if missing.len() == 1 { "" } else { "s" };
     ensure!(
         missing.is_empty(),
         Unsupported,
         "unsupported operator{plural}: {}",
-        missing.join(", ")
+        clauses.join("; ")
     );
     Ok(())
 }

@@ -3,7 +3,7 @@
 use opweave_kernels::registry::Attribute;
 use opweave_kernels::{Allowance, Result, bail};
 
-use super::proto::{self, text};
+use super::proto::{self, exact_text};
 use super::{tensor, types};
 use crate::graph::ValueType;
 
@@ -38,11 +38,13 @@ pub(super) fn convert(
     } else if is(kind::INT, attribute.i.is_some()) {
         Attribute::Int(attribute.i.unwrap_or_default())
     } else if is(kind::STRING, attribute.s.is_some()) {
-        Attribute::Text(text(attribute.s.as_deref().unwrap_or_default()))
+        let text = exact_text(attribute.s.as_deref().unwrap_or_default());
+        text.map_or_else(Attribute::NotUtf8, Attribute::Text)
     } else if is(kind::FLOATS, !attribute.floats.is_empty()) {
         Attribute::Floats(attribute.floats.clone())
     } else if is(kind::STRINGS, !attribute.strings.is_empty()) {
-        Attribute::Texts(attribute.strings.iter().map(|bytes| text(bytes)).collect())
+        let texts: Result<_, _> = attribute.strings.iter().map(|bytes| exact_text(bytes)).collect();
+        texts.map_or_else(Attribute::NotUtf8, Attribute::Texts)
     } else if is(kind::INTS, true) {
         Attribute::Ints(attribute.ints.clone())
     } else {

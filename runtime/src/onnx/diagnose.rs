@@ -59,7 +59,9 @@ fn other_format(bytes: &[u8]) -> Option<&'static str> {
             "it is a zip archive, such as a PyTorch checkpoint; export it to ONNX"
         }
         ([0x1f, 0x8b, ..], _) => "it is compressed with gzip; unpack it first",
-        ([_, _, 0, 0, b'O', b'R', b'T', b'M', ..], _) => "it is in ONNX Runtime's own .ort format",
+        ([_, _, 0, 0, b'O', b'R', b'T', b'M', ..], _) => {
+            "it is in ONNX Runtime's own .ort format; use the .onnx file that it was converted from"
+        }
         ([_, _, _, _, 0, 0, 0, 0, b'{', ..], _) => {
             "it is a safetensors file, which has weights and no graph; export it to ONNX"
         }

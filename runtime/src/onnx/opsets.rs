@@ -10,6 +10,8 @@ use crate::graph::{Operator, STANDARD_DOMAIN};
 const LATEST_OPSET: u32 = 29;
 /// The same for the domain of classical machine learning.
 const LATEST_ML_OPSET: (&str, u32) = ("ai.onnx.ml", 5);
+/// ONNX Runtime's domains. Each has one version, which its tools often forget to import.
+const IMPLIED_DOMAINS: [&str; 2] = ["com.microsoft", "com.microsoft.nchwc"];
 
 /// The imports of a model or of a function.
 pub(super) struct Opsets<'a> {
@@ -49,7 +51,8 @@ impl<'a> Opsets<'a> {
     }
 
     pub fn operator(&self, domain: &str, name: &str) -> Result<Operator> {
-        let Some(opset) = self.version(domain) else {
+        let implied = IMPLIED_DOMAINS.contains(&domain).then_some(1);
+        let Some(opset) = self.version(domain).or(implied) else {
             bail!(
                 InvalidModel,
                 "the model uses {name:?} but imports no opset of its domain {domain:?}"

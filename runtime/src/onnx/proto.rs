@@ -261,3 +261,11 @@ pub(super) struct Dimension {
 pub(super) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
+
+/// A string that is computed with. Mending it could make different ones equal, so the error is its
+/// start, escaped, for a message.
+pub(super) fn exact_text(bytes: &[u8]) -> Result<String, String> {
+    const SHOWN_BYTES: usize = 40;
+    let start = |_| bytes[..bytes.len().min(SHOWN_BYTES)].escape_ascii().to_string();
+    str::from_utf8(bytes).map(str::to_owned).map_err(start)
+}

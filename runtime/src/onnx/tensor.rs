@@ -5,7 +5,7 @@ use opweave_kernels::{
     self as kernels, Allowance, DataType, HostData, Result, Shape, bail, ensure, error, trace,
 };
 
-use super::proto::{self, text};
+use super::proto::{self, exact_text};
 
 /// A tensor that lives as long as its model.
 pub(super) fn weight(tensor: &proto::Tensor) -> Result<kernels::Tensor> {
@@ -84,7 +84,10 @@ pub(super) fn byte_size(dtype: DataType, shape: &Shape) -> Result<usize> {
 pub(super) fn contents(tensor: &proto::Tensor) -> Result<(Shape, HostData)> {
     let (dtype, shape) = header(tensor)?;
     if dtype == DataType::String {
-        let strings = tensor.string_data.iter().map(|bytes| text(bytes)).collect();
+        let strings: Result<_, _> =
+            tensor.string_data.iter().map(|bytes| exact_text(bytes)).collect();
+        let strings =
+            strings.map_err(|start| error!(InvalidModel, "the string \"{start}\" is not UTF-8"))?;
         return Ok((shape, HostData::from_strings(strings)));
     }
     byte_size(dtype, &shape)?;

@@ -24,6 +24,7 @@ pub(super) fn arrange(
                 names(model.inputs())
             )
         };
+        let value = as_declared_scalar(value, declared[position].value_type());
         check(&value, declared[position].value_type(), device)
             .map_err(|error| error.within(format_args!("input {name:?}")))?;
         ensure!(
@@ -49,6 +50,19 @@ pub(super) fn arrange(
 
 pub(super) fn names(values: &[ValueInfo]) -> Vec<&str> {
     values.iter().map(ValueInfo::name).collect()
+}
+
+/// A declared scalar may be fed as `[1]`, as in ONNX Runtime. Rewrites rely on the declared rank.
+fn as_declared_scalar(value: Value, declared: &ValueType) -> Value {
+    match (declared, value) {
+        (ValueType::Optional(content), value) => as_declared_scalar(value, content),
+        (ValueType::Tensor { shape: Some(dims), .. }, Value::Tensor(tensor))
+            if dims.is_empty() && tensor.len() == 1 =>
+        {
+            Value::Tensor(tensor.into_scalar())
+        }
+        (_, value) => value,
+    }
 }
 
 fn check(value: &Value, declared: &ValueType, device: &Device) -> Result<()> {

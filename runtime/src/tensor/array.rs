@@ -94,6 +94,14 @@ impl Tensor {
         Self::new(shape, Storage::Device { device: device.clone(), buffer, dtype, headroom: None })
     }
 
+    /// Its only element, without any axis.
+    pub(crate) fn into_scalar(mut self) -> Self {
+        if let Storage::Device { headroom, .. } = &mut self.storage {
+            *headroom = None;
+        }
+        Self::new([].into(), self.storage)
+    }
+
     pub(crate) fn new(shape: Shape, storage: Storage) -> Self {
         Self { shape, storage }
     }

@@ -55,7 +55,13 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
         report.shaders =
             args.wgsl.as_deref().map(|folder| save(&steps, folder, &sources)).transpose()?;
     }
-    terminal::report(&report, options.json)
+    terminal::report(&report, options.json)?;
+    for Operator { name, advice, .. } in &report.unsupported_operators {
+        if let Some(advice) = advice {
+            terminal::notice(format_args!("{name}: {advice}"));
+        }
+    }
+    Ok(())
 }
 
 /// A step's number, padded so that the files sort as the steps run.
@@ -98,6 +104,7 @@ struct Report {
     overridable_inputs: Vec<Declaration>,
     outputs: Vec<Declaration>,
     unsupported_operators: Vec<Operator>,
+    refused_nodes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     plan: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -122,6 +129,7 @@ impl Report {
                 .iter()
                 .map(Operator::new)
                 .collect(),
+            refused_nodes: model.refused_nodes().iter().map(ToString::to_string).collect(),
             plan: None,
             shaders: None,
         }
@@ -143,6 +151,9 @@ impl Display for Report {
         }
         section(f, "outputs", &self.outputs)?;
         section(f, "unsupported operators", self.unsupported_operators.iter().map(|op| &op.line))?;
+        if !self.refused_nodes.is_empty() {
+            section(f, "refused nodes", &self.refused_nodes)?;
+        }
         if let Some(steps) = &self.plan {
             let line = |(index, step)| format!("{}  {step}", number(index, steps.len()));
             section(f, "plan", steps.iter().enumerate().map(line))?;
@@ -201,6 +212,8 @@ struct Operator {
     name: String,
     opset: u32,
     nodes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<String>,
     #[serde(skip)]
     line: String,
 }
@@ -212,6 +225,7 @@ impl Operator {
             name: operator.name().to_owned(),
             opset: operator.opset(),
             nodes: operator.node_count(),
+            advice: operator.advice().map(str::to_owned),
             line: operator.to_string(),
         }
     }

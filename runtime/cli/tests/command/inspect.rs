@@ -55,3 +55,22 @@ fn the_shaders_of_an_earlier_plan_are_removed_and_the_users_own_are_not() {
     assert_holds(&scratch.succeeds("inspect model.onnx --wgsl shaders").stderr, "removed");
     assert_eq!(scratch.list("shaders"), ["0-map.wgsl", "1-mine.wgsl"]);
 }
+
+#[test]
+fn lists_every_node_that_a_session_would_refuse() {
+    let nodes = [
+        node("Relu", &["x"], "a").with_int("slope", 2),
+        node("Add", &["a"], "b"),
+        node("BeamSearch", &["b"], "y").in_domain("com.microsoft"),
+    ];
+    let scratch = Scratch::with_model(from_x_to_y(&nodes));
+    let printed = scratch.succeeds("inspect model.onnx");
+    let (_, refused) = printed.stdout.split_once("refused nodes:\n").unwrap();
+    assert_holds(refused, r#"node "a" (ai.onnx Relu, opset 18): unknown attribute "slope""#);
+    assert_holds(refused, r#"node "b" (ai.onnx Add, opset 18): input 1 (b) is missing"#);
+    assert_holds(&printed.stderr, "BeamSearch: a search is not run within a model");
+
+    let report = scratch.json("inspect model.onnx");
+    assert_eq!(report["refused_nodes"].as_array().unwrap().len(), 2);
+    assert_holds(report["unsupported_operators"][0]["advice"].as_str().unwrap(), "export the");
+}
