@@ -33,8 +33,8 @@ pub use self::host::{Allowance, Element, HostData, Scalar};
 pub use self::ir::{Appending, BufferId, Constant, Headroom, Packed, Source, Template, Uniform};
 pub use self::record::{Context, Dispatch, Expr, Host, Kernel, Sequence, Tensor, Value};
 pub use self::types::{
-    Axes, Capabilities, DataLocation, DataType, Error, ErrorKind, Layout, Limit, LogLevel,
-    Matrices, Result, Shape, Tier, UnknownName, bucket,
+    Axes, Capabilities, DataLocation, DataType, Error, ErrorKind, Features, Layout, Limit,
+    LogLevel, MatrixShapes, Result, Shape, Subgroups, Tier, UnknownName, bucket,
 };
 
 /// The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Shader;
 use super::Target;
 use super::fused::Fused;
-use super::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind};
+use super::shader::{BufferForm, Floats, Lanes, LeafForm, PortForm, PortKind};
 use super::uniforms::Word;
 use crate::host::{HostData, Scalar};
 use crate::ir::{Action, BufferId, Formula, Leaf, Port, Role, Source, Transfer};
@@ -74,7 +74,7 @@ impl Launch {
             buffers: SmallVec::new(),
             ports: Vec::with_capacity(invocation.ports.len()),
             has_checks: invocation.ports.iter().any(|port| port.formula.has_checks()),
-            has_f16: device.matrices.is_some(),
+            floats: Floats::of(&device.features),
         };
         let (uniforms, bindings) = (Vec::with_capacity(64), SmallVec::new());
         let operations = invocation.operations;

@@ -4,7 +4,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use crate::ir::{Action, Constant, Field, Instruction, Register, Template, Transfer};
-use crate::types::DataType;
+use crate::types::{DataType, Features};
 
 /// Everything that a shader's text depends on, and no size, stride or literal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,8 +15,7 @@ pub struct Shader {
     pub(crate) buffers: SmallVec<[BufferForm; 8]>,
     pub(crate) ports: Vec<PortForm>,
     pub(crate) has_checks: bool,
-    /// Whether WGSL's own `f16` is there, and rounds to nearest.
-    pub(crate) has_f16: bool,
+    pub(crate) floats: Floats,
 }
 
 impl Shader {
@@ -39,6 +38,21 @@ impl Shader {
     /// Whether the shader never indexes out of bounds, reads unset memory or loops for ever.
     pub fn is_trusted(&self) -> bool {
         self.template.is_builtin
+    }
+}
+
+/// What a shader may rely on in its arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Floats {
+    pub has_f16: bool,
+    /// Whether WGSL's own `f16` is there, and rounds to nearest.
+    pub converts_f16: bool,
+    pub fuses_fma: bool,
+}
+
+impl Floats {
+    pub fn of(&Features { f16, rounds_to_nearest, fuses_fma, .. }: &Features) -> Self {
+        Self { has_f16: f16, converts_f16: f16 && rounds_to_nearest, fuses_fma }
     }
 }
 

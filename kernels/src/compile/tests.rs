@@ -136,6 +136,7 @@ fn the_uniforms_the_wgsl_and_the_description_of_a_launch_agree() {
         ("x_leaf0_size1: u32,", 4),
         ("x_leaf0_stride1: u32,", 4),
         ("y_last: u32,", 15),
+        ("infinity_bits: u32,", f32::INFINITY.to_bits()),
     ];
     assert_eq!(fields.zip(launch.uniforms.iter().copied()).collect::<Vec<_>>(), expected);
     assert_eq!(

@@ -35,6 +35,8 @@ pub(super) enum Word {
         dtype: DataType,
         is_high: bool,
     },
+    /// The bits of infinity, which fast math lets a compiler drop from wherever it can see them.
+    Infinity,
 }
 
 impl Shader {
@@ -58,6 +60,7 @@ impl Shader {
                 }
             }
         }
+        visit(Word::Infinity);
     }
 }
 
@@ -78,6 +81,7 @@ impl Word {
                 let bits = formula(port).literals[literal].to_bits(dtype.in_shader());
                 (if is_high { bits >> 32 } else { bits }) as u32
             }
+            Self::Infinity => f32::INFINITY.to_bits(),
         }
     }
 
@@ -94,6 +98,7 @@ impl Word {
             Self::Literal { port, literal, is_high, .. } => {
                 format!("{}_literal{literal}{}", name(port), if is_high { "_high" } else { "" })
             }
+            Self::Infinity => "infinity_bits".into(),
         }
     }
 

@@ -7,7 +7,7 @@ use crate::ir::{
     BufferId, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source, Template,
     Transfer, Uniform, Work,
 };
-use crate::types::{DataType, Error, Result, Shape, ensure, row_major};
+use crate::types::{DataType, Error, Result, Shape, Subgroups, ensure, row_major};
 
 /// One run of a [`Template`], being put together. [`Context::dispatch`] starts it.
 ///
@@ -37,7 +37,7 @@ impl<'cx> Dispatch<'cx> {
     fn new(cx: &'cx mut Context, template: &'static Template) -> Self {
         // Enough for a matrix product, since growing a vector costs as much as filling it.
         let invocation = Invocation {
-            constants: Vec::with_capacity(10),
+            constants: Vec::with_capacity(12),
             uniforms: Vec::with_capacity(12),
             ..Invocation::new(template)
         };
@@ -158,10 +158,12 @@ impl<'cx> Dispatch<'cx> {
         self
     }
 
-    /// Sets the template's variable `subgroup` to the size of subgroups if that is known, else 0.
+    /// Sets the template's variable `subgroup` to the expected size of subgroups, or without them
+    /// to 0, and `varies` to whether the shader may find another.
     pub(crate) fn subgroups(self) -> Self {
-        let size = self.cx.capabilities.matrices.map_or(0, |matrices| matrices.subgroup);
-        self.constant("subgroup", size)
+        let subgroups = self.cx.capabilities.features.subgroups;
+        self.constant("subgroup", subgroups.map_or(0, |subgroups| subgroups.expected))
+            .constant("varies", subgroups.is_some_and(Subgroups::varies))
     }
 
     /// Counts the multiplications and additions of products of these sizes, for profiles.

@@ -3,19 +3,32 @@
 use opweave_macros::Named;
 
 use super::DataType;
+use super::features::{Features, Matrices, MatrixShapes};
 
-/// How much of a GPU beyond WebGPU's guarantees is used.
+/// A cap on how much of a GPU beyond WebGPU's guarantees is used.
 ///
+/// Below the cap, each feature is used if the adapter has it, whatever others it lacks.
 /// Tiers fuse, tile and sum differently, so their floats may differ by rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Named)]
 #[non_exhaustive]
 pub enum Tier {
     /// At most WebGPU's default limits, and shaders without optional features.
     Baseline = 0,
-    /// The adapter's own limits, and still shaders without optional features.
+    /// The adapter's own limits, and its subgroups and `f16` where it has them.
     Native = 1,
-    /// The adapter's own limits, and shaders with cooperative matrices, `f16` and subgroups.
+    /// Its cooperative matrices too.
     Matrix = 2,
+}
+
+impl Features {
+    /// Those that `tier` allows.
+    pub fn capped(self, tier: Tier) -> Self {
+        match tier {
+            Tier::Baseline => Self { fuses_fma: self.fuses_fma, ..Self::NONE },
+            Tier::Native => Self { matrix_shapes: MatrixShapes::NONE, ..self },
+            Tier::Matrix => self,
+        }
+    }
 }
 
 /// The limits and features of the device that a plan is made for.
@@ -31,19 +44,10 @@ pub struct Capabilities {
     pub binding_size: u64,
     /// Roughly how many workgroups run at once. Tiles are chosen to make at least as many.
     pub compute_units: usize,
-    /// The cooperative matrices, at the tier that has them.
-    pub matrices: Option<Matrices>,
-    /// Whether `float32` operands may be rounded to `float16` to use those.
+    /// The adapter's features, as far as the tier allows them.
+    pub features: Features,
+    /// Whether `float32` operands may be rounded to `float16` to use cooperative matrices.
     pub float16_products: bool,
-}
-
-/// Square cooperative matrices that multiply `f16` and sum in `f32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Matrices {
-    /// Their rows and columns: 8 or 16.
-    pub size: usize,
-    /// The threads that share one, which must be the same in every shader.
-    pub subgroup: usize,
 }
 
 impl Capabilities {
@@ -54,13 +58,14 @@ impl Capabilities {
         workgroup_memory: 16 << 10,
         binding_size: 128 << 20,
         compute_units: 16,
-        matrices: None,
+        features: Features::NONE,
         float16_products: false,
     };
 
     /// The cooperative matrices, if products of `dtype` may use them.
     pub(crate) fn matrices_for(&self, dtype: DataType) -> Option<Matrices> {
         use DataType::{Float16, Float32};
-        self.matrices.filter(|_| dtype == Float16 || (dtype == Float32 && self.float16_products))
+        let is_allowed = dtype == Float16 || (dtype == Float32 && self.float16_products);
+        is_allowed.then(|| self.features.matrices())?
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod capabilities;
 pub(crate) mod dtype;
 mod error;
+mod features;
 mod free_sizes;
 mod layout;
 pub(crate) mod location;
@@ -11,11 +12,12 @@ mod names;
 mod origin;
 mod shape;
 
-pub use self::capabilities::{Capabilities, Matrices, Tier};
+pub use self::capabilities::{Capabilities, Tier};
 pub use self::dtype::DataType;
 pub(crate) use self::dtype::Kind;
 pub use self::error::{Error, ErrorKind, Limit, Result};
 pub(crate) use self::error::{bail, ensure, error};
+pub use self::features::{Features, Matrices, MatrixShapes, Subgroups};
 pub use self::free_sizes::Axes;
 pub(crate) use self::free_sizes::FreeSizes;
 pub use self::layout::Layout;

@@ -1,9 +1,12 @@
 //! Lists the GPUs of a machine, and picks one.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
-use opweave_kernels::{Matrices, Result, Tier, bail, ensure, error};
+use opweave_kernels::{Features, Result, Tier, bail, ensure, error};
 use opweave_macros::Named;
+
+use super::features;
 
 /// A GPU, or a driver that stands in for one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,7 +15,7 @@ pub struct Adapter {
     backend: &'static str,
     driver: String,
     kind: AdapterKind,
-    matrices: Option<Matrices>,
+    features: Features,
 }
 
 /// What an [`Adapter`] is, from the most to the least preferred.
@@ -32,7 +35,7 @@ pub enum AdapterKind {
 }
 
 impl Adapter {
-    pub(super) fn describe(info: &wgpu::AdapterInfo, matrices: Option<Matrices>) -> Self {
+    pub(super) fn describe(info: &wgpu::AdapterInfo, features: Features) -> Self {
         Self {
             // A browser may keep it from the page.
             name: if info.name.is_empty() { "WebGPU".to_owned() } else { info.name.clone() },
@@ -45,7 +48,7 @@ impl Adapter {
                 wgpu::DeviceType::Cpu => AdapterKind::Software,
                 wgpu::DeviceType::Other => AdapterKind::Other,
             },
-            matrices,
+            features,
         }
     }
 
@@ -71,11 +74,34 @@ impl Adapter {
 
     /// The highest tier that it supports.
     pub fn tier(&self) -> Tier {
-        if self.matrices.is_some() { Tier::Matrix } else { Tier::Native }
+        if self.features.matrices().is_some() { Tier::Matrix } else { Tier::Native }
     }
 
-    pub(super) fn matrices(&self) -> Option<Matrices> {
-        self.matrices
+    /// The sizes that its subgroups can have, if shaders can use them.
+    pub fn subgroup_sizes(&self) -> Option<RangeInclusive<usize>> {
+        self.features.subgroups.map(|subgroups| subgroups.min..=subgroups.max)
+    }
+
+    /// Whether shaders can use the type `f16`. Models in `float16` run without it too.
+    pub fn has_f16(&self) -> bool {
+        self.features.f16
+    }
+
+    /// The rows, columns and depth of each cooperative matrix that multiplies `f16` and sums in
+    /// `f32`. Only square ones are used.
+    pub fn matrix_shapes(&self) -> Vec<[usize; 3]> {
+        self.features.matrix_shapes.iter().collect()
+    }
+
+    pub(super) fn features(&self) -> Features {
+        self.features
+    }
+
+    /// Has tiles cut for subgroups of `size`.
+    pub(super) fn expect_subgroups(&mut self, size: usize) {
+        if let Some(subgroups) = &mut self.features.subgroups {
+            subgroups.expected = size;
+        }
     }
 
     /// No graphics interface tells this, so it is a guess from the kind of adapter.
@@ -103,38 +129,16 @@ impl fmt::Display for Adapter {
     }
 }
 
-/// What the tier `matrix` needs of a device.
-pub(super) const MATRIX_FEATURES: wgpu::Features = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
-    .union(wgpu::Features::SHADER_F16)
-    .union(wgpu::Features::SUBGROUP);
-
-/// The largest cooperative matrices that the shaders can use. WGSL cannot ask for a subgroup size,
-/// so an adapter whose size varies has none.
-fn find_matrices(adapter: &wgpu::Adapter) -> Option<Matrices> {
-    use wgpu::CooperativeScalarType::{F16, F32};
-    let info = adapter.get_info();
-    if !adapter.features().contains(MATRIX_FEATURES)
-        || info.subgroup_min_size != info.subgroup_max_size
-    {
-        return None;
-    }
-    let offered = adapter.cooperative_matrix_properties();
-    let size = [16, 8].into_iter().find(|&size| {
-        offered.iter().any(|it| {
-            [it.m_size, it.n_size, it.k_size] == [size; 3] && (it.ab_type, it.cr_type) == (F16, F32)
-        })
-    })?;
-    let subgroup = info.subgroup_min_size as usize;
-    (8..=32).contains(&subgroup).then_some(Matrices { size: size as usize, subgroup })
-}
-
 /// Every adapter, the best first.
 pub(super) async fn enumerate() -> Vec<(Adapter, wgpu::Adapter)> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
     descriptor.flags = wgpu::InstanceFlags::empty().with_env();
     let found = offered(&wgpu::Instance::new(descriptor)).await;
-    let describe =
-        |raw: wgpu::Adapter| (Adapter::describe(&raw.get_info(), find_matrices(&raw)), raw);
+    let describe = |raw: wgpu::Adapter| {
+        let info = raw.get_info();
+        let features = features::read(&info, raw.features(), &raw.cooperative_matrix_properties());
+        (Adapter::describe(&info, features), raw)
+    };
     let mut adapters: Vec<_> = found.into_iter().map(describe).collect();
     adapters.sort_by_key(|(adapter, _)| (adapter.kind, std::cmp::Reverse(adapter.tier())));
     adapters

@@ -5,6 +5,7 @@ use opweave_kernels::{Result, Tier, error};
 use super::adapter::{self, AdapterKind};
 use super::connection::Gpu;
 use super::device::Device;
+use super::features;
 
 impl Device {
     /// The device that sessions use by default. It is opened at the first call, as
@@ -74,7 +75,10 @@ impl DeviceBuilder {
             .transpose()
             .map_err(|unknown| error!(InvalidInput, "OPWEAVE_TIER: {unknown}"))?;
         let wanted = self.adapter.or_else(|| setting("OPWEAVE_DEVICE"));
-        let (adapter, raw) = adapter::choose(wanted.as_deref()).await?;
+        let (mut adapter, raw) = adapter::choose(wanted.as_deref()).await?;
+        if let Some(size) = setting("OPWEAVE_SUBGROUP_SIZE") {
+            adapter.expect_subgroups(subgroup_size(&size)?);
+        }
 
         let tier = highest.map_or(adapter.tier(), |highest| highest.min(adapter.tier()));
         let required_limits = match tier {
@@ -88,13 +92,13 @@ impl DeviceBuilder {
             required_limits,
             ..Default::default()
         };
+        descriptor.required_features |= features::required(&adapter.features().capped(tier));
         if cfg!(target_family = "wasm") && tier > Tier::Baseline {
             // A page's own shaders share this device, and cannot ask for features later.
             let common = wgpu::Features::SHADER_F16 | wgpu::Features::SUBGROUP;
             descriptor.required_features |= raw.features() & common;
         }
         if tier == Tier::Matrix {
-            descriptor.required_features |= adapter::MATRIX_FEATURES;
             // SAFETY: the only experimental feature asked for is cooperative matrices, whose sizes
             // and types the adapter has listed.
             descriptor.experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
@@ -113,4 +117,11 @@ impl DeviceBuilder {
         }
         Ok(device)
     }
+}
+
+fn subgroup_size(text: &str) -> Result<usize> {
+    let is_size = |size: &usize| size.is_power_of_two() && (4..=128).contains(size);
+    text.parse().ok().filter(is_size).ok_or_else(|| {
+        error!(InvalidInput, "OPWEAVE_SUBGROUP_SIZE is {text:?}, not a power of two from 4 to 128")
+    })
 }

@@ -41,7 +41,7 @@ impl Gpu {
             // The pages of a buffer that was made elsewhere are bound at offsets.
             binding_size: largest - largest % storage_alignment as u64,
             compute_units: adapter.compute_units(),
-            matrices: adapter.matrices().filter(|_| tier == Tier::Matrix),
+            features: adapter.features().capped(tier),
             float16_products: false,
         };
         let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;

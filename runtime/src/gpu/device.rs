@@ -59,10 +59,11 @@ impl Device {
         Self(Arc::new(Shared { gpu, pipelines: PipelineCache::default() }))
     }
 
-    /// For a device that the user has opened, whose optional features are unknown.
+    /// For a device that the user has opened. It does not tell the shapes of its matrices.
     #[cfg(feature = "wgpu-31")]
     pub(crate) fn adopt(raw: wgpu::Device, queue: wgpu::Queue) -> Self {
-        let adapter = Adapter::describe(&raw.adapter_info(), None);
+        let info = raw.adapter_info();
+        let adapter = Adapter::describe(&info, super::features::read(&info, raw.features(), &[]));
         let tier = adapter.tier();
         Self::new(Gpu::new(raw, queue, adapter, tier))
     }

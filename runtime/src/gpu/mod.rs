@@ -6,6 +6,7 @@ mod builder;
 mod connection;
 mod device;
 mod encoder;
+mod features;
 mod pipeline;
 mod pipeline_cache;
 mod proof;

@@ -3,33 +3,35 @@
 
 const F32_MAX = 0x1.fffffep+127f;
 
-// A constant expression may not be infinite, hence the variable.
+// Under fast math, as on Metal, a compiler drops an infinity or a NaN that it can see, and a test
+// for one that it can recognise. So their bits come from a uniform.
 fn infinity() -> f32 {
-    var bits = 0x7f800000u;
-    return bitcast<f32>(bits);
+    return bitcast<f32>(uniforms.infinity_bits);
 }
 
 fn not_a_number() -> f32 {
-    var bits = 0x7fc00000u;
-    return bitcast<f32>(bits);
+    return bitcast<f32>(uniforms.infinity_bits | 0x400000u);
 }
 
 fn is_nan(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7fffffffu) > 0x7f800000u;
+    return (bitcast<u32>(x) & 0x7fffffffu) > uniforms.infinity_bits;
 }
 
 fn is_finite(x: f32) -> bool {
-    return (bitcast<u32>(x) & 0x7fffffffu) < 0x7f800000u;
+    return (bitcast<u32>(x) & 0x7fffffffu) < uniforms.infinity_bits;
 }
 
 // `otherwise`, but NaN in each lane where x is not finite.
 fn nan_unless_finite(x: vec4f, otherwise: vec4f) -> vec4f {
-    let is_special = (bitcast<vec4u>(x) & vec4u(0x7f800000u)) == vec4u(0x7f800000u);
-    return bitcast<vec4f>(select(bitcast<vec4u>(otherwise), vec4u(0x7fc00000u), is_special));
+    let special = vec4u(uniforms.infinity_bits);
+    let is_special = (bitcast<vec4u>(x) & special) == special;
+    return bitcast<vec4f>(select(bitcast<vec4u>(otherwise), special | vec4u(0x400000u), is_special));
 }
 
+// With AVX-512, LLVM 19 can mix up the operands where it merges two words under one mask, and Mesa's
+// software driver then clears the bits of x. `opaque` keeps it from seeing such a merge.
 fn with_sign_of(magnitude: f32, x: f32) -> f32 {
-    return bitcast<f32>((bitcast<u32>(magnitude) & 0x7fffffffu) | (bitcast<u32>(x) & 0x80000000u));
+    return bitcast<f32>(bitcast<u32>(opaque(abs(magnitude))) | (bitcast<u32>(x) & 0x80000000u));
 }
 
 fn add_f32(a: f32, b: f32) -> f32 {
@@ -61,8 +63,21 @@ fn opaque(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) | (uniforms.workgroups >> 31u));
 }
 
-// The estimate, corrected if that leaves less of a rest. Where `fma` rounds twice, as in Mesa 22,
-// the rest is mostly rounding, and a correction by it would spoil an estimate that is right.
+// a - x × y without rounding, where the two are close. `fma` may round its product, so unless it
+// is known not to, the factors are cut into halves of 12 bits, whose products are exact.
+fn exact_rest(a: f32, x: f32, y: f32) -> f32 {
+    if FMA_IS_FUSED {
+        return fma(-x, y, a);
+    }
+    let high = bitcast<vec2f>(bitcast<vec2u>(vec2f(x, y)) & vec2u(0xfffff000u));
+    let low = vec2f(opaque(x - high.x), opaque(y - high.y));
+    var rest = opaque(a - high.x * high.y);
+    rest = opaque(rest - high.x * low.y);
+    rest = opaque(rest - low.x * high.y);
+    return rest - low.x * low.y;
+}
+
+// The estimate, corrected if that leaves less of a rest, which at the ends of the range it may not.
 fn nearer(estimate: f32, rest: f32, corrected: f32, corrected_rest: f32) -> f32 {
     return select(estimate, corrected, is_finite(corrected_rest) & (abs(corrected_rest) < abs(rest)));
 }
@@ -71,17 +86,17 @@ fn nearer(estimate: f32, rest: f32, corrected: f32, corrected_rest: f32) -> f32 
 // matters to a Floor or a Cast that follows.
 fn div_f32(a: f32, b: f32) -> f32 {
     let estimate = opaque(a / b);
-    let rest = fma(-estimate, b, a);
+    let rest = exact_rest(a, estimate, b);
     let corrected = opaque(estimate + rest / b);
-    return nearer(estimate, rest, corrected, fma(-corrected, b, a));
+    return nearer(estimate, rest, corrected, exact_rest(a, corrected, b));
 }
 
 // Like a quotient, a GPU's root is an estimate, even of a perfect square.
 fn sqrt_f32(x: f32) -> f32 {
     let estimate = opaque(sqrt(x));
-    let rest = fma(-estimate, estimate, x);
+    let rest = exact_rest(x, estimate, estimate);
     let corrected = opaque(estimate + rest / (2.0 * estimate));
-    return nearer(estimate, rest, corrected, fma(-corrected, corrected, x));
+    return nearer(estimate, rest, corrected, exact_rest(x, corrected, corrected));
 }
 
 // Long division of the significands, eight bits a step: `a - b * trunc(a / b)` is not exact.

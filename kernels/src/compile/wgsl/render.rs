@@ -20,6 +20,7 @@ static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
     let shared = [
         ("components", embed!("shared/components.wgsl.tera")),
         ("attention", embed!("shared/attention.wgsl.tera")),
+        ("fragments", embed!("shared/fragments.wgsl.tera")),
         ("gemm", embed!("shared/gemm.wgsl.tera")),
         ("pages", embed!("shared/pages.wgsl.tera")),
         ("matvec", embed!("shared/matvec.wgsl.tera")),
@@ -59,7 +60,8 @@ impl Shader {
 
         let status = self.has_checks.then(|| self.pages().sum::<usize>());
         let variables = tera::context! {
-            buffers => &buffers, ports => &ports, uniforms => &uniforms, status => &status
+            buffers => &buffers, ports => &ports, uniforms => &uniforms, status => &status,
+            fuses_fma => &self.floats.fuses_fma
         };
         let interface = tera.render(INTERFACE, &variables);
         let text = main.and_then(|main| Ok(main + "\n" + &interface?));
@@ -68,7 +70,7 @@ impl Shader {
         let mut module = Module::parse(&text);
         module.imports.extend(printer.imports.iter().map(String::as_str));
         if !self.template.is_builtin {
-            module.offer_everything(self.has_f16);
+            module.offer_everything(self.floats.has_f16);
         }
         module.link()
     }
@@ -113,7 +115,7 @@ impl BufferView {
             quads: transfer.has_quads(),
             atomic: transfer == Transfer::Atomic,
             octets: transfer == Transfer::Octets,
-            native: shader.has_f16 && dtype == DataType::Float16,
+            native: shader.floats.converts_f16 && dtype == DataType::Float16,
             decode: is_packed.then(|| printer.decode(dtype, "bits")),
             encode: (is_packed && writable).then(|| printer.encode(dtype, "value")),
         }

@@ -125,13 +125,16 @@ impl Threads {
     ) -> Option<Self> {
         let memory = |subgroups: usize| {
             8 * MATRIX_STEP * (key + value + 4)
-                + (6 * MATRIX_STEP + 32) * subgroups * matrices.subgroup
+                + (6 * MATRIX_STEP + 32) * subgroups * share_rows(matrices)
                 + 16
         };
-        // Larger heads would not leave their fragments in registers.
-        let suits = key.max(value) <= 32 && matrices.subgroup >= matrices.size;
-        let fits = |&subgroups: &usize| suits && memory(subgroups) <= device.workgroup_memory;
-        [4, 2, 1].into_iter().find(fits).map(|subgroups| Self::OnMatrices { matrices, subgroups })
+        // Larger heads would not leave their fragments in registers. Only four subgroups of the
+        // expected size are sure to hold one of any other.
+        let (most_quads, counts) =
+            if matrices.varies { (16, &[4][..]) } else { (32, &[4, 2, 1][..]) };
+        let suits = key.max(value) <= most_quads && matrices.subgroup >= matrices.size;
+        let fits = |&&subgroups: &&usize| suits && memory(subgroups) <= device.workgroup_memory;
+        counts.iter().find(fits).map(|&subgroups| Self::OnMatrices { matrices, subgroups })
     }
 
     fn attend(self, cx: &mut Context, operands: &Operands) -> Result<Tensor> {
@@ -142,11 +145,12 @@ impl Threads {
             Self::OnMatrices { matrices, subgroups } => {
                 let dispatch = (cx.dispatch(&ATTENTION_MATRIX))
                     .constant("fragment", matrices.size)
-                    .constant("subgroup", matrices.subgroup)
-                    .constant("subgroups", subgroups)
+                    .subgroups()
+                    .constant("shares", subgroups)
+                    .constant("share_rows", share_rows(matrices))
                     .constant("width", MATRIX_STEP)
                     .uniform("is_true", 1_u32);
-                (subgroups * matrices.subgroup, dispatch)
+                (subgroups * share_rows(matrices), dispatch)
             }
         };
         let query_tiles = operands.queries.div_ceil(tile);
@@ -160,4 +164,9 @@ impl Threads {
             .run()?;
         Ok(y)
     }
+}
+
+/// The queries of a subgroup: one for each thread, as far as their fragments fit in registers.
+fn share_rows(matrices: Matrices) -> usize {
+    matrices.subgroup.min(32)
 }

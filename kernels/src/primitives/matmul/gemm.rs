@@ -46,7 +46,7 @@ impl Gemm {
             None => cx.dispatch(&GEMM).constant("teams", tile.teams),
             Some(matrices) => (cx.dispatch(&GEMM_MATRIX))
                 .constant("fragment", matrices.size)
-                .constant("subgroup", matrices.subgroup)
+                .subgroups()
                 .constant("staged", tile.staged)
                 .uniform("is_true", 1_u32),
         };

@@ -68,19 +68,23 @@ impl Tile {
         self.grid[1] * self.share[1]
     }
 
-    /// The tile with as many fragments of another size.
-    fn with_fragments(self, size: usize) -> Self {
-        Self { share: self.share.map(|elements| elements / 16 * size), ..self }
+    /// The tile with as many fragments of another size, which stages a quad for every thread.
+    fn on(self, Matrices { size, subgroup, .. }: Matrices) -> Self {
+        let staged = self.staged.max(4 * subgroup / (size * size));
+        Self { share: self.share.map(|elements| elements / 16 * size), staged, ..self }
     }
 
-    /// Whether it fits the device, and has something to fetch and to store for every thread.
+    /// Whether it fits the device, and has something to fetch for every thread.
     fn suits(self, device: &Capabilities, matrices: Option<Matrices>) -> bool {
-        let keeps_busy = |Matrices { size, subgroup }| {
+        /// More would leave each too few registers on AMD's and Apple's GPUs.
+        const MAX_VARYING_THREADS: usize = 256;
+
+        let suits_threads = |Matrices { subgroup, varies, .. }| {
+            let threads = self.grid[0] * self.grid[1] * subgroup;
             let octets = self.rows().min(self.columns()) * self.slab / 8;
-            octets >= self.grid[0] * self.grid[1] * subgroup
-                && self.staged * size * size >= 4 * subgroup
+            octets >= threads && (!varies || threads <= MAX_VARYING_THREADS)
         };
-        self.memory(matrices) <= device.workgroup_memory && matrices.is_none_or(keeps_busy)
+        self.memory(matrices) <= device.workgroup_memory && matrices.is_none_or(suits_threads)
     }
 
     /// The bytes of workgroup memory that the templates declare.
@@ -128,7 +132,7 @@ pub(crate) fn choose(
     matrices: Option<Matrices>,
 ) -> (Tile, usize) {
     let family = if matrices.is_some() { &MATRIX_TILES[..] } else { &TILES };
-    let fit = |tile: &Tile| matrices.map_or(*tile, |matrices| tile.with_fragments(matrices.size));
+    let fit = |tile: &Tile| matrices.map_or(*tile, |matrices| tile.on(matrices));
     let mut best = (f64::INFINITY, fit(&family[family.len() - 1]), 1);
     for tile in family.iter().map(fit).filter(|tile| tile.suits(device, matrices)) {
         let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);

@@ -7,14 +7,23 @@ use crate::primitives;
 use crate::record::{Context, Expr, Tensor};
 use crate::tracing::{Input, Trace, buffer_of};
 use crate::types::DataType::{self, Bool, Float16, Float32};
-use crate::types::{Capabilities, Matrices, Result, Tier};
+use crate::types::{Capabilities, Features, Result, Subgroups, Tier};
 
-const MATRIX: Capabilities = Capabilities {
-    tier: Tier::Matrix,
-    workgroup_memory: 48 << 10,
-    matrices: Some(Matrices { size: 16, subgroup: 32 }),
-    ..Capabilities::BASELINE
-};
+fn with_matrices() -> Capabilities {
+    let features = Features {
+        subgroups: Some(Subgroups { min: 32, max: 32, expected: 32 }),
+        f16: true,
+        matrix_shapes: [[16; 3]].into_iter().collect(),
+        rounds_to_nearest: true,
+        fuses_fma: true,
+    };
+    Capabilities {
+        tier: Tier::Matrix,
+        workgroup_memory: 48 << 10,
+        features,
+        ..Capabilities::BASELINE
+    }
+}
 
 /// The WGSL of `kernel` on one input. Each shader is validated, with the size of its uniforms.
 fn shaders(
@@ -77,19 +86,19 @@ fn f16_is_enabled_where_a_shader_declares_it() -> Result<()> {
         let dispatch = cx.dispatch(&OWN).input("x", x).output("y", x.shape(), x.dtype());
         dispatch.threads(x.shape().elements()).run().map(|[y]| y)
     };
-    let rounding = Capabilities { float16_products: true, ..MATRIX };
+    let rounding = Capabilities { float16_products: true, ..with_matrices() };
     let cases = [
         (negate, Float16, Capabilities::BASELINE, false),
-        (negate, Float32, MATRIX, false),
-        (negate, Float16, MATRIX, true),
+        (negate, Float32, with_matrices(), false),
+        (negate, Float16, with_matrices(), true),
         (multiply, Float16, Capabilities::BASELINE, false),
-        (multiply, Float32, MATRIX, false),
-        (multiply, Float16, MATRIX, true),
+        (multiply, Float32, with_matrices(), false),
+        (multiply, Float16, with_matrices(), true),
         (multiply, Float32, rounding.clone(), true),
         (attend, Float16, Capabilities::BASELINE, false),
-        (attend, Float16, MATRIX, true),
+        (attend, Float16, with_matrices(), true),
         (attend, Float32, rounding, true),
-        (own, Float32, MATRIX, true),
+        (own, Float32, with_matrices(), true),
     ];
     for (case, (kernel, dtype, device, is_enabled)) in cases.into_iter().enumerate() {
         let texts = shaders(device, (&[2, 64, 64], dtype), kernel)?;

@@ -1,0 +1,67 @@
+//! Reads an adapter's facts from wgpu, and says what to ask of wgpu for them.
+
+use opweave_kernels::{Features, MatrixShapes, Subgroups};
+use wgpu::{AdapterInfo, Backend};
+
+const NVIDIA: u32 = 0x10de;
+/// The vendor of Mesa's software driver.
+const MESA: u32 = 0x1_0005;
+
+/// The facts of an adapter, or of a device, that has these `features` and `matrices`.
+pub(super) fn read(
+    info: &AdapterInfo,
+    features: wgpu::Features,
+    matrices: &[wgpu::CooperativeMatrixProperties],
+) -> Features {
+    // A browser's WGSL is not naga's: it wants subgroups enabled, and proof of uniformity.
+    if info.backend == Backend::BrowserWebGpu {
+        return Features::NONE;
+    }
+    let is_vulkan_of = |vendor| info.backend == Backend::Vulkan && info.vendor == vendor;
+    let is_metal = info.backend == Backend::Metal;
+    let has_matrices = features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
+        && !lists_matrices_in_vain(info);
+    Features {
+        subgroups: features.contains(wgpu::Features::SUBGROUP).then(|| subgroups(info)),
+        f16: features.contains(wgpu::Features::SHADER_F16),
+        matrix_shapes: if has_matrices { shapes(matrices) } else { MatrixShapes::NONE },
+        // DirectX rounds toward zero, and Vulkan leaves it to the driver.
+        rounds_to_nearest: is_metal || is_vulkan_of(NVIDIA) || is_vulkan_of(MESA),
+        fuses_fma: is_vulkan_of(NVIDIA),
+    }
+}
+
+fn lists_matrices_in_vain(info: &AdapterInfo) -> bool {
+    match info.backend {
+        // wgpu lists them for the GPUs of Intel's Macs too, which have no such instructions.
+        Backend::Metal => !info.name.starts_with("Apple M") && !info.name.starts_with("Apple A"),
+        // With wider vectors, the software driver crashes when it compiles one.
+        _ => info.vendor == MESA && info.subgroup_max_size != 8,
+    }
+}
+
+fn subgroups(info: &AdapterInfo) -> Subgroups {
+    let (min, max) = (info.subgroup_min_size as usize, info.subgroup_max_size as usize);
+    match info.backend {
+        Backend::Vulkan => Subgroups { min, max, expected: max },
+        // wgpu reports the range of all Macs. Apple's own GPUs have 32.
+        Backend::Metal => Subgroups { min, max, expected: 32 },
+        // DirectX holds a driver to HLSL's range, and not to the one that it reports.
+        _ => Subgroups { min: 4, max: 128, expected: max },
+    }
+}
+
+fn shapes(matrices: &[wgpu::CooperativeMatrixProperties]) -> MatrixShapes {
+    use wgpu::CooperativeScalarType::{F16, F32};
+    let usable = matrices.iter().filter(|it| (it.ab_type, it.cr_type) == (F16, F32));
+    usable.map(|it| [it.m_size, it.n_size, it.k_size].map(|size| size as usize)).collect()
+}
+
+/// What a device needs for shaders that rely on `features`.
+pub(super) fn required(features: &Features) -> wgpu::Features {
+    let mut required = wgpu::Features::empty();
+    required.set(wgpu::Features::SUBGROUP, features.subgroups.is_some());
+    required.set(wgpu::Features::SHADER_F16, features.f16);
+    required.set(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, features.matrices().is_some());
+    required
+}
