@@ -41,6 +41,7 @@ mod onnx;
 mod plan;
 mod rewrite;
 mod session;
+mod source;
 mod tensor;
 #[cfg(feature = "wgpu-31")]
 pub mod wgpu_31;
@@ -60,6 +61,9 @@ pub use self::log::log_to_stderr;
 pub use self::model::{Model, UnsupportedOperator};
 pub use self::plan::StepReport;
 pub use self::session::{Outputs, RunOptions, Session, SessionBuilder};
+pub use self::source::ModelSource;
+#[cfg(not(target_family = "wasm"))]
+pub use self::source::SaveOptions;
 pub use self::tensor::{Tensor, Value};
 
 /// What a function marked [`#[kernel]`](macro@crate::kernel) is written with.

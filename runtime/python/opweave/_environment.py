@@ -1,6 +1,21 @@
 """ONNX Runtime's process-wide settings."""
 
+import operator
+
 from . import _native
+
+seed: int | None = None
+
+
+def set_seed(value: int, /) -> None:
+    """Seed the random operators of later sessions, but for those that have a seed of their own."""
+    global seed
+    seed = operator.index(value) % 2**64
+
+
+def get_build_info() -> str:
+    """Says that this is opweave, and which version."""
+    return f"opweave {_native.VERSION}, on WebGPU through wgpu"
 
 
 def get_device() -> str:
@@ -18,6 +33,12 @@ def set_default_logger_severity(severity: int) -> None:
 
 def set_default_logger_verbosity(verbosity: int) -> None:
     """Has no effect: severity 0 prints everything."""
+
+
+def set_global_thread_pool_sizes(
+    intra_op_num_threads: int = 0, inter_op_num_threads: int = 0
+) -> None:
+    """Has no effect: the GPU does the work."""
 
 
 def disable_telemetry_events() -> None:

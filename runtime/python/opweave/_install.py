@@ -11,6 +11,8 @@ import warnings
 from pathlib import Path
 
 SHIM = Path(__file__).parent / "_shim"
+# What the real package's native library is called beside the stand-in's module of the same name.
+REAL_LIBRARY = "opweave._real.onnxruntime_pybind11_state"
 
 
 def install_as_onnxruntime() -> None:
@@ -27,6 +29,9 @@ def install_as_onnxruntime() -> None:
             "the modules that imported it go on using it",
             stacklevel=2,
         )
+        # It cannot be loaded a second time.
+        if library := sys.modules.get("onnxruntime.capi.onnxruntime_pybind11_state"):
+            sys.modules[REAL_LIBRARY] = library
         for name in list(sys.modules):
             if name.partition(".")[0] == "onnxruntime":
                 del sys.modules[name]

@@ -48,6 +48,10 @@ impl Device {
         Ok(self.0.get()?.tier().to_string())
     }
 
+    fn buffers_created(&self) -> PyResult<u64> {
+        Ok(self.0.get()?.statistics().buffers_created())
+    }
+
     /// Whether the device has been lost, which shows in that it takes no data.
     fn is_lost(&self, py: Python<'_>) -> PyResult<bool> {
         let device = self.0.get()?;
@@ -66,6 +70,16 @@ impl Device {
         let (device, tensor) = (self.0.get()?, host_tensor_from_python(tensor)?);
         call_runtime(py, || tensor.to_device(device)).map(DeviceTensor::new)
     }
+}
+
+/// The name, backend and kind of each adapter, in the order of their numbers.
+#[pyfunction]
+pub fn adapters(py: Python<'_>) -> PyResult<Vec<(String, String, &'static str)>> {
+    claim_driver()?;
+    let describe = |adapter: &opweave::Adapter| {
+        (adapter.name().to_owned(), adapter.backend().to_owned(), adapter.kind().as_str())
+    };
+    call_runtime(py, || Ok(opweave::Device::adapters().iter().map(describe).collect()))
 }
 
 #[pyclass(frozen, module = "opweave._native")]

@@ -10,6 +10,7 @@ mod generated;
 mod interrupt;
 mod model;
 mod session;
+mod source;
 mod value;
 
 use pyo3::prelude::*;
@@ -21,10 +22,11 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        device::{Device, DeviceTensor},
+        device::{Device, DeviceTensor, adapters},
         fork::after_fork,
         model::Model,
         session::Session,
+        source::Source,
     };
 
     #[pymodule_export]

@@ -1,13 +1,11 @@
 //! A loaded model, and what it says about itself.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use opweave::{Dim, Limits, ValueInfo, ValueType};
+use opweave::{Dim, ValueInfo, ValueType};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
-use crate::error::{call_runtime, invalid_argument};
+use crate::error::call_runtime;
 use crate::generated::element_name;
 
 #[pyclass(frozen, module = "opweave._native")]
@@ -15,28 +13,13 @@ pub struct Model(pub opweave::Model);
 
 #[pymethods]
 impl Model {
-    #[staticmethod]
-    fn open(py: Python<'_>, path: PathBuf, limits: BTreeMap<String, String>) -> PyResult<Self> {
-        let limits = parse_limits(&limits)?;
-        call_runtime(py, || opweave::Model::open_with(path, limits)).map(Self)
-    }
-
-    #[staticmethod]
-    fn from_bytes(
-        py: Python<'_>,
-        bytes: PyBackedBytes,
-        limits: BTreeMap<String, String>,
-    ) -> PyResult<Self> {
-        let limits = parse_limits(&limits)?;
-        call_runtime(py, || opweave::Model::from_bytes_with(&*bytes, limits)).map(Self)
-    }
-
     fn inputs(&self) -> Vec<Declaration<'_>> {
         self.0.inputs().iter().map(Declaration::from).collect()
     }
 
-    fn outputs(&self) -> Vec<Declaration<'_>> {
-        self.0.outputs().iter().map(Declaration::from).collect()
+    fn outputs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let outputs = call_runtime(py, || Ok(self.0.inferred_outputs()))?;
+        outputs.iter().map(Declaration::from).collect::<Vec<_>>().into_pyobject(py)
     }
 
     fn overridable_inputs(&self) -> Vec<Declaration<'_>> {
@@ -55,29 +38,6 @@ impl Model {
             custom_metadata_map: metadata.properties().collect(),
         }
     }
-}
-
-/// The limits that a session's config entries set.
-fn parse_limits(entries: &BTreeMap<String, String>) -> PyResult<Limits> {
-    entries.iter().try_fold(Limits::new(), |limits, (key, text)| {
-        let Some(name) = key.strip_prefix("opweave.limits.") else { return Ok(limits) };
-        let number: u64 = text
-            .parse()
-            .map_err(|_| invalid_argument(format!("{key} is {text:?}, which is no count")))?;
-        let count = usize::try_from(number).unwrap_or(usize::MAX);
-        Ok(match name {
-            "nesting" => limits.nesting(count),
-            "nodes" => limits.nodes(count),
-            "rank" => limits.rank(count),
-            "tensor_bytes" => limits.tensor_bytes(number),
-            "gpu_bytes" => limits.gpu_bytes(number),
-            "host_elements" => limits.host_elements(count),
-            _ => {
-                let known = "nesting, nodes, rank, tensor_bytes, gpu_bytes and host_elements";
-                return Err(invalid_argument(format!("{key} is no limit; there are {known}")));
-            }
-        })
-    })
 }
 
 /// The fields of `opweave.ModelMetadata`, as a dict.

@@ -1,6 +1,6 @@
 //! A model that is ready to run.
 
-use opweave::{Outputs, RunOptions, Value};
+use opweave::{Outputs, RunOptions, StepReport, Value};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyDict;
@@ -65,6 +65,23 @@ impl Session {
         Ok((to_python(py, outputs)?, report.duration().as_secs_f64(), phases.collect()))
     }
 
+    /// Runs the model with a timer around each dispatch.
+    fn time_dispatches(
+        &self,
+        py: Python<'_>,
+        inputs: &Bound<'_, PyDict>,
+    ) -> PyResult<Vec<Dispatch>> {
+        let (session, inputs) = (self.0.get()?, named_values(inputs)?);
+        let steps = call_runtime(py, || session.profile(borrowed(&inputs)))?;
+        let describe = |step: &StepReport| {
+            let time = step.gpu_time()?;
+            let stretch =
+                (step.name().to_owned(), time.start.as_secs_f64(), time.end.as_secs_f64());
+            Some((step.nodes().to_vec(), step.operators().to_vec(), stretch))
+        };
+        Ok(steps.iter().filter_map(describe).collect())
+    }
+
     fn release_memory(&self, py: Python<'_>) -> PyResult<()> {
         let session = self.0.get()?;
         py.detach(|| session.release_memory());
@@ -73,6 +90,8 @@ impl Session {
 }
 
 type Stretch = (&'static str, f64, f64);
+/// Its nodes, their operators, and its shader with its start and end.
+type Dispatch = (Vec<String>, Vec<String>, (String, f64, f64));
 
 /// Calls `run` without the GIL, with options that let the interpreter end it.
 fn watched<T: Send>(

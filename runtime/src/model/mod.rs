@@ -1,6 +1,7 @@
 //! A loaded model, which needs no GPU.
 
 mod advice;
+mod probe;
 mod unsupported;
 
 use std::fmt;
@@ -12,7 +13,8 @@ use opweave_kernels::{Error, Result};
 
 pub use self::unsupported::UnsupportedOperator;
 use crate::graph::{Bound, Definition, Limits, Metadata, Module, Node, Operator, ValueInfo};
-use crate::{onnx, rewrite};
+use crate::onnx::{Origin, Source};
+use crate::rewrite;
 
 /// An ONNX model that has been read and checked. Cloning it is cheap.
 #[derive(Clone)]
@@ -30,7 +32,7 @@ impl Model {
 
     /// Like [`open`](Self::open), under `limits`. They also hold for the model's sessions.
     pub fn open_with(path: impl AsRef<Path>, limits: Limits) -> Result<Self> {
-        Ok(Self(Arc::new(onnx::open(path.as_ref(), limits)?)))
+        Self::load(&Source::new(Origin::File(path.as_ref().into()), limits))
     }
 
     /// Parses the bytes of a `.onnx` file. For one that has external data, there is
@@ -41,7 +43,7 @@ impl Model {
 
     /// Like [`from_bytes`](Self::from_bytes), under `limits`. They also hold for its sessions.
     pub fn from_bytes_with(bytes: impl Into<Vec<u8>>, limits: Limits) -> Result<Self> {
-        Ok(Self(Arc::new(onnx::parse(bytes.into().into(), None, limits)?)))
+        Self::load(&Source::new(Origin::Bytes(bytes.into().into()), limits))
     }
 
     /// Like [`from_bytes_with`](Self::from_bytes_with), for a model whose external data is in memory.
@@ -63,7 +65,12 @@ impl Model {
         limits: Limits,
     ) -> Result<Self> {
         let files = files.into_iter().map(|(location, data)| (location.into(), data.into().into()));
-        Ok(Self(Arc::new(onnx::parse(bytes.into().into(), Some(files.collect()), limits)?)))
+        let source = Source::new(Origin::Bytes(bytes.into().into()), limits);
+        Self::load(&Source { files: Some(files.collect()), ..source })
+    }
+
+    fn load(source: &Source) -> Result<Self> {
+        Ok(Self(Arc::new(source.load()?)))
     }
 
     /// The inputs that every run must be given.
@@ -79,6 +86,13 @@ impl Model {
     /// The outputs, with the types that the model declares. Real shapes may differ from those.
     pub fn outputs(&self) -> &[ValueInfo] {
         &self.0.outputs
+    }
+
+    /// Like [`outputs`](Self::outputs), but one that is declared without a type gets the one that its
+    /// nodes give for sample sizes of the inputs. It stays unknown after control flow, and after a
+    /// shape that depends on data.
+    pub fn inferred_outputs(&self) -> Vec<ValueInfo> {
+        probe::outputs(&self.0)
     }
 
     /// Each imported domain with its version. The default domain is `ai.onnx`.

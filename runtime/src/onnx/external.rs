@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use opweave_kernels::{DataType, Error, Result, bail, ensure, error};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file::SourceFile;
 use super::proto::{self, text};
@@ -14,13 +14,16 @@ use super::{diagnose, location, snapshot, tensor};
 use crate::graph::Limits;
 
 /// `TensorProto.DataLocation.EXTERNAL`.
-const EXTERNAL: i32 = 1;
+pub(super) const EXTERNAL: i32 = 1;
+/// Stands for a model in a folder of data, since locations are relative to a model.
+const ANY_MODEL: &str = "model";
 
 /// Where the data files of a model are.
 pub(super) enum DataFiles<'a> {
-    None,
-    /// In memory, each with its location.
-    Given(Vec<(String, Bytes)>),
+    None {
+        advice: &'static str,
+    },
+    In(&'a Path),
     /// In the folder of this model.
     Beside(&'a SourceFile),
 }
@@ -39,24 +42,38 @@ struct Wanted<'a> {
 }
 
 /// Gives each external tensor among `tensors` its data, as if the model held that itself.
-/// Returns the files that were read.
+/// It comes from the files `in_memory`, or else from `files`. Returns those that were read.
 pub(super) fn fetch(
     tensors: Vec<&mut proto::Tensor>,
+    in_memory: &[(String, Bytes)],
     files: DataFiles,
     limits: &Limits,
 ) -> Result<Vec<PathBuf>> {
     let external = tensors.into_iter().filter(|tensor| tensor.data_location == EXTERNAL);
     let references = external.map(|tensor| Reference::new(tensor, limits));
-    let references = references.collect::<Result<Vec<_>>>()?;
+    let references = from_memory(references.collect::<Result<_>>()?, in_memory)?;
     let Some(first) = references.first() else { return Ok(Vec::new()) };
     match files {
-        DataFiles::None => Err(first.missing("open the model by its path")),
-        DataFiles::Given(files) => from_memory(references, &files).map(|()| Vec::new()),
-        DataFiles::Beside(model) => from_folder(references, model),
+        DataFiles::None { advice } => Err(first.missing(advice)),
+        DataFiles::In(folder) => from_folder(references, &folder.join(ANY_MODEL)),
+        DataFiles::Beside(model) => {
+            let paths = from_folder(references, model.path())?;
+            model.ensure_unchanged().map(|()| paths)
+        }
     }
 }
 
-fn from_memory(references: Vec<Reference>, files: &[(String, Bytes)]) -> Result<()> {
+/// The locations that `tensors` say their data is in, however many of them are valid.
+pub(super) fn locations(tensors: &[&mut proto::Tensor]) -> FxHashSet<String> {
+    let entries = tensors.iter().flat_map(|tensor| &tensor.external_data);
+    entries.filter(|entry| entry.key == "location").map(|entry| text(&entry.value)).collect()
+}
+
+/// Returns the references to other files.
+fn from_memory<'a>(
+    references: Vec<Reference<'a>>,
+    files: &[(String, Bytes)],
+) -> Result<Vec<Reference<'a>>> {
     fn key(location: &str) -> &str {
         location.trim_start_matches("./")
     }
@@ -65,18 +82,21 @@ fn from_memory(references: Vec<Reference>, files: &[(String, Bytes)]) -> Result<
         let is_new = by_location.insert(key(location), bytes).is_none_or(|other| other == bytes);
         ensure!(is_new, InvalidInput, "the data file {location:?} is given twice");
     }
+    let mut others = Vec::new();
     for reference in references {
-        let Some(bytes) = by_location.get(key(&reference.location)) else {
-            return Err(reference.missing("pass it as external data"));
-        };
-        reference.check_file(bytes, bytes.len() as u64)?;
-        reference.fill(bytes);
+        match by_location.get(key(&reference.location)) {
+            Some(bytes) => {
+                reference.check_file(bytes, bytes.len() as u64)?;
+                reference.fill(bytes);
+            }
+            None => others.push(reference),
+        }
     }
-    Ok(())
+    Ok(others)
 }
 
 /// One snapshot holds what is wanted of all files, however many and however large they are.
-fn from_folder(references: Vec<Reference>, model: &SourceFile) -> Result<Vec<PathBuf>> {
+fn from_folder(references: Vec<Reference>, model: &Path) -> Result<Vec<PathBuf>> {
     let mut files = group_by_file(references, model)?;
     let mut length = 0;
     let parts: Vec<_> = files.iter_mut().map(|wanted| wanted.pack(&mut length)).collect();
@@ -85,7 +105,6 @@ fn from_folder(references: Vec<Reference>, model: &SourceFile) -> Result<Vec<Pat
     })?;
 
     files.iter().try_for_each(|wanted| wanted.file.ensure_unchanged())?;
-    model.ensure_unchanged()?;
     let found = bytes.len() as u64;
     ensure!(found == length, Io, "the data files gave {found} bytes, where {length} were expected");
     let paths = files.iter().map(|wanted| wanted.file.path().to_owned()).collect();
@@ -94,10 +113,7 @@ fn from_folder(references: Vec<Reference>, model: &SourceFile) -> Result<Vec<Pat
     Ok(paths)
 }
 
-fn group_by_file<'a>(
-    references: Vec<Reference<'a>>,
-    model: &SourceFile,
-) -> Result<Vec<Wanted<'a>>> {
+fn group_by_file<'a>(references: Vec<Reference<'a>>, model: &Path) -> Result<Vec<Wanted<'a>>> {
     let mut by_location = BTreeMap::<String, Vec<Reference>>::new();
     for reference in references {
         by_location.entry(reference.location.clone()).or_default().push(reference);
@@ -106,7 +122,7 @@ fn group_by_file<'a>(
     let mut by_path = BTreeMap::<PathBuf, Wanted>::new();
     for (location, references) in by_location {
         let blame = |error| tensor::blame(error, &references[0].tensor.name);
-        let path = location::resolve(model.path(), &location).map_err(blame)?;
+        let path = location::resolve(model, &location).map_err(blame)?;
         let unreadable = |error: Error| blame(error.within("external data"));
         let file = SourceFile::new(&path).map_err(unreadable)?;
         let (_, start) = file.open().map_err(unreadable)?;
@@ -191,5 +207,7 @@ impl<'a> Reference<'a> {
     fn fill(self, bytes: &Bytes) {
         self.tensor.raw_data =
             Some(bytes.slice(self.range.start as usize..self.range.end as usize));
+        self.tensor.external_data.clear();
+        self.tensor.data_location = 0;
     }
 }

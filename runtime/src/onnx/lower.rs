@@ -8,10 +8,13 @@ use rustc_hash::FxHashMap;
 use super::opsets::{Opsets, domain_name};
 use super::scope::Scope;
 use super::{attribute, proto, tensor, types};
-use crate::graph::{Graph, Limits, Module, Node, Operator, STANDARD_DOMAIN, ValueType};
+use crate::graph::{Graph, Limits, Module, Node, Operator, STANDARD_DOMAIN, ValueId, ValueType};
 
 /// By domain, name and overload.
 type Functions<'p> = FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>;
+
+/// The values of the main graph, each with its name.
+pub(super) type Names = Vec<(String, ValueId)>;
 
 pub(super) fn lower(
     model: &proto::Model,
@@ -19,10 +22,18 @@ pub(super) fn lower(
     opsets: &Opsets,
     allowance: Allowance,
     limits: Limits,
+    names: Option<&mut Names>,
 ) -> Result<Module> {
     let (module, nodes, graph_sizes) = Default::default();
-    let mut lowerer =
-        Lowerer { functions: functions(model)?, allowance, limits, module, nodes, graph_sizes };
+    let mut lowerer = Lowerer {
+        functions: functions(model)?,
+        allowance,
+        limits,
+        module,
+        nodes,
+        graph_sizes,
+        names,
+    };
     lowerer.graph(graph, &Scope::root(opsets))?;
     Ok(lowerer.module)
 }
@@ -55,6 +66,7 @@ struct Lowerer<'p> {
     nodes: usize,
     /// The nodes within each graph, which count again wherever a function refers to it.
     graph_sizes: FxHashMap<usize, usize>,
+    names: Option<&'p mut Names>,
 }
 
 impl Lowerer<'_> {
@@ -92,6 +104,11 @@ impl Lowerer<'_> {
                 .push(value.ok_or_else(|| error!(InvalidModel, "a graph's output is omitted"))?);
         }
         self.module.sort(&mut graph.nodes)?;
+        if let (0, Some(names)) = (id, &mut self.names) {
+            names.extend(
+                scope.names.iter().filter_map(|(&name, &value)| Some((name.into(), value?))),
+            );
+        }
         graph.declared = source.output.iter().map(declared_type).collect();
 
         let (inputs, outputs) = (graph.inputs.len(), graph.outputs.len());

@@ -1,4 +1,4 @@
-//! Reads ONNX files. Nothing else in the runtime knows protobuf.
+//! Reads and writes ONNX files. Nothing else in the runtime knows protobuf.
 
 mod attribute;
 mod diagnose;
@@ -11,10 +11,18 @@ mod opsets;
 mod proto;
 mod scope;
 mod snapshot;
+mod source;
 mod tensor;
 mod types;
 mod value;
 mod walk;
+#[cfg(not(target_family = "wasm"))]
+mod write;
 
-pub(crate) use self::model::{open, parse};
+pub(crate) use self::source::{Origin, Replacement, Source};
 pub(crate) use self::value::{Decoded, decode_name, decode_tensor, decode_value};
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::{
+    source::Document,
+    write::{Fate, FreeSize},
+};

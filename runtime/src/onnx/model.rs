@@ -1,71 +1,59 @@
-//! Turns the file or the bytes of a model into its definition.
+//! Turns a model's message into its definition.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use opweave_kernels::{Allowance, Result};
-use prost::Message;
 
-use super::external::{self, DataFiles};
-use super::file::SourceFile;
+use super::lower::Names;
 use super::opsets::Opsets;
 use super::proto::{self, text};
-use super::{diagnose, lower, types, walk};
+use super::source::{Document, Source};
+use super::{diagnose, lower, types};
 use crate::graph::{Declared, Definition, Limits, Metadata};
 
 /// Sparse weights are filled in. All of them share one allowance, which grows with the file.
 const SPARSE_ELEMENTS_PER_BYTE: usize = 16;
 
-/// Reads the model at `path`, and any external data in its folder.
-pub(crate) fn open(path: &Path, limits: Limits) -> Result<Definition> {
-    let file = SourceFile::new(path)?;
-    let definition = load(file.read_model()?, DataFiles::Beside(&file), limits);
-    definition.map_err(|error| error.within(path.display()))
-}
-
-/// Parses a model. Its external data must be among `files`, each of which has its location.
-pub(crate) fn parse(
-    bytes: Bytes,
-    files: Option<Vec<(String, Bytes)>>,
-    limits: Limits,
-) -> Result<Definition> {
-    load(bytes, files.map_or(DataFiles::None, DataFiles::Given), limits)
-}
-
-fn load(bytes: Bytes, files: DataFiles, limits: Limits) -> Result<Definition> {
-    let model = proto::Model::decode(bytes.clone());
-    let mut model = model.map_err(|cause| diagnose::undecodable(&bytes, cause))?;
-    let data_files = external::fetch(walk::tensors(&mut model), files, &limits)?;
-    let graph = model.graph.as_ref().ok_or_else(|| diagnose::graphless(&bytes))?;
-
-    let opsets = Opsets::new(&model.opset_import, None)?;
-    let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
-    let allowance = Allowance::new(limits.host_elements.saturating_add(earned));
-    let module = lower::lower(&model, graph, &opsets, allowance, limits)?;
-
-    let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
-    for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {
-        match module.constant(value) {
-            None => inputs.push((types::value_info(declared)?, value)),
-            // Up to IR version 3 every initializer had to be listed, without being an input.
-            Some(_) if model.ir_version < 4 => {}
-            Some(_) => overridable.push((types::value_info(declared)?, value)),
-        }
+impl Source {
+    pub fn load(&self) -> Result<Definition> {
+        self.read()?.define(self.limits, None).map_err(|error| self.blame(error))
     }
-    let (inputs, input_values) = inputs.into_iter().chain(overridable.clone()).unzip();
-    let outputs = graph.output.iter().map(types::value_info).collect::<Result<_>>()?;
-    Ok(Definition {
-        inputs: Declared::new(inputs),
-        input_values,
-        overridable: overridable.len(),
-        outputs: Arc::new(Declared::new(outputs)),
-        metadata: metadata(&model, graph),
-        data_files,
-        opsets: opsets.list(),
-        module,
-        limits,
-    })
+}
+
+impl Document {
+    /// Adds the values of the main graph to `names`.
+    pub fn define(&self, limits: Limits, names: Option<&mut Names>) -> Result<Definition> {
+        let Self { model, bytes, data_files, .. } = self;
+        let graph = model.graph.as_ref().ok_or_else(|| diagnose::graphless(bytes))?;
+
+        let opsets = Opsets::new(&model.opset_import, None)?;
+        let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
+        let allowance = Allowance::new(limits.host_elements.saturating_add(earned));
+        let module = lower::lower(model, graph, &opsets, allowance, limits, names)?;
+
+        let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
+        for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {
+            match module.constant(value) {
+                None => inputs.push((types::value_info(declared)?, value)),
+                // Up to IR version 3 every initializer had to be listed, without being an input.
+                Some(_) if model.ir_version < 4 => {}
+                Some(_) => overridable.push((types::value_info(declared)?, value)),
+            }
+        }
+        let (inputs, input_values) = inputs.into_iter().chain(overridable.clone()).unzip();
+        let outputs = graph.output.iter().map(types::value_info).collect::<Result<_>>()?;
+        Ok(Definition {
+            inputs: Declared::new(inputs),
+            input_values,
+            overridable: overridable.len(),
+            outputs: Arc::new(Declared::new(outputs)),
+            metadata: metadata(model, graph),
+            data_files: data_files.clone(),
+            opsets: opsets.list(),
+            module,
+            limits,
+        })
+    }
 }
 
 fn metadata(model: &proto::Model, graph: &proto::Graph) -> Metadata {

@@ -1,4 +1,5 @@
-//! The fields of `onnx.proto` that the runtime reads. `Bytes` fields borrow from the file.
+//! The fields of `onnx.proto` that the runtime reads or writes back. `Bytes` fields borrow from the
+//! file, and a message that is only written back stays in that form.
 
 use bytes::Bytes;
 use prost::Message;
@@ -61,6 +62,14 @@ pub(super) struct Function {
     pub attribute_proto: Vec<Attribute>,
     #[prost(string, tag = "13")]
     pub overload: String,
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub attribute: Vec<Bytes>,
+    #[prost(bytes = "bytes", tag = "8")]
+    pub doc_string: Bytes,
+    #[prost(bytes = "bytes", repeated, tag = "12")]
+    pub value_info: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "14")]
+    pub metadata_props: Vec<Bytes>,
 }
 
 #[derive(Message)]
@@ -79,6 +88,12 @@ pub(super) struct Graph {
     pub output: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "15")]
     pub sparse_initializer: Vec<SparseTensor>,
+    #[prost(bytes = "bytes", repeated, tag = "13")]
+    pub value_info: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "14")]
+    pub quantization_annotation: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "16")]
+    pub metadata_props: Vec<Bytes>,
 }
 
 #[derive(Message)]
@@ -97,6 +112,10 @@ pub(super) struct Node {
     pub domain: String,
     #[prost(string, tag = "8")]
     pub overload: String,
+    #[prost(bytes = "bytes", tag = "6")]
+    pub doc_string: Bytes,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    pub metadata_props: Vec<Bytes>,
 }
 
 #[derive(Message)]
@@ -207,6 +226,10 @@ pub(super) struct ValueInfo {
     pub name: String,
     #[prost(message, optional, tag = "2")]
     pub value_type: Option<Type>,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub doc_string: Bytes,
+    #[prost(bytes = "bytes", repeated, tag = "4")]
+    pub metadata_props: Vec<Bytes>,
 }
 
 #[derive(Message)]
@@ -219,6 +242,10 @@ pub(super) struct Type {
     pub map: Option<Box<MapType>>,
     #[prost(message, optional, boxed, tag = "9")]
     pub optional: Option<Box<ContainerType>>,
+    #[prost(bytes = "bytes", tag = "6")]
+    pub denotation: Bytes,
+    #[prost(bytes = "bytes", optional, tag = "8")]
+    pub sparse_tensor: Option<Bytes>,
 }
 
 #[derive(Message)]
@@ -255,6 +282,8 @@ pub(super) struct Dimension {
     pub dim_value: Option<i64>,
     #[prost(string, tag = "2")]
     pub dim_param: String,
+    #[prost(bytes = "bytes", tag = "3")]
+    pub denotation: Bytes,
 }
 
 /// Prose in a model is not always UTF-8, and is no reason to refuse it.

@@ -99,6 +99,18 @@ pub(super) fn contents(tensor: &proto::Tensor) -> Result<(Shape, HostData)> {
     Ok((shape, data))
 }
 
+/// The reverse of [`contents`]. It shares the bytes of `data`.
+pub(super) fn message(name: String, shape: &Shape, data: &HostData) -> proto::Tensor {
+    proto::Tensor {
+        name,
+        dims: shape.iter().map(|&size| size as i64).collect(),
+        data_type: data.dtype().number(),
+        raw_data: (data.dtype() != DataType::String).then(|| data.bytes().clone()),
+        string_data: data.strings().iter().map(|string| string.clone().into()).collect(),
+        ..proto::Tensor::default()
+    }
+}
+
 /// Packs the field that holds `dtype` as `raw_data` would.
 fn typed_bytes(tensor: &proto::Tensor, dtype: DataType) -> Bytes {
     fn pack<T: Copy, const N: usize>(values: &[T], bytes: impl Fn(T) -> [u8; N]) -> Bytes {

@@ -69,7 +69,12 @@ fn optional(optional: proto::Optional) -> Result<Decoded> {
 }
 
 fn contents(mut tensor: proto::Tensor) -> Result<(Shape, HostData)> {
-    external::fetch(vec![&mut tensor], DataFiles::None, &Limits::new())?;
+    external::fetch(
+        vec![&mut tensor],
+        &[],
+        DataFiles::None { advice: "open the model by its path" },
+        &Limits::new(),
+    )?;
     tensor::contents(&tensor)
 }
 

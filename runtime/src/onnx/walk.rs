@@ -12,6 +12,13 @@ pub(super) fn tensors(model: &mut Model) -> Vec<&mut Tensor> {
     found.0
 }
 
+/// Those of `graph` and of the graphs within it.
+pub(super) fn initializers(graph: &mut Graph) -> Vec<&mut Tensor> {
+    let attributes = graph.node.iter_mut().flat_map(|node| &mut node.attribute);
+    let inner = attributes.filter_map(|attribute| attribute.g.as_deref_mut());
+    graph.initializer.iter_mut().chain(inner.flat_map(initializers)).collect()
+}
+
 struct Found<'a>(Vec<&'a mut Tensor>);
 
 impl<'a> Found<'a> {

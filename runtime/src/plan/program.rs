@@ -20,6 +20,7 @@ pub(crate) enum Operand {
 /// A node, ready to be called.
 pub(super) struct Call {
     pub name: String,
+    pub operator: String,
     /// The node as an error message names it.
     pub label: String,
     pub kernel: Bound,
@@ -103,6 +104,7 @@ impl<'a> Builder<'a> {
             let kind = if kernel.is_pure() { self.kind(node) } else { own_kind };
             let call = Call {
                 name: node.name.clone(),
+                operator: node.operator.name.clone(),
                 label: node.to_string(),
                 kernel,
                 kind,

@@ -15,6 +15,7 @@ use super::segment::batches;
 #[derive(Clone, Debug)]
 pub struct StepReport {
     nodes: Vec<String>,
+    operators: Vec<String>,
     description: String,
     shader: Shader,
     operations: u64,
@@ -25,10 +26,11 @@ pub struct StepReport {
 impl StepReport {
     pub(super) fn new(launch: &Launch, program: &Program, buffers: &[BufferSpec]) -> Self {
         let calls = launch.nodes.iter().filter_map(|&node| program.calls.get(node as usize));
-        let nodes: Vec<_> = calls.map(|call| call.name.clone()).collect();
+        let nodes: Vec<_> = calls.clone().map(|call| call.name.clone()).collect();
         Self {
             description: format!("{nodes:?}: {launch}"),
             nodes,
+            operators: calls.map(|call| call.operator.clone()).collect(),
             shader: launch.shader.clone(),
             operations: launch.operations,
             bytes: batches::bytes(launch, buffers),
@@ -44,6 +46,11 @@ impl StepReport {
     /// The names of the nodes whose work it does.
     pub fn nodes(&self) -> &[String] {
         &self.nodes
+    }
+
+    /// The operator of each of those nodes, such as `MatMul`.
+    pub fn operators(&self) -> &[String] {
+        &self.operators
     }
 
     /// Renders the text of its shader.

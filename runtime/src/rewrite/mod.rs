@@ -14,3 +14,5 @@ mod replacement;
 mod rules;
 
 pub(crate) use self::pass::optimize;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::pass::simplify;

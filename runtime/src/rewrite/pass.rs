@@ -6,7 +6,7 @@ use opweave_kernels::registry::Registry;
 use rustc_hash::FxHashMap;
 
 use super::facts::{Fact, Facts, Learner};
-use super::fold::Folder;
+use super::fold::{Folder, Purpose};
 use super::merge::{EqualConstants, EqualNodes};
 use super::pattern::Upstream;
 use super::{projections, prune, rules};
@@ -19,16 +19,23 @@ pub(crate) fn optimize(
     registry: &Registry,
     limits: &Limits,
 ) {
-    // An input that has a default is left out, since nothing checks the default.
-    let mut facts = Facts::default();
-    let inputs = model.input_values.iter().zip(model.required_inputs());
-    inputs.for_each(|(&value, input)| facts.add_input(value, input));
-    let folder = Folder::new(module, limits);
-    let (aliases, constants, learner) = Default::default();
-    Rewriter { module, registry, folder, aliases, constants, facts, learner }.rewrite(0);
+    Rewriter::new(module, model, registry, limits, Purpose::Running).rewrite(0);
     prune::drop_unused(module);
     (0..module.graphs.len()).for_each(|id| projections::join(module, id));
     tracing::debug!("rewrites leave these nodes: {:?}", count_operators(module));
+}
+
+/// Only folds and merges, for a model that is saved. Returns the values that turned out to be others.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) fn simplify(
+    module: &mut Module,
+    model: &Definition,
+    registry: &Registry,
+    limits: &Limits,
+) -> FxHashMap<ValueId, ValueId> {
+    let mut rewriter = Rewriter::new(module, model, registry, limits, Purpose::Saving);
+    rewriter.rewrite(0);
+    rewriter.aliases
 }
 
 fn count_operators(module: &Module) -> BTreeMap<&str, usize> {
@@ -46,6 +53,7 @@ struct Rewriter<'a> {
     constants: EqualConstants,
     facts: Facts,
     learner: Learner,
+    purpose: Purpose,
 }
 
 /// The nodes of a graph that have been kept so far.
@@ -58,7 +66,23 @@ struct Kept {
     lists: FxHashMap<Fact, ValueId>,
 }
 
-impl Rewriter<'_> {
+impl<'a> Rewriter<'a> {
+    fn new(
+        module: &'a mut Module,
+        model: &Definition,
+        registry: &'a Registry,
+        limits: &'a Limits,
+        purpose: Purpose,
+    ) -> Self {
+        // An input that has a default is left out, since nothing checks the default.
+        let mut facts = Facts::default();
+        let inputs = model.input_values.iter().zip(model.required_inputs());
+        inputs.for_each(|(&value, input)| facts.add_input(value, input));
+        let folder = Folder::new(module, limits, purpose);
+        let (aliases, constants, learner) = Default::default();
+        Self { module, registry, folder, aliases, constants, facts, learner, purpose }
+    }
+
     fn rewrite(&mut self, id: usize) {
         let mut graph = std::mem::take(&mut self.module.graphs[id]);
         let mut kept = Kept::default();
@@ -102,7 +126,9 @@ impl Rewriter<'_> {
             nodes: &kept.nodes,
             producers: &kept.producers,
         };
-        if let Some(replacement) = rules::apply(&upstream, &node) {
+        if self.purpose == Purpose::Running
+            && let Some(replacement) = rules::apply(&upstream, &node)
+        {
             let nodes = replacement.into_nodes(&node, self.module);
             return nodes.into_iter().for_each(|node| self.take(node, kept));
         }

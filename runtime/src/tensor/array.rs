@@ -226,7 +226,7 @@ impl Tensor {
         Ok(Some((device, headroom.map_or_else(|| Ok(buffer.clone()), compact)?)))
     }
 
-    fn host_data(&self) -> Result<&Arc<HostData>> {
+    pub(crate) fn host_data(&self) -> Result<&Arc<HostData>> {
         match &self.storage {
             Storage::Host(data) => Ok(data),
             Storage::Device { .. } => {

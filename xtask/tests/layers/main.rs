@@ -32,6 +32,7 @@ const RUNTIME: &[&str] = &[
     "plan",
     "gpu",
     "tensor",
+    "source",
     "execute",
     "session",
     "wgpu_31",

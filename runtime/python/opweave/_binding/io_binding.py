@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import DTypeLike
 
 from .._errors import InvalidArgument
-from .._values.ort_value import OrtValue, at_pointer, is_gpu
+from .._providers.memory import is_gpu
+from .._values.ort_value import OrtValue, at_pointer
 from .inputs import BoundInputs
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class IOBinding:
 
     def __init__(self, session: InferenceSession) -> None:
         self._device = session._native_device
+        self._asked_for_cuda = session._asked_for_cuda
         self._inputs = BoundInputs(session._requested_provider)
         # The value that an output is written into, or whether a new one stays on the GPU.
         self._destinations: dict[str, OrtValue | bool] = {}
@@ -48,6 +50,7 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         """Bind an input to a `data_ptr()`. Host memory must outlive the binding's runs."""
+        self._check_device(device_type)
         self._inputs.bind(name, at_pointer(device_type, element_type, shape, buffer_ptr))
 
     def bind_output(
@@ -60,6 +63,7 @@ class IOBinding:
         buffer_ptr: int | None = None,
     ) -> None:
         """Ask for an output on "cpu" or "webgpu": a new value each run, or at `buffer_ptr`."""
+        self._check_device(device_type)
         if buffer_ptr is None:
             self._destinations[name] = is_gpu(device_type)
         elif element_type is None or shape is None:
@@ -94,6 +98,13 @@ class IOBinding:
     def synchronize_outputs(self) -> None:
         """Wait until the GPU has finished. Only timing needs this: reading an output waits."""
         self._device.synchronize()
+
+    def _check_device(self, device_type: str) -> None:
+        if device_type == "cuda" and not self._asked_for_cuda:
+            raise InvalidArgument(
+                'expected the device "cpu" or "webgpu", got "cuda", '
+                "which needs a session that asks for CUDAExecutionProvider"
+            )
 
     def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
         destinations = self._destinations

@@ -8,9 +8,11 @@ from typing import Any, TypeAlias
 
 from .. import _native
 from .._errors import InvalidArgument
+from .._options import refusals
 
 WEBGPU = "WebGpuExecutionProvider"
 CPU = "CPUExecutionProvider"
+CUDA = ("CUDAExecutionProvider", "TensorrtExecutionProvider")
 
 Providers: TypeAlias = Sequence[str | tuple[str, Mapping[Any, Any]]]
 ProviderOptions: TypeAlias = Sequence[Mapping[Any, Any]]
@@ -42,7 +44,13 @@ def select(
             warnings.warn(f"opweave has no {name}; it runs the model on {WEBGPU}", stacklevel=3)
             selected.setdefault(WEBGPU, {})
     selected.setdefault(CPU, {})
+    refusals.check_provider_options(WEBGPU, selected.get(WEBGPU, {}))
     return selected
+
+
+def asks_for_cuda(providers: Providers | None) -> bool:
+    """Whether a program with these providers may call the GPU "cuda"."""
+    return any(name in CUDA for name, _ in _pairs(providers or (), None))
 
 
 def _pairs(

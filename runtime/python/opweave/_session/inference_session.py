@@ -2,29 +2,33 @@
 
 import os
 import threading
-import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from .. import _native
-from .._binding import IOBinding
+from .._binding import IOBinding, SessionIOBinding
+from .._errors import Fail, NotImplemented
+from .._options import files, refusals
 from .._options.classes import GraphOptimizationLevel, RunOptions, SessionOptions
-from .._providers import selection
+from .._providers import devices, selection
+from .._providers.memory import is_gpu
 from .._providers.selection import ProviderOptions, Providers
-from .._values.feed import InputConverter, convert_output
-from .._values.ort_value import Content, OrtValue, is_gpu, upload
+from .._values.feed import InputConverter
+from .._values.ort_value import OrtValue, upload
 from .metadata import ModelMetadata, NodeArg
 from .profile import Profile
+from .runner import Runner
 
 
-class InferenceSession:
+class InferenceSession(Runner):
     """A model on the GPU. Threads may share a session.
 
     The model is a path or the bytes of an ONNX file. It runs on the best adapter whatever
     `providers` says, unless WebGpuExecutionProvider's options "adapter" and "tier" choose another.
-    Other keyword arguments are accepted and have no effect.
+    Of other keyword arguments, only `disabled_optimizers` has an effect, on a model that is saved.
     """
 
     def __init__(
@@ -37,31 +41,42 @@ class InferenceSession:
     ) -> None:
         if not isinstance(sess_options, SessionOptions | None):
             raise TypeError(f"expected SessionOptions, got {type(sess_options).__name__}")
-        self._sess_options = sess_options or SessionOptions()
-        entries = self._sess_options._entries
-        is_profiled = self._sess_options.enable_profiling
-        self._profile = Profile(self._sess_options.profile_file_prefix) if is_profiled else None
+        options = self._sess_options = sess_options or SessionOptions()
+        refusals.check_entries(options._entries)
+        saving = files.saving(options, kwargs.get("disabled_optimizers"))
+        profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
 
         # Libraries read these, `_providers` and `_provider_options` on ONNX Runtime's session.
         self._model_path: str | None = None
         self._model_bytes: bytes | None = None
+        origin: str | bytes
         if isinstance(path_or_bytes, str | os.PathLike):
-            self._model_path = os.fsdecode(path_or_bytes)
-            self._native_model = _native.Model.open(self._model_path, entries)
+            origin = self._model_path = os.fsdecode(path_or_bytes)
         elif isinstance(path_or_bytes, bytes | bytearray | memoryview):
-            self._model_bytes = bytes(path_or_bytes)
-            self._native_model = _native.Model.from_bytes(self._model_bytes, entries)
+            origin = self._model_bytes = bytes(path_or_bytes)
         else:
             raise TypeError(f"expected a path or bytes, got {type(path_or_bytes).__name__}")
+        source = _native.Source(origin, files.loading(options))
+        self._native_model = source.load()
+        if options._is_cancelled:
+            raise Fail("loading the model was cancelled")
 
         self._inputs_meta = self._node_args(self._native_model.inputs())
         self._outputs_meta = self._node_args(self._native_model.outputs())
         self._overridable_meta = self._node_args(self._native_model.overridable_inputs())
         self._input_converter = InputConverter(self._inputs_meta + self._overridable_meta)
+        if not providers:
+            providers, provider_options = self._providers_of_options(), None
         self._provider_options = selection.select(providers, provider_options)
         self._providers = list(self._provider_options)
         self._requested_provider = self._providers[0] if providers else None
+        self._asked_for_cuda = selection.asks_for_cuda(providers)
         self._prepare(selection.open_device(self._provider_options.get(selection.WEBGPU, {})))
+        if saving is not None:
+            source.save(saving)
+        self._profile = profile
+        # As in ONNX Runtime, a profile that is never ended is written when its session goes.
+        self._end_profile = weakref.finalize(self, profile.write) if profile else None
 
     def run(
         self,
@@ -114,7 +129,7 @@ class InferenceSession:
         return IOBinding(self)
 
     def run_with_iobinding(
-        self, iobinding: IOBinding, run_options: RunOptions | None = None
+        self, iobinding: IOBinding | SessionIOBinding, run_options: RunOptions | None = None
     ) -> None:
         """Compute the binding's outputs from its inputs."""
         iobinding._run(self, run_options)
@@ -169,6 +184,7 @@ class InferenceSession:
             self._prepare(device)
         self._providers, self._provider_options = list(selected), selected
         self._requested_provider = self._providers[0] if providers else None
+        self._asked_for_cuda = selection.asks_for_cuda(providers)
 
     def disable_fallback(self) -> None:
         """Has no effect: a failed run is never retried elsewhere."""
@@ -181,13 +197,23 @@ class InferenceSession:
 
         Without `SessionOptions.enable_profiling`, it returns the empty string.
         """
-        path = "" if self._profile is None else self._profile.write()
+        if self._profile is None or self._end_profile is None:
+            return ""
+        path = self._profile.write()
+        self._end_profile.detach()
         self._profile = None
         return path
 
-    def release_memory(self) -> None:
-        """Free the GPU memory that runs work in. The next run allocates it again."""
-        self._native_session.release_memory()
+    @property
+    def _sess(self) -> "InferenceSession":
+        """What programs pass to a `SessionIOBinding`."""
+        return self
+
+    def _providers_of_options(self) -> Providers:
+        options = self._sess_options
+        if options._providers or options._policy is None:
+            return options._providers
+        return [devices.choose(options._policy, self.get_modelmeta().custom_metadata_map)]
 
     def _node_args(self, declared: Iterable[tuple[str, str, list[Any]]]) -> list[NodeArg]:
         sizes = self._sess_options._dimensions
@@ -200,35 +226,13 @@ class InferenceSession:
         level = self._sess_options.graph_optimization_level
         optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
         rounds = self._sess_options._is_on("opweave.float16_products")
-        self._native_session = _native.Session(self._native_model, device, optimize, rounds)
+        try:
+            self._native_session = _native.Session(self._native_model, device, optimize, rounds)
+        except NotImplemented as error:
+            if libraries := ", ".join(self._sess_options._libraries):
+                raise NotImplemented(
+                    f"{error}. opweave cannot load libraries of custom operators, such as "
+                    f"{libraries}: their code is written for ONNX Runtime's own kernels"
+                ) from None
+            raise
         self._native_device = device
-
-    def _run_to_contents(
-        self,
-        output_names: Sequence[str] | None,
-        feed: Mapping[str, Any],
-        run_options: RunOptions | None,
-        keep_on_device: Sequence[str],
-    ) -> list[Content]:
-        inputs = self._input_converter.convert(feed)
-        names = () if output_names is None else output_names
-        session, profile = self._native_session, self._profile
-        if profile is None:
-            outputs = session.run(inputs, names, keep_on_device, run_options)
-        else:
-            start = time.perf_counter()
-            outputs, seconds, phases = session.measure(inputs, names, keep_on_device, run_options)
-            profile.add_run(start, seconds, phases)
-        if isinstance(run_options, RunOptions) and run_options._releases_memory():
-            session.release_memory()
-        return [x if type(x) is _native.DeviceTensor else convert_output(x) for x in outputs]
-
-    def _run_to_values(
-        self,
-        output_names: Sequence[str] | None,
-        feed: Mapping[str, Any],
-        run_options: RunOptions | None,
-        keep_on_device: Sequence[str],
-    ) -> list[OrtValue]:
-        contents = self._run_to_contents(output_names, feed, run_options, keep_on_device)
-        return [OrtValue(content, self._native_device) for content in contents]

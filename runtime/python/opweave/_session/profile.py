@@ -1,16 +1,26 @@
-"""`SessionOptions.enable_profiling`: the phases of a session's runs, as a Chrome trace."""
+"""`SessionOptions.enable_profiling`: a session's phases and dispatches, as a Chrome trace."""
 
 import itertools
 import json
 import os
 import threading
 import time
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from .._errors import Error
+from .._providers.selection import WEBGPU
+
+if TYPE_CHECKING:
+    from .._native import _Dispatch
 
 FORMAT_VERSION = 1
 # As in ONNX Runtime. Later runs are left out, so that a forgotten profile cannot fill the memory.
 MAX_EVENTS = 1_000_000
+# The row of the trace that shows the GPU. No thread has this number.
+GPU_THREAD = 0
 
 
 class Profile:
@@ -19,8 +29,9 @@ class Profile:
     def __init__(self, prefix: str) -> None:
         self._stem = f"{prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S}"
         self._start = time.perf_counter()
-        # Each has a category, a name, a thread, a start and a duration.
-        self._events: list[tuple[str, str, int, float, float]] = []
+        # Each has a category, a name, a thread, a start, a duration and its arguments.
+        self._events: list[tuple[str, str, int, float, float, dict[str, Any]]] = []
+        self._times_dispatches = True
 
     def add_run(
         self, start: float, seconds: float, phases: Iterable[tuple[str, float, float]]
@@ -29,9 +40,27 @@ class Profile:
         if len(self._events) >= MAX_EVENTS:
             return
         thread, start = threading.get_native_id(), start - self._start
-        self._events.append(("Session", "model_run", thread, start, seconds))
+        self._events.append(
+            ("Session", "model_run", thread, start, seconds, {"format_version": FORMAT_VERSION})
+        )
         for name, begin, end in phases:
-            self._events.append(("Phase", name, thread, start + begin, end - begin))
+            self._events.append(("Phase", name, thread, start + begin, end - begin, {}))
+
+    def add_dispatches(self, time_them: Callable[[], "Iterable[_Dispatch]"]) -> None:
+        """Record a run of its own, since timers keep dispatches from overlapping."""
+        if len(self._events) >= MAX_EVENTS or not self._times_dispatches:
+            return
+        start = time.perf_counter() - self._start
+        try:
+            dispatches = time_them()
+        except Error as error:
+            self._times_dispatches = False
+            warnings.warn(f"the profile leaves out the nodes: {error}", stacklevel=4)
+            return
+        for nodes, operators, (shader, begin, end) in dispatches:
+            name = f"{'+'.join(nodes) or shader}_kernel_time"
+            arguments = {"op_name": "+".join(operators) or shader, "provider": WEBGPU}
+            self._events.append(("Node", name, GPU_THREAD, start + begin, end - begin, arguments))
 
     def write(self) -> str:
         """Write a new file, and return its name."""
@@ -44,9 +73,9 @@ class Profile:
                 "tid": thread,
                 "ts": round(1e6 * start),
                 "dur": round(1e6 * seconds),
-                "args": {"format_version": FORMAT_VERSION} if category == "Session" else {},
+                "args": arguments,
             }
-            for category, name, thread, start, seconds in self._events
+            for category, name, thread, start, seconds, arguments in self._events
         ]
         # Sessions that began in the same second must not overwrite each other's.
         for number in itertools.count(1):

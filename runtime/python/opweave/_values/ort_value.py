@@ -15,6 +15,7 @@ from .. import _element_types
 from .._element_types import STRING, ElementType
 from .._errors import InvalidArgument
 from .._native import Device, DeviceTensor
+from .._providers.memory import OrtMemoryInfo, is_gpu
 from .._providers.selection import open_device
 from . import arrays
 from .arrays import Array
@@ -23,13 +24,6 @@ Content: TypeAlias = Array | DeviceTensor | list[Array] | None
 
 # WebGPU has no pointers, so `data_ptr` gives out keys to this table instead.
 _device_values: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
-
-
-def is_gpu(device_type: str) -> bool:
-    """Tell the two device types apart, and refuse any other."""
-    if device_type not in ("cpu", "webgpu"):
-        raise InvalidArgument(f'expected the device "cpu" or "webgpu", got "{device_type}"')
-    return device_type == "webgpu"
 
 
 class OrtValue:
@@ -70,8 +64,11 @@ class OrtValue:
         device_type: str = "cpu",
         device_id: int = 0,
         vendor_id: int = -1,
+        memory_info: OrtMemoryInfo | None = None,
     ) -> OrtValue:
         """A tensor of zeros. `element_type` is a NumPy type or ONNX's number for one."""
+        if memory_info is not None:
+            device_type = memory_info._device_name
         element = _element_types.of_argument(element_type)
         zeros = np.full(shape, "", object) if element is STRING else np.zeros(shape, element.dtype)
         return OrtValue.ortvalue_from_numpy(zeros, device_type)
@@ -163,6 +160,11 @@ class OrtValue:
     def __repr__(self) -> str:
         return f"<OrtValue: {self._describe()} on {self.device_name()}>"
 
+    @property
+    def _ortvalue(self) -> OrtValue:
+        """What programs pass to a `SessionIOBinding`."""
+        return self
+
     def _describe(self) -> str:
         if self.is_tensor():
             return f"{self._element().dtype_name}{self.shape()}"
@@ -194,7 +196,10 @@ def at_pointer(
     if is_gpu(device_type):
         value = _device_values.get(pointer)
         if value is None:
-            raise InvalidArgument(f"{pointer:#x} is not the data_ptr() of a live webgpu OrtValue")
+            raise InvalidArgument(
+                f"{pointer:#x} is not the data_ptr() of a live webgpu OrtValue. "
+                "Another library's GPU memory cannot be bound: pass a copy on the host"
+            )
         if (value._element(), value.shape()) != (element, list(shape)):
             expected = f"{element.dtype_name}{list(shape)}"
             raise InvalidArgument(f"expected {expected}, got {value._describe()}")

@@ -27,6 +27,13 @@ def open_model(proto, *args, **kwargs):
     return opweave.InferenceSession(proto.SerializeToString(), *args, **kwargs)
 
 
+def options_with(entries):
+    options = opweave.SessionOptions()
+    for key, value in entries.items():
+        options.add_session_config_entry(key, value)
+    return options
+
+
 def affine():
     """`sum = x + bias` and `product = x * bias`, where `bias` is an input with a default."""
     nodes = [

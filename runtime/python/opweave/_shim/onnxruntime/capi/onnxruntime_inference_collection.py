@@ -1,7 +1,7 @@
 """Where ONNX Runtime defines its session."""
 
-from opweave import InferenceSession, IOBinding, OrtValue
+from opweave import InferenceSession, IOBinding, OrtDevice, OrtValue
 
-__all__ = ["IOBinding", "InferenceSession", "OrtValue", "Session"]
+__all__ = ["IOBinding", "InferenceSession", "OrtDevice", "OrtValue", "Session"]
 
 Session = InferenceSession

@@ -4,6 +4,10 @@ from opweave import *
 from opweave import Error
 from opweave import NotImplemented as NotImplemented
 
+from ._helpers import native_helper
+
+__getattr__ = native_helper
+
 
 # Libraries name the classes below in `except` clauses. opweave raises none of them.
 class DeviceReset(Error): ...
