@@ -65,6 +65,13 @@ fn declaration(arguments: TokenStream, signature: &Signature) -> Result<TokenStr
     let inputs = parameters.iter().filter_map(describe_input);
     let attributes = || parameters.iter().filter(|parameter| parameter.is_attribute());
     let attribute_names = attributes().map(|attribute| &attribute.name);
+    let (attribute_names, prepare) = match attributes().find_map(Parameter::prepared) {
+        Some(ty) => (
+            quote!(<#ty as ::opweave::__private::Prepare>::ATTRIBUTES),
+            quote!(::core::option::Option::Some(::opweave::__private::prepare::<#ty>)),
+        ),
+        None => (quote!(&[#(#attribute_names),*]), quote!(::core::option::Option::None)),
+    };
     let checks = attributes().enumerate().map(|(index, attribute)| {
         let (statement, _) = read(attribute, index);
         statement
@@ -82,7 +89,8 @@ fn declaration(arguments: TokenStream, signature: &Signature) -> Result<TokenStr
             function: #function,
             types: &[#(::opweave::__private::DataType::#types),*],
             inputs: &[#(#inputs),*],
-            attributes: &[#(#attribute_names),*],
+            attributes: #attribute_names,
+            prepare: #prepare,
             check_attributes: |_attributes| {
                 #(#checks)*
                 ::core::result::Result::Ok(())

@@ -33,6 +33,11 @@ impl Parameter<'_> {
         matches!(self.role, Role::Attribute { .. })
     }
 
+    /// The `T` of an attribute `Prepared<T>`, which stands for all attributes of the node.
+    pub fn prepared(&self) -> Option<&Type> {
+        argument_of("Prepared", self.ty).filter(|_| self.is_attribute())
+    }
+
     fn is_variadic(&self) -> bool {
         matches!(self.role, Role::Input { arity: Arity::Variadic, .. })
     }

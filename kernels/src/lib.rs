@@ -31,7 +31,9 @@ pub use self::compile::{PROOF_SHADER, Shader, padded_size};
 pub use self::generated::registry::KERNELS;
 pub use self::host::{Allowance, Element, HostData, Scalar};
 pub use self::ir::{Appending, BufferId, Constant, Headroom, Packed, Source, Template, Uniform};
-pub use self::record::{Context, Dispatch, Expr, Host, Kernel, Sequence, Tensor, Value};
+pub use self::record::{
+    Context, Dispatch, Expr, Host, Kernel, Keyed, Keying, Sequence, Tensor, Value,
+};
 pub use self::types::{
     Axes, Capabilities, DataLocation, DataType, Error, ErrorKind, Features, Layout, Limit,
     LogLevel, MatrixShapes, Result, Shape, Subgroups, Tier, UnknownName, bucket,
@@ -47,7 +49,7 @@ pub mod trace {
 /// What the expansion of `#[kernel]` and the generated tables name.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::record::{Arity, Declaration, IntoOutputs, Kernel, Parameter};
-    pub use crate::record::{attribute, attribute_or, declare, input, variadic};
+    pub use crate::record::{Arity, Declaration, IntoOutputs, Kernel, Parameter, Prepare};
+    pub use crate::record::{attribute, attribute_or, declare, input, prepare, variadic};
     pub use crate::types::{DataType, Named, UnknownName};
 }

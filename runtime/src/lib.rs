@@ -64,7 +64,7 @@ pub use self::session::{Outputs, RunOptions, Session, SessionBuilder};
 pub use self::source::ModelSource;
 #[cfg(not(target_family = "wasm"))]
 pub use self::source::SaveOptions;
-pub use self::tensor::{Tensor, Value};
+pub use self::tensor::{Map, Maps, Tensor, Value};
 
 /// What a function marked [`#[kernel]`](macro@crate::kernel) is written with.
 ///

@@ -24,6 +24,7 @@ pub mod __private {
         pub types: &'static [DataType],
         pub inputs: &'static [Parameter],
         pub attributes: &'static [&'static str],
+        pub prepare: Option<fn()>,
         pub check_attributes: fn(Attributes) -> Result<()>,
         pub call: Call,
     }

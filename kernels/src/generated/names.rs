@@ -1162,6 +1162,326 @@ impl TryFrom<i64> for crate::ops::math::logic::ShiftDirection {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::branches::NodeMode {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::BranchLeq,
+        Self::BranchLt,
+        Self::BranchGte,
+        Self::BranchGt,
+        Self::BranchEq,
+        Self::BranchNeq,
+        Self::BranchMember,
+        Self::Leaf,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::BranchLeq => "BRANCH_LEQ",
+            Self::BranchLt => "BRANCH_LT",
+            Self::BranchGte => "BRANCH_GTE",
+            Self::BranchGt => "BRANCH_GT",
+            Self::BranchEq => "BRANCH_EQ",
+            Self::BranchNeq => "BRANCH_NEQ",
+            Self::BranchMember => "BRANCH_MEMBER",
+            Self::Leaf => "LEAF",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::branches::NodeMode {
+    const KIND: &'static str = "node mode";
+}
+
+impl fmt::Display for crate::ops::ml::branches::NodeMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::branches::NodeMode {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "BRANCH_LEQ" | "NodeMode::BranchLeq" => Ok(Self::BranchLeq),
+            "BRANCH_LT" | "NodeMode::BranchLt" => Ok(Self::BranchLt),
+            "BRANCH_GTE" | "NodeMode::BranchGte" => Ok(Self::BranchGte),
+            "BRANCH_GT" | "NodeMode::BranchGt" => Ok(Self::BranchGt),
+            "BRANCH_EQ" | "NodeMode::BranchEq" => Ok(Self::BranchEq),
+            "BRANCH_NEQ" | "NodeMode::BranchNeq" => Ok(Self::BranchNeq),
+            "BRANCH_MEMBER" | "NodeMode::BranchMember" => Ok(Self::BranchMember),
+            "LEAF" | "NodeMode::Leaf" => Ok(Self::Leaf),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::branches::NodeMode {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::branches::NodeMode::BranchLeq),
+            1 => Ok(crate::ops::ml::branches::NodeMode::BranchLt),
+            2 => Ok(crate::ops::ml::branches::NodeMode::BranchGte),
+            3 => Ok(crate::ops::ml::branches::NodeMode::BranchGt),
+            4 => Ok(crate::ops::ml::branches::NodeMode::BranchEq),
+            5 => Ok(crate::ops::ml::branches::NodeMode::BranchNeq),
+            6 => Ok(crate::ops::ml::branches::NodeMode::BranchMember),
+            7 => Ok(crate::ops::ml::branches::NodeMode::Leaf),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::features::RowNorm {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Max,
+        Self::L1,
+        Self::L2,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Max => "MAX",
+            Self::L1 => "L1",
+            Self::L2 => "L2",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::features::RowNorm {
+    const KIND: &'static str = "row norm";
+}
+
+impl fmt::Display for crate::ops::ml::features::RowNorm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::features::RowNorm {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "MAX" | "RowNorm::Max" => Ok(Self::Max),
+            "L1" | "RowNorm::L1" => Ok(Self::L1),
+            "L2" | "RowNorm::L2" => Ok(Self::L2),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::features::RowNorm {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::features::RowNorm::Max),
+            1 => Ok(crate::ops::ml::features::RowNorm::L1),
+            2 => Ok(crate::ops::ml::features::RowNorm::L2),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::forest::Aggregate {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Average,
+        Self::Sum,
+        Self::Min,
+        Self::Max,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Average => "AVERAGE",
+            Self::Sum => "SUM",
+            Self::Min => "MIN",
+            Self::Max => "MAX",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::forest::Aggregate {
+    const KIND: &'static str = "aggregate";
+}
+
+impl fmt::Display for crate::ops::ml::forest::Aggregate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::forest::Aggregate {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "AVERAGE" | "Aggregate::Average" => Ok(Self::Average),
+            "SUM" | "Aggregate::Sum" => Ok(Self::Sum),
+            "MIN" | "Aggregate::Min" => Ok(Self::Min),
+            "MAX" | "Aggregate::Max" => Ok(Self::Max),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::forest::Aggregate {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::forest::Aggregate::Average),
+            1 => Ok(crate::ops::ml::forest::Aggregate::Sum),
+            2 => Ok(crate::ops::ml::forest::Aggregate::Min),
+            3 => Ok(crate::ops::ml::forest::Aggregate::Max),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::maps::MapCast {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::ToFloat,
+        Self::ToString,
+        Self::ToInt64,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::ToFloat => "TO_FLOAT",
+            Self::ToString => "TO_STRING",
+            Self::ToInt64 => "TO_INT64",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::maps::MapCast {
+    const KIND: &'static str = "map cast";
+}
+
+impl fmt::Display for crate::ops::ml::maps::MapCast {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::maps::MapCast {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "TO_FLOAT" | "MapCast::ToFloat" => Ok(Self::ToFloat),
+            "TO_STRING" | "MapCast::ToString" => Ok(Self::ToString),
+            "TO_INT64" | "MapCast::ToInt64" => Ok(Self::ToInt64),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::maps::MapCast {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::maps::MapCast::ToFloat),
+            1 => Ok(crate::ops::ml::maps::MapCast::ToString),
+            2 => Ok(crate::ops::ml::maps::MapCast::ToInt64),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::maps::MapForm {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Dense,
+        Self::Sparse,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Dense => "DENSE",
+            Self::Sparse => "SPARSE",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::maps::MapForm {
+    const KIND: &'static str = "map form";
+}
+
+impl fmt::Display for crate::ops::ml::maps::MapForm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::maps::MapForm {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "DENSE" | "MapForm::Dense" => Ok(Self::Dense),
+            "SPARSE" | "MapForm::Sparse" => Ok(Self::Sparse),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::maps::MapForm {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::maps::MapForm::Dense),
+            1 => Ok(crate::ops::ml::maps::MapForm::Sparse),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::ml::ngram::ScoringMode {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -1216,6 +1536,138 @@ impl TryFrom<i64> for crate::ops::ml::ngram::ScoringMode {
             0 => Ok(crate::ops::ml::ngram::ScoringMode::Tf),
             1 => Ok(crate::ops::ml::ngram::ScoringMode::Idf),
             2 => Ok(crate::ops::ml::ngram::ScoringMode::Tfidf),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::scores::PostTransform {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Softmax,
+        Self::Logistic,
+        Self::SoftmaxZero,
+        Self::Probit,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "NONE",
+            Self::Softmax => "SOFTMAX",
+            Self::Logistic => "LOGISTIC",
+            Self::SoftmaxZero => "SOFTMAX_ZERO",
+            Self::Probit => "PROBIT",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::scores::PostTransform {
+    const KIND: &'static str = "post transform";
+}
+
+impl fmt::Display for crate::ops::ml::scores::PostTransform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::scores::PostTransform {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "NONE" | "PostTransform::None" => Ok(Self::None),
+            "SOFTMAX" | "PostTransform::Softmax" => Ok(Self::Softmax),
+            "LOGISTIC" | "PostTransform::Logistic" => Ok(Self::Logistic),
+            "SOFTMAX_ZERO" | "PostTransform::SoftmaxZero" => Ok(Self::SoftmaxZero),
+            "PROBIT" | "PostTransform::Probit" => Ok(Self::Probit),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::scores::PostTransform {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::scores::PostTransform::None),
+            1 => Ok(crate::ops::ml::scores::PostTransform::Softmax),
+            2 => Ok(crate::ops::ml::scores::PostTransform::Logistic),
+            3 => Ok(crate::ops::ml::scores::PostTransform::SoftmaxZero),
+            4 => Ok(crate::ops::ml::scores::PostTransform::Probit),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::ml::support_vectors::SvmKernel {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Linear,
+        Self::Poly,
+        Self::Rbf,
+        Self::Sigmoid,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Linear => "LINEAR",
+            Self::Poly => "POLY",
+            Self::Rbf => "RBF",
+            Self::Sigmoid => "SIGMOID",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::ml::support_vectors::SvmKernel {
+    const KIND: &'static str = "svm kernel";
+}
+
+impl fmt::Display for crate::ops::ml::support_vectors::SvmKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::ml::support_vectors::SvmKernel {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "LINEAR" | "SvmKernel::Linear" => Ok(Self::Linear),
+            "POLY" | "SvmKernel::Poly" => Ok(Self::Poly),
+            "RBF" | "SvmKernel::Rbf" => Ok(Self::Rbf),
+            "SIGMOID" | "SvmKernel::Sigmoid" => Ok(Self::Sigmoid),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::ml::support_vectors::SvmKernel {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::ml::support_vectors::SvmKernel::Linear),
+            1 => Ok(crate::ops::ml::support_vectors::SvmKernel::Poly),
+            2 => Ok(crate::ops::ml::support_vectors::SvmKernel::Rbf),
+            3 => Ok(crate::ops::ml::support_vectors::SvmKernel::Sigmoid),
             _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
         }
     }
@@ -1960,10 +2412,45 @@ fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), Unk
         assert_eq!(variant.to_string().parse::<crate::ops::math::logic::ShiftDirection>()?.number(), number);
         assert_eq!(crate::ops::math::logic::ShiftDirection::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
+    for variant in crate::ops::ml::branches::NodeMode::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::branches::NodeMode>()?.number(), number);
+        assert_eq!(crate::ops::ml::branches::NodeMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::ml::features::RowNorm::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::features::RowNorm>()?.number(), number);
+        assert_eq!(crate::ops::ml::features::RowNorm::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::ml::forest::Aggregate::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::forest::Aggregate>()?.number(), number);
+        assert_eq!(crate::ops::ml::forest::Aggregate::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::ml::maps::MapCast::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::maps::MapCast>()?.number(), number);
+        assert_eq!(crate::ops::ml::maps::MapCast::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::ml::maps::MapForm::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::maps::MapForm>()?.number(), number);
+        assert_eq!(crate::ops::ml::maps::MapForm::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
     for variant in crate::ops::ml::ngram::ScoringMode::ALL {
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::ops::ml::ngram::ScoringMode>()?.number(), number);
         assert_eq!(crate::ops::ml::ngram::ScoringMode::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::ml::scores::PostTransform::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::scores::PostTransform>()?.number(), number);
+        assert_eq!(crate::ops::ml::scores::PostTransform::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::ml::support_vectors::SvmKernel::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::ml::support_vectors::SvmKernel>()?.number(), number);
+        assert_eq!(crate::ops::ml::support_vectors::SvmKernel::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
     for variant in crate::ops::ml::text::CaseChange::ALL {
         let number = variant.number();

@@ -236,14 +236,30 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::math::signal::stft::KERNEL, // ai.onnx STFT 17+
     crate::ops::ml::features::array_feature_extractor::KERNEL, // ai.onnx.ml ArrayFeatureExtractor 1+
     crate::ops::ml::features::binarizer::KERNEL, // ai.onnx.ml Binarizer 1+
+    crate::ops::ml::features::category_mapper::KERNEL, // ai.onnx.ml CategoryMapper 1+
+    crate::ops::ml::features::feature_vectorizer::KERNEL, // ai.onnx.ml FeatureVectorizer 1+
+    crate::ops::ml::features::imputer::KERNEL, // ai.onnx.ml Imputer 1+
     crate::ops::ml::features::label_encoder::KERNEL, // ai.onnx.ml LabelEncoder 2+
     crate::ops::ml::features::label_encoder_1::KERNEL, // ai.onnx.ml LabelEncoder 1
+    crate::ops::ml::features::normalizer::KERNEL, // ai.onnx.ml Normalizer 1+
+    crate::ops::ml::features::one_hot_encoder::KERNEL, // ai.onnx.ml OneHotEncoder 1+
     crate::ops::ml::features::scaler::KERNEL, // ai.onnx.ml Scaler 1+
+    crate::ops::ml::linear::linear_classifier::KERNEL, // ai.onnx.ml LinearClassifier 1+
+    crate::ops::ml::linear::linear_regressor::KERNEL, // ai.onnx.ml LinearRegressor 1+
+    crate::ops::ml::maps::cast_map::KERNEL, // ai.onnx.ml CastMap 1+
+    crate::ops::ml::maps::dict_vectorizer::KERNEL, // ai.onnx.ml DictVectorizer 1+
+    crate::ops::ml::maps::zip_map::KERNEL, // ai.onnx.ml ZipMap 1+
     crate::ops::ml::ngram::tf_idf_vectorizer::KERNEL, // ai.onnx TfIdfVectorizer 9+
     crate::ops::ml::regex::regex_full_match::KERNEL, // ai.onnx RegexFullMatch 20+
+    crate::ops::ml::svm::svm_classifier::KERNEL, // ai.onnx.ml SVMClassifier 1+
+    crate::ops::ml::svm::svm_regressor::KERNEL, // ai.onnx.ml SVMRegressor 1+
     crate::ops::ml::text::string_concat::KERNEL, // ai.onnx StringConcat 20+
     crate::ops::ml::text::string_normalizer::KERNEL, // ai.onnx StringNormalizer 10+
     crate::ops::ml::text::string_split::KERNEL, // ai.onnx StringSplit 20+
+    crate::ops::ml::tokenizer::tokenizer::KERNEL, // com.microsoft Tokenizer 1+
+    crate::ops::ml::trees::tree_ensemble::KERNEL, // ai.onnx.ml TreeEnsemble 5+
+    crate::ops::ml::trees::tree_ensemble_classifier::KERNEL, // ai.onnx.ml TreeEnsembleClassifier 1+
+    crate::ops::ml::trees::tree_ensemble_regressor::KERNEL, // ai.onnx.ml TreeEnsembleRegressor 1+
     crate::ops::nn::conv::causal_conv_with_state::KERNEL, // ai.onnx CausalConvWithState 27+
     crate::ops::nn::conv::col2im::KERNEL, // ai.onnx Col2Im 18+
     crate::ops::nn::conv::conv::KERNEL, // ai.onnx Conv 1+

@@ -92,6 +92,15 @@ impl HostData {
         Ok(writer.finish())
     }
 
+    /// The strings at `positions`. One that is out of range gives the empty string.
+    #[must_use]
+    pub fn pick_strings(&self, positions: &Self) -> Self {
+        let pick = |index| self.strings.get(positions.get(index).to_i64() as usize).cloned();
+        Self::from_strings(
+            (0..positions.len).map(|index| pick(index).unwrap_or_default()).collect(),
+        )
+    }
+
     /// A copy that borrows nobody's memory.
     #[must_use]
     pub fn unshared(&self) -> Self {

@@ -5,6 +5,7 @@ mod declaration;
 mod dispatch;
 mod expr;
 mod flatten;
+mod keyed;
 mod lending;
 mod on_host;
 mod packing;
@@ -18,10 +19,11 @@ pub(crate) use self::context::Primitives;
 pub(crate) use self::declaration::Off;
 pub use self::declaration::{
     Arity, Attribute, Attributes, Declaration, Flow, FromAttribute, FromHost, FromInput, Host,
-    IntoOutputs, Kernel, Outcome, Parameter, Subgraph, SubgraphCall, attribute, attribute_or,
-    declaration, declare, input, variadic,
+    IntoOutputs, Kernel, NodeAttributes, Outcome, Parameter, Prepare, Prepared, Subgraph,
+    SubgraphCall, attribute, attribute_or, declaration, declare, input, prepare, variadic,
 };
 pub use self::dispatch::Dispatch;
 pub use self::expr::Expr;
+pub use self::keyed::{Keyed, Keying};
 pub use self::tensor::Tensor;
 pub use self::value::{Sequence, Value};

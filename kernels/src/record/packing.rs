@@ -40,6 +40,17 @@ impl Context {
         Tensor::dense(shape, first.dtype(), source).ok().filter(|_| is_bindable)
     }
 
+    /// The bits of a `float64` tensor as `int64`, which a shader can read.
+    pub(crate) fn float64_bits(&mut self, x: &Tensor) -> Result<Tensor> {
+        // No shader makes `float64`, so a buffer of it is an input, which is uploaded as it is.
+        if let Source::Device(_) = x.source {
+            return Ok(Tensor::new(DataType::Int64, x.layout.clone(), x.source.clone()));
+        }
+        let data = self.dense_data(x)?;
+        let bits = HostData::from_bytes(DataType::Int64, data.elements(), data.bytes().clone())?;
+        Tensor::on_host(x.shape().clone(), bits)
+    }
+
     /// A tensor of bytes as `uint32`, four to a word along its last axis.
     ///
     /// Like a [`packed`](Self::packed) tensor, it is only fit to be the input of a dispatch.

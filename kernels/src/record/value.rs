@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Tensor;
+use super::{Keyed, Tensor};
 
 /// A node's input or output. An optional is its content, or `None`.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,8 @@ pub enum Value {
     Tensor(Tensor),
     /// A sequence of tensors.
     Sequence(Sequence),
+    /// A map, a sequence of maps, or a classifier's labels.
+    Keyed(Keyed),
 }
 
 /// Tensors of one element type, in order.
@@ -26,6 +28,7 @@ impl Value {
             Self::None => &[],
             Self::Tensor(tensor) => std::slice::from_ref(tensor),
             Self::Sequence(tensors) => tensors,
+            Self::Keyed(keyed) => &*keyed.parts,
         }
     }
 }
@@ -39,6 +42,12 @@ impl From<Tensor> for Value {
 impl From<Sequence> for Value {
     fn from(sequence: Sequence) -> Self {
         Self::Sequence(sequence)
+    }
+}
+
+impl From<Keyed> for Value {
+    fn from(keyed: Keyed) -> Self {
+        Self::Keyed(keyed)
     }
 }
 

@@ -56,14 +56,31 @@ pub fn values(got: &Value, expected: &Value, tolerance: Tolerance) -> Result<()>
                 tensors(got, expected, tolerance).with_context(|| format!("tensor {index}"))
             })
         }
+        (Value::Map(got), Value::Map(expected)) => {
+            maps([got.keys(), got.values()], [expected.keys(), expected.values()], tolerance)
+        }
+        (Value::Maps(got), Value::Maps(expected)) => {
+            maps([got.keys(), got.values()], [expected.keys(), expected.values()], tolerance)
+        }
+        (Value::Maps(got), Value::Sequence(none)) if none.is_empty() && got.values().is_empty() => {
+            Ok(())
+        }
         _ => bail!("got {}, expected {}", describe(got), describe(expected)),
     }
+}
+
+/// Both ZipMap and the reader of `.pb` files sort the keys.
+fn maps(got: [&Tensor; 2], expected: [&Tensor; 2], tolerance: Tolerance) -> Result<()> {
+    tensors(got[0], expected[0], tolerance).context("the keys")?;
+    tensors(got[1], expected[1], tolerance).context("the values")
 }
 
 fn describe(value: &Value) -> String {
     match value {
         Value::Tensor(_) => "a tensor".to_owned(),
         Value::Sequence(tensors) => format!("a sequence of {}", tensors.len()),
+        Value::Map(_) => "a map".to_owned(),
+        Value::Maps(_) => "a sequence of maps".to_owned(),
         _ => "no value".to_owned(),
     }
 }

@@ -1,6 +1,7 @@
 //! The files that the command reads and writes.
 
 pub mod folder;
+pub mod json;
 pub mod names;
 pub mod npy;
 pub mod npz;

@@ -29,13 +29,18 @@ impl fmt::Display for Summary {
     }
 }
 
-/// The tensors in a value. Those of a sequence are called `NAME.0`, `NAME.1` and so on.
+/// The tensors in a value. Those of a sequence are called `NAME.0`, `NAME.1` and so on,
+/// and those of maps `NAME.keys` and `NAME.values`.
 pub fn named_tensors<'a>(name: &str, value: &'a Value) -> Vec<(String, &'a Tensor)> {
+    let parts =
+        |keys, values| vec![(format!("{name}.keys"), keys), (format!("{name}.values"), values)];
     match value {
         Value::Tensor(tensor) => vec![(name.to_owned(), tensor)],
         Value::Sequence(tensors) => {
             (0..).map(|index| format!("{name}.{index}")).zip(tensors).collect()
         }
+        Value::Map(map) => parts(map.keys(), map.values()),
+        Value::Maps(maps) => parts(maps.keys(), maps.values()),
         _ => Vec::new(),
     }
 }

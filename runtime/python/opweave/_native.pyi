@@ -21,7 +21,10 @@ __all__ = [
 
 # The element type's number, the shape, and either strings or memory in ONNX's layout.
 _HostTensor: TypeAlias = tuple[int, tuple[int, ...], NDArray[Any] | list[str]]
-_Value: TypeAlias = _HostTensor | DeviceTensor | list[_HostTensor] | None
+# Keys and values. A matrix of values makes a sequence of maps.
+_Map: TypeAlias = tuple[_HostTensor, _HostTensor]
+_Input: TypeAlias = _HostTensor | DeviceTensor | list[_HostTensor] | _Map | None
+_Value: TypeAlias = _HostTensor | DeviceTensor | list[Any] | dict[Any, Any] | None
 _Declaration: TypeAlias = tuple[str, str, list[int | str | None]]
 # The nodes, their operators, and the shader with its start and end.
 _Dispatch: TypeAlias = tuple[list[str], list[str], tuple[str, float, float]]
@@ -83,14 +86,14 @@ class Session:
     ) -> Self: ...
     def run(
         self,
-        inputs: dict[str, _Value],
+        inputs: dict[str, _Input],
         outputs: Sequence[str],
         keep_on_device: Sequence[str],
         run_options: RunOptions | None,
     ) -> list[_Value]: ...
     def measure(
         self,
-        inputs: dict[str, _Value],
+        inputs: dict[str, _Input],
         outputs: Sequence[str],
         keep_on_device: Sequence[str],
         run_options: RunOptions | None,

@@ -8,6 +8,7 @@ mod error;
 mod fork;
 mod generated;
 mod interrupt;
+mod map;
 mod model;
 mod session;
 mod source;

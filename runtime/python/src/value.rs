@@ -15,6 +15,7 @@ use pyo3::types::{PyList, PyTuple};
 
 use crate::device::DeviceTensor;
 use crate::error::{NotImplemented, call_runtime, exception, invalid_argument};
+use crate::map;
 
 pub fn value_from_python(value: &Bound<'_, PyAny>) -> PyResult<Value> {
     if value.is_none() {
@@ -24,6 +25,9 @@ pub fn value_from_python(value: &Bound<'_, PyAny>) -> PyResult<Value> {
     } else if let Ok(sequence) = value.cast::<PyList>() {
         let tensors = sequence.iter().map(|tensor| host_tensor_from_python(&tensor));
         tensors.collect::<PyResult<_>>().map(Value::Sequence)
+    } else if value.cast::<PyTuple>().is_ok_and(|tuple| tuple.len() == 2) {
+        let part = |position: usize| host_tensor_from_python(&value.get_item(position)?);
+        map::from_tensors(part(0)?, part(1)?)
     } else {
         host_tensor_from_python(value).map(Value::Tensor)
     }
@@ -42,6 +46,8 @@ pub fn value_to_python(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny
             let tuples = tensors.into_iter().map(|tensor| host_tensor_to_python(py, tensor));
             tuples.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
         }
+        Value::Map(one) => map::to_dict(py, &one),
+        Value::Maps(many) => map::to_dicts(py, &many),
         _ => Err(NotImplemented::new_err("this kind of output has no Python form")),
     }
 }

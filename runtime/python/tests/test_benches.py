@@ -49,3 +49,10 @@ def test_chart_draws_speed_ups_over_the_fastest_rival(tmp_path):
     assert [width / widths[0] for width in widths] == pytest.approx([1, 4, 2], rel=1e-2)
 
     assert "no workload" in run("chart.py", source, chart, "--against", "absent").stderr
+
+
+def test_trees_are_timed_and_checked():
+    done = run("trees.py", "--trees", "3", "--rows", "200", "--depth", "3", "--repeats", "1")
+    sizes = [line.split()[:2] for line in done.stdout.splitlines()[1:4]]
+    assert sizes == [["3", "200"], ["30", "200"], ["3", "2000"]], done.stderr
+    assert "met:    the scores agree" in done.stdout

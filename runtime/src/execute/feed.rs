@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opweave_kernels::trace::Input;
-use opweave_kernels::{Appending, BufferId, DataType, HostData, Result};
+use opweave_kernels::{Appending, BufferId, DataType, HostData, Keying, Result};
 use rustc_hash::FxHashMap;
 
 use super::growing::Claim;
@@ -87,6 +87,8 @@ fn given(input: &Option<Value>) -> Given {
         Some(Value::None) => Given::None,
         Some(Value::Tensor(_)) => Given::Tensor,
         Some(Value::Sequence(tensors)) => Given::Sequence(tensors.len()),
+        Some(Value::Map(_)) => Given::Keyed(Keying::Map),
+        Some(Value::Maps(_)) => Given::Keyed(Keying::Maps),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opweave_kernels::trace::Stored;
-use opweave_kernels::{BufferId, HostData, Result, Shape, error};
+use opweave_kernels::{BufferId, HostData, Keying, Result, Shape, error};
 use rustc_hash::FxHashMap;
 
 use super::feed::Feed;
@@ -12,7 +12,7 @@ use super::request::Request;
 use super::workspace::Held;
 use crate::gpu::Device;
 use crate::plan::{Output, Plan, Wanted};
-use crate::tensor::{Storage, Tensor, Value};
+use crate::tensor::{Map, Maps, Storage, Tensor, Value};
 
 pub(super) struct Memory<'a> {
     device: &'a Device,
@@ -47,9 +47,22 @@ impl<'a> Memory<'a> {
                 Output::Sequence(items) => {
                     Value::Sequence(items.iter().map(tensor).collect::<Result<_>>()?)
                 }
+                Output::Keyed(keying, parts) => self.keyed(*keying, parts)?,
             })
         };
         plan.outputs.iter().zip(&self.feed.signature.outputs).map(gather).collect()
+    }
+
+    fn keyed(&self, keying: Keying, [keys, values]: &[(Shape, Stored); 2]) -> Result<Value> {
+        let (keys, values) = (self.tensor(keys, false)?, self.tensor(values, false)?);
+        match keying {
+            Keying::Map => Map::new(keys, values).map(Value::Map),
+            Keying::Maps => Maps::new(keys, values).map(Value::Maps),
+            Keying::Labels => {
+                let labels = keys.host_data()?.pick_strings(values.host_data()?);
+                Tensor::on_host(values.shape().into(), labels.into()).map(Value::Tensor)
+            }
+        }
     }
 
     fn tensor(&self, (shape, stored): &(Shape, Stored), on_device: bool) -> Result<Tensor> {

@@ -91,8 +91,10 @@ fn arrange(node: &Node, kernel: &Declaration) -> Result<Attributes> {
             "unknown attribute {name:?}; it has {known:?}"
         );
     }
-    let attributes: Vec<_> =
-        kernel.attributes.iter().map(|name| node.attribute(name).cloned()).collect();
+    let attributes = match kernel.prepare {
+        Some(prepare) => vec![Some(prepare(&node.attributes)?)],
+        None => kernel.attributes.iter().map(|name| node.attribute(name).cloned()).collect(),
+    };
     (kernel.check_attributes)(&attributes)?;
     Ok(attributes)
 }

@@ -54,7 +54,7 @@ pub enum ValueType {
     Sequence(Box<ValueType>),
     /// A value that may be absent.
     Optional(Box<ValueType>),
-    /// A dictionary. No operator here takes or makes one.
+    /// A dictionary, whose values are single elements.
     Map {
         /// The type of its keys.
         key: DataType,

@@ -192,15 +192,25 @@ pub(super) struct Sequence {
     pub name: String,
     #[prost(message, repeated, tag = "3")]
     pub tensor_values: Vec<Tensor>,
+    #[prost(message, repeated, tag = "6")]
+    pub maps: Vec<Map>,
     // The other kinds of item are only noticed.
     #[prost(bytes = "bytes", repeated, tag = "4")]
     pub sparse_tensors: Vec<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = "5")]
     pub sequences: Vec<Bytes>,
-    #[prost(bytes = "bytes", repeated, tag = "6")]
-    pub maps: Vec<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = "7")]
     pub optionals: Vec<Bytes>,
+}
+
+#[derive(Message)]
+pub(super) struct Map {
+    #[prost(int64, repeated, tag = "3")]
+    pub keys: Vec<i64>,
+    #[prost(string, repeated, tag = "4")]
+    pub string_keys: Vec<String>,
+    #[prost(message, optional, tag = "5")]
+    pub values: Option<Sequence>,
 }
 
 #[derive(Message)]

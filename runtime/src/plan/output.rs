@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opweave_kernels::trace::{self, BufferSpec, Stored};
-use opweave_kernels::{BufferId, Context, Result, Shape, Tensor, Value};
+use opweave_kernels::{BufferId, Context, Keyed, Keying, Result, Shape, Tensor, Value};
 
 use crate::graph::Limits;
 
@@ -12,6 +12,7 @@ use crate::graph::Limits;
 pub(crate) enum Output {
     Tensor((Shape, Stored)),
     Sequence(Vec<(Shape, Stored)>),
+    Keyed(Keying, Box<[(Shape, Stored); 2]>),
     None,
 }
 
@@ -22,6 +23,7 @@ pub(super) fn settle(
     on_device: bool,
     limits: &Limits,
 ) -> Result<Value> {
+    let on_device = on_device && !matches!(value, Value::Keyed(_));
     let mut settle = |x: &Tensor| {
         limits.check_tensor(x.dtype(), x.shape())?;
         trace::settle(cx, x, on_device)
@@ -31,6 +33,9 @@ pub(super) fn settle(
         Value::Tensor(tensor) => settle(tensor)?.into(),
         Value::Sequence(tensors) => {
             Arc::new(tensors.iter().map(settle).collect::<Result<Vec<_>>>()?).into()
+        }
+        Value::Keyed(Keyed { keying, parts }) => {
+            Keyed::new(*keying, settle(&parts[0])?, settle(&parts[1])?).into()
         }
     })
 }
@@ -45,7 +50,15 @@ impl Output {
             Value::Sequence(tensors) => {
                 Self::Sequence(tensors.iter().map(item).collect::<Result<_>>()?)
             }
+            Value::Keyed(Keyed { keying, parts }) => {
+                Self::Keyed(*keying, Box::new([item(&parts[0])?, item(&parts[1])?]))
+            }
         })
+    }
+
+    /// Whether it can stay on the device. Keys meet their values on the host.
+    pub(super) fn can_stay(&self) -> bool {
+        !matches!(self, Self::Keyed(..))
     }
 
     /// The buffers that its tensors are in.
@@ -53,6 +66,7 @@ impl Output {
         let items = match self {
             Self::Tensor(item) => std::slice::from_ref(item),
             Self::Sequence(items) => items,
+            Self::Keyed(_, parts) => &**parts,
             Self::None => &[],
         };
         items.iter().filter_map(|(_, stored)| match stored {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opweave_kernels::trace::{Demand, Launch, Snapshot, Trace};
-use opweave_kernels::{BufferId, HostData, Result, Value};
+use opweave_kernels::{BufferId, HostData, Keyed, Result, Value};
 use parking_lot::Mutex;
 
 use super::cache::PlanCache;
@@ -151,7 +151,7 @@ impl<'a> Planning<'a> {
     fn buffers_of(&self, outputs: &[Output], on_device: bool) -> Vec<BufferId> {
         let outputs = outputs.iter().zip(&self.query.signature.outputs);
         let mut buffers: Vec<_> = outputs
-            .filter(|(_, wanted)| wanted.on_device == on_device)
+            .filter(|(output, wanted)| (wanted.on_device && output.can_stay()) == on_device)
             .flat_map(|(output, _)| output.buffers())
             .filter(|buffer| !self.query.host_inputs.contains_key(buffer))
             .collect();
@@ -201,6 +201,10 @@ fn declare_inputs(
         Given::None => Value::None,
         Given::Tensor => tensors.next().into(),
         Given::Sequence(count) => Arc::new(tensors.by_ref().take(count).collect::<Vec<_>>()).into(),
+        Given::Keyed(keying) => {
+            let parts = tensors.next().zip(tensors.next());
+            parts.map(|(keys, values)| Keyed::new(keying, keys, values)).into()
+        }
     };
     Ok(signature.inputs.iter().zip(&program.defaults).map(value).collect())
 }

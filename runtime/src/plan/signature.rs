@@ -1,7 +1,7 @@
 //! What tells the runs apart that need different plans.
 
 use opweave_kernels::trace::Input;
-use opweave_kernels::{Appending, DataLocation, bucket};
+use opweave_kernels::{Appending, DataLocation, Keying, bucket};
 
 /// All that a plan depends on, apart from its assumptions.
 #[derive(Clone, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub(crate) enum Given {
     Tensor,
     /// So many tensors.
     Sequence(usize),
+    /// Keys and values.
+    Keyed(Keying),
 }
 
 /// An output that a run computes.

@@ -76,15 +76,35 @@ fn check(value: &Value, declared: &ValueType, device: &Device) -> Result<()> {
         (ValueType::Optional(content), _) => check(value, content, device),
         (ValueType::Tensor { .. }, Value::Tensor(tensor)) => check_tensor(tensor, declared, true),
         // The declared shape of a sequence's items is often that of the first alone.
-        (ValueType::Sequence(item), Value::Sequence(tensors)) => {
+        (ValueType::Sequence(item), Value::Sequence(tensors))
+            if !matches!(**item, ValueType::Map { .. }) =>
+        {
             tensors.iter().try_for_each(|tensor| check_tensor(tensor, item, false))
         }
+        (ValueType::Map { .. }, Value::Map(map)) => check_map(map.keys(), map.values(), declared),
+        (ValueType::Sequence(item), Value::Maps(maps)) => {
+            check_map(maps.keys(), maps.values(), item)
+        }
+        (_, Value::Map(_)) => bail!(InvalidInput, "expected {declared}, got a map"),
+        (_, Value::Maps(_)) => bail!(InvalidInput, "expected {declared}, got a sequence of maps"),
         (_, Value::Tensor(tensor)) => {
             bail!(InvalidInput, "expected {declared}, got {}", describe(tensor))
         }
         (_, Value::Sequence(_)) => bail!(InvalidInput, "expected {declared}, got a sequence"),
         (_, Value::None) => bail!(InvalidInput, "expected {declared}, got nothing"),
     }
+}
+
+fn check_map(keys: &Tensor, values: &Tensor, declared: &ValueType) -> Result<()> {
+    let fits = match declared {
+        ValueType::Map { key, value } => {
+            *key == keys.dtype() && check_tensor(values, value, false).is_ok()
+        }
+        other => *other == ValueType::Unknown,
+    };
+    let (key, value) = (keys.dtype(), values.dtype());
+    ensure!(fits, InvalidInput, "wrong type: expected {declared}, got map<{key}, {value}>");
+    Ok(())
 }
 
 /// A named size is not compared across inputs: real models use one name for different sizes.

@@ -1,10 +1,12 @@
 //! What goes into a run and comes out of it, in host memory or on a device.
 
 mod array;
+mod map;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod value;
 
 pub(crate) use self::array::Storage;
 pub use self::array::Tensor;
+pub use self::map::{Map, Maps};
 pub use self::value::Value;

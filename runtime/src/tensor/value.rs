@@ -3,6 +3,7 @@
 use opweave_kernels::{HostData, Result};
 
 use super::array::Tensor;
+use super::map::{Map, Maps};
 use crate::graph::ValueType;
 use crate::onnx::{self, Decoded};
 
@@ -14,19 +15,27 @@ pub enum Value {
     Tensor(Tensor),
     /// A sequence of tensors.
     Sequence(Vec<Tensor>),
+    /// A map.
+    Map(Map),
+    /// A sequence of maps.
+    Maps(Maps),
     /// An optional without content.
     None,
 }
 
 impl Value {
-    /// Parses the serialized `TensorProto`, `SequenceProto` or `OptionalProto` of a declared type.
-    /// An optional may also be given as its tensor.
+    /// Parses the serialized `TensorProto`, `SequenceProto`, `MapProto` or `OptionalProto` of a
+    /// declared type. An optional may also be given as its tensor.
     pub fn from_onnx(bytes: &[u8], value_type: &ValueType) -> Result<Self> {
         let tensor = |(shape, data): (_, HostData)| Tensor::on_host(shape, data.into());
         match onnx::decode_value(bytes, value_type)? {
             Decoded::Tensor(contents) => tensor(contents).map(Self::Tensor),
             Decoded::Sequence(items) => {
                 items.into_iter().map(tensor).collect::<Result<_>>().map(Self::Sequence)
+            }
+            Decoded::Map([keys, values]) => Map::new(tensor(keys)?, tensor(values)?).map(Self::Map),
+            Decoded::Maps([keys, values]) => {
+                Maps::new(tensor(keys)?, tensor(values)?).map(Self::Maps)
             }
             Decoded::None => Ok(Self::None),
         }
@@ -49,6 +58,7 @@ impl Value {
         match self {
             Self::Tensor(tensor) => std::slice::from_ref(tensor),
             Self::Sequence(tensors) => tensors,
+            Self::Map(Map(parts)) | Self::Maps(Maps(parts)) => &**parts,
             Self::None => &[],
         }
     }
@@ -69,6 +79,18 @@ impl From<&Tensor> for Value {
 impl From<&Value> for Value {
     fn from(value: &Value) -> Self {
         value.clone()
+    }
+}
+
+impl From<Map> for Value {
+    fn from(map: Map) -> Self {
+        Self::Map(map)
+    }
+}
+
+impl From<Maps> for Value {
+    fn from(maps: Maps) -> Self {
+        Self::Maps(maps)
     }
 }
 

@@ -140,6 +140,19 @@ pub fn sequence(name: &str, tensors: &[Message]) -> Message {
     new().bytes(1, name).number(2, 1).repeated(3, tensors)
 }
 
+/// A graph's input that is a map.
+pub fn map_input(name: &str, key: DataType, value: DataType) -> Message {
+    let map = new().number(1, key.number().into()).bytes(2, tensor_type(value, &[]));
+    new().bytes(1, name).bytes(2, new().bytes(5, map))
+}
+
+/// A value that is a map from integers.
+pub fn map(entries: &[(i64, Message)]) -> Message {
+    let keys = entries.iter().fold(new().number(2, 7), |map, (key, _)| map.number(3, *key));
+    let values: Vec<_> = entries.iter().map(|(_, value)| value.clone()).collect();
+    keys.bytes(5, sequence("", &values))
+}
+
 fn tensor_type(dtype: DataType, dims: &[&str]) -> Message {
     let dim = |dim: &&str| match dim.parse() {
         Ok(size) => new().number(1, size),

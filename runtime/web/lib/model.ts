@@ -21,7 +21,17 @@ export interface TensorMetadata {
   readonly shape: readonly (number | string)[];
 }
 
-export type ValueMetadata = TensorMetadata | { readonly name: string; readonly isTensor: false };
+/** A map, or a sequence of maps. */
+export interface MapMetadata {
+  readonly name: string;
+  readonly isTensor: false;
+  readonly isSequence: boolean;
+  readonly keyType: DataType;
+  readonly valueType: DataType;
+}
+
+export type ValueMetadata =
+  TensorMetadata | MapMetadata | { readonly name: string; readonly isTensor: false };
 
 /** What a model's file says. */
 export interface ModelInfo {

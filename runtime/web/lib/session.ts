@@ -2,6 +2,7 @@ import { type Device, sharedDevice } from "./device.js";
 import { targetsOf } from "./fetches.js";
 import { type FileSource, kindOf } from "./files.js";
 import type { DataLocation } from "./generated/names.js";
+import { fromTensors, type InputMap } from "./maps.js";
 import * as model from "./model.js";
 import { finish, free } from "./module.js";
 import * as native from "./native/opweave.js";
@@ -36,7 +37,8 @@ export declare namespace InferenceSession {
   }
 
   type OnnxValueMapType = Readonly<Record<string, Tensor>>;
-  type FeedsType = OnnxValueMapType;
+  type FeedsType = Readonly<Record<string, Tensor | InputMap | readonly InputMap[]>>;
+  /** An output that the model declares as maps is not a tensor: cast it to `OutputMap[]`. */
   type ReturnType = OnnxValueMapType;
   /** The outputs to compute: their names, or for each name `null` or a tensor to write it to. */
   type FetchesType = readonly string[] | Readonly<Record<string, Tensor | null>>;
@@ -122,24 +124,30 @@ export class InferenceSession {
       return target ? target.tensor.location === "gpu-buffer" : this.#keptOnGpu.has(name);
     });
 
-    const loans = lendAll(this.#device, Object.entries(feeds));
+    const loans = lendAll(this.#device, Object.entries(feeds), this.inputMetadata);
+    const inputNames = loans.map((loan) => loan.name);
     const inputs = loans.map((loan) => loan.handle);
     const [results] = await Promise.all([
-      finish<(native.Tensor | null)[]>(() =>
-        handle.run(Object.keys(feeds), inputs, names, onGpu, isTerminated),
+      finish<(native.Tensor | [native.Tensor, native.Tensor] | null)[]>(() =>
+        handle.run(inputNames, inputs, names, onGpu, isTerminated),
       ),
       Promise.all(loans.flatMap((loan) => loan.copied ?? [])),
     ]);
 
     // The module no longer asks once the GPU has all of a run's work.
     if (isTerminated()) {
-      for (const result of results) free(result ?? undefined);
+      for (const result of results.flat()) free(result ?? undefined);
       throw new Error("the run was cancelled");
     }
 
     const outputs = names.map(async (name, position): Promise<[string, Tensor][]> => {
       const [result, target] = [results[position], targets.get(name)];
       if (!result) return [];
+      if (Array.isArray(result)) {
+        const maps = fromTensors(adopt(result[0]), adopt(result[1]));
+        if (target) throw new TypeError(`output ${JSON.stringify(name)}: no tensor can hold maps`);
+        return [[name, maps as unknown as Tensor]];
+      }
       if (target) await fill(this.#device, name, adopt(result), target.tensor);
       return [[name, target?.given ?? adopt(result)]];
     });

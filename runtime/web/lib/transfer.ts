@@ -4,17 +4,30 @@ import type { Device } from "./device.js";
 import { bytesOf } from "./files.js";
 import { asTensor } from "./foreign.js";
 import type { DataType } from "./generated/names.js";
+import { toTensors } from "./maps.js";
+import type { ValueMetadata } from "./model.js";
 import { call, free } from "./module.js";
 import * as native from "./native/opweave.js";
 import { type Loan, OwnBuffer, takeData } from "./storage.js";
 import { Tensor } from "./tensor.js";
 
-/** The inputs as they are now, so that the caller is free to change them during the run. */
-export function lendAll(device: Device, feeds: [string, unknown][]): Loan[] {
-  const loans: Loan[] = [];
-  for (const [name, tensor] of feeds) {
+/**
+ * The inputs as they are now, so that the caller is free to change them during the run.
+ * A map takes two loans.
+ */
+export function lendAll(
+  device: Device,
+  feeds: [string, unknown][],
+  declared: readonly ValueMetadata[],
+): (Loan & { name: string })[] {
+  const loans: (Loan & { name: string })[] = [];
+  const maps = declared.filter((input) => "keyType" in input);
+  for (const [name, value] of feeds) {
     try {
-      loans.push(lend(device, asTensor(tensor)));
+      const map = maps.find((input) => input.name === name);
+      for (const tensor of map ? toTensors(value, map) : [asTensor(value)]) {
+        loans.push({ ...lend(device, tensor), name });
+      }
     } catch (cause) {
       for (const { handle, copied } of loans) {
         free(handle);

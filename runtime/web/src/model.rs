@@ -56,7 +56,8 @@ pub fn copy_in(source: &Uint8Array) -> Result<Vec<u8>> {
 fn value(info: &ValueInfo) -> JsValue {
     let name = ("name", info.name().into());
     let ValueType::Tensor { dtype, shape } = info.value_type() else {
-        return object(&[name, ("isTensor", false.into())]);
+        let (name, is_tensor) = ([name], [("isTensor", false.into())]);
+        return object(&[&name[..], &is_tensor, &map_fields(info.value_type(), false)].concat());
     };
     let size = |dim: &Dim| match dim {
         Dim::Fixed(size) => JsValue::from(*size),
@@ -65,6 +66,19 @@ fn value(info: &ValueInfo) -> JsValue {
     };
     let shape = array(shape.iter().flatten().map(size));
     object(&[name, ("isTensor", true.into()), ("type", dtype.as_str().into()), ("shape", shape)])
+}
+
+/// Empty unless it is a map, or a sequence of maps.
+fn map_fields(declared: &ValueType, is_sequence: bool) -> Vec<(&'static str, JsValue)> {
+    match declared {
+        ValueType::Sequence(item) if !is_sequence => map_fields(item, true),
+        ValueType::Map { key, value } if let ValueType::Tensor { dtype, .. } = **value => vec![
+            ("isSequence", is_sequence.into()),
+            ("keyType", key.as_str().into()),
+            ("valueType", dtype.as_str().into()),
+        ],
+        _ => Vec::new(),
+    }
 }
 
 fn operator(missing: &UnsupportedOperator) -> JsValue {

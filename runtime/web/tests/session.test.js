@@ -196,3 +196,21 @@ test("a sequence cannot be fetched, but the other outputs can", async () => {
   assert.deepEqual([metadata, answer], [{ name: "list", isTensor: false }, ["y 1,3"]]);
   assert.match(refusal, /the output "list" is a sequence/);
 });
+
+test("maps go in and come out", async () => {
+  const [answers, refusal] = await inPage(async () => {
+    const domain = "ai.onnx.ml";
+    const nodes = [
+      onnx.node("DictVectorizer", "m", "row", { int64_vocabulary: [7, 1] }, domain),
+      onnx.node("ZipMap", "row", "maps", { classlabels_int64s: [5, 3] }, domain),
+    ];
+    const own = await ort.InferenceSession.create(
+      onnx.model({ nodes, inputs: onnx.map("m"), outputs: { 1: "maps" }, domain }),
+    );
+    const answer = async (m) => (await own.run({ m })).maps.map((map) => [...map].join(" "));
+    const answers = [await answer(new Map([[7n, 0.5]])), await answer({ 1: 2, 9: 4 })];
+    return [answers, await own.run({ m: { 1: "a" } }).catch(String)];
+  });
+  assert.deepEqual(answers, [["3,0 5,0.5"], ["3,2 5,0"]]);
+  assert.match(refusal, /input "m": expected float32, got String/);
+});

@@ -3,6 +3,7 @@
 //! The `regex` crates read much of that syntax otherwise: their `\w` is not ASCII, `[a&&b]` is an
 //! intersection and `\<` a boundary. So a pattern is first respelled in a form that has one meaning.
 
+use regex_automata::MatchKind;
 use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{Compiler, Config};
 use regex_syntax::ParserBuilder;
@@ -21,27 +22,35 @@ const MAX_SIZE: usize = 16 << 20;
     note = "on the host; no Unicode classes in a browser"
 )]
 fn regex_full_match(cx: &mut Context, x: Tensor, #[attr] pattern: &str) -> Result<Tensor> {
-    let matcher = compile(pattern)
-        .map_err(|cause| error!(InvalidModel, "the pattern {pattern:?}: {cause}"))?;
+    let matcher = matcher(pattern, true, MatchKind::LeftmostFirst)?;
     let (texts, mut cache) = (cx.dense_data(&x)?, matcher.create_cache());
     let matches = texts.strings().iter().map(|text| matcher.is_match(&mut cache, text.as_str()));
     cx.host_tensor(x.shape(), DataType::Bool, matches)
 }
 
-/// What matches a whole text against `pattern`.
-fn compile(pattern: &str) -> Result<PikeVM, String> {
+/// What finds `pattern` in a text, or if `is_whole` matches all of a text against it.
+pub(super) fn matcher(pattern: &str, is_whole: bool, kind: MatchKind) -> Result<PikeVM> {
+    compile(pattern, is_whole, kind)
+        .map_err(|cause| error!(InvalidModel, "the pattern {pattern:?}: {cause}"))
+}
+
+fn compile(pattern: &str, is_whole: bool, kind: MatchKind) -> Result<PikeVM, String> {
     let respelled = Reader { rest: pattern }.pattern()?;
     // Without UTF-8, since `\C` is any byte. The parser's own message would quote the new spelling.
     let parsed = ParserBuilder::new().utf8(false).build().parse(&respelled);
-    let parsed = parsed.map_err(|error| match error {
+    let mut parsed = parsed.map_err(|error| match error {
         regex_syntax::Error::Parse(error) => error.kind().to_string(),
         regex_syntax::Error::Translate(error) => error.kind().to_string(),
         error => error.to_string(),
     })?;
-    let whole = Hir::concat(vec![Hir::look(Look::Start), parsed, Hir::look(Look::End)]);
+    if is_whole {
+        parsed = Hir::concat(vec![Hir::look(Look::Start), parsed, Hir::look(Look::End)]);
+    }
     let config = Config::new().utf8(false).nfa_size_limit(Some(MAX_SIZE));
-    let automaton = Compiler::new().configure(config).build_from_hir(&whole);
-    automaton.and_then(PikeVM::new_from_nfa).map_err(|error| error.to_string())
+    let automaton = Compiler::new().configure(config).build_from_hir(&parsed);
+    let search =
+        |nfa| PikeVM::builder().configure(PikeVM::config().match_kind(kind)).build_from_nfa(nfa);
+    automaton.and_then(search).map_err(|error| error.to_string())
 }
 
 /// Takes the parts of a pattern off its front, and gives each in the syntax of `regex_syntax`.

@@ -1,5 +1,8 @@
 //! Turns a node's attributes into a kernel's parameters.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use super::Attributes;
 use crate::record::Tensor;
 use crate::types::{DataType, Error, Named, Result, error};
@@ -27,6 +30,18 @@ pub enum Attribute {
     Type(Option<DataType>),
     /// A string that is not UTF-8, or a list with one. No kernel takes it, so only its start is kept.
     NotUtf8(String),
+    /// What a kernel has made of a node's attributes. No node has one.
+    Prepared(Digest),
+}
+
+/// A value of a type that only its kernel knows.
+#[derive(Clone, Debug)]
+pub struct Digest(pub(super) Arc<dyn Any + Send + Sync>);
+
+impl PartialEq for Digest {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 /// A graph that is an attribute of a node. Its kernel can [call](super::SubgraphCall) it.
@@ -55,6 +70,7 @@ impl Attribute {
             Self::Texts(_) => "a list of strings".into(),
             Self::Type(_) => "a type".into(),
             Self::NotUtf8(start) => format!("\"{start}\", which is not UTF-8"),
+            Self::Prepared(_) => "prepared attributes".into(),
         };
         error!(InvalidModel, "expected {expected}, found {found}")
     }
@@ -101,6 +117,13 @@ fn present<'a, T: FromAttribute<'a>>(
     name: &str,
 ) -> Result<Option<T>> {
     let Some(Some(attribute)) = attributes.get(position) else { return Ok(None) };
+    convert(attribute, name)
+}
+
+pub(super) fn convert<'a, T: FromAttribute<'a>>(
+    attribute: &'a Attribute,
+    name: &str,
+) -> Result<Option<T>> {
     match (T::from_attribute(attribute), attribute) {
         (Ok(value), _) => Ok(Some(value)),
         // Converters write an empty `auto_pad`, for one, and mean the default.

@@ -1,9 +1,10 @@
 //! Turns a node's inputs into a kernel's parameters.
 
+use std::borrow::Cow;
 use std::ops::Deref;
 
 use crate::host::Scalar;
-use crate::record::{Context, Sequence, Tensor, Value};
+use crate::record::{Context, Keyed, Keying, Sequence, Tensor, Value};
 use crate::types::{Result, Shape, bail, ensure, error};
 
 /// An input whose value is needed while planning, such as the shape that Reshape is given.
@@ -59,14 +60,18 @@ impl FromInput for Value {
 }
 
 impl FromInput for Tensor {
-    fn from_input(_: &mut Context, value: &Value) -> Result<Self> {
-        as_tensor(value).cloned()
+    fn from_input(cx: &mut Context, value: &Value) -> Result<Self> {
+        as_tensor(cx, value).map(Cow::into_owned)
     }
 }
 
-fn as_tensor(value: &Value) -> Result<&Tensor> {
+fn as_tensor<'a>(cx: &mut Context, value: &'a Value) -> Result<Cow<'a, Tensor>> {
     match value {
-        Value::Tensor(tensor) => Ok(tensor),
+        Value::Tensor(tensor) => Ok(Cow::Borrowed(tensor)),
+        Value::Keyed(labels @ Keyed { keying: Keying::Labels, .. }) => {
+            labels.spell_out(cx).map(Cow::Owned)
+        }
+        Value::Keyed(_) => bail!("expected a tensor, found a map"),
         Value::Sequence(_) => bail!("expected a tensor, found a sequence"),
         Value::None => bail!("expected a tensor, but it is missing"),
     }
@@ -77,6 +82,7 @@ impl FromInput for Sequence {
         match value {
             Value::Sequence(sequence) => Ok(sequence.clone()),
             Value::Tensor(tensor) => bail!("expected a sequence, found the tensor {tensor:?}"),
+            Value::Keyed(_) => bail!("expected a sequence of tensors, found a map or labels"),
             Value::None => bail!("expected a sequence, but it is missing"),
         }
     }
@@ -93,7 +99,8 @@ impl<T: FromInput> FromInput for Option<T> {
 
 impl<T: FromHost> FromInput for Host<T> {
     fn from_input(cx: &mut Context, value: &Value) -> Result<Self> {
-        cx.value(as_tensor(value)?).map(Host)
+        let tensor = as_tensor(cx, value)?;
+        cx.value(&tensor).map(Host)
     }
 }
 

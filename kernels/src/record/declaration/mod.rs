@@ -3,11 +3,13 @@
 mod attribute;
 mod input;
 mod output;
+mod prepared;
 
 pub(crate) use self::attribute::Off;
 pub use self::attribute::{Attribute, FromAttribute, Subgraph, attribute, attribute_or};
 pub use self::input::{FromHost, FromInput, Host, input, variadic};
 pub use self::output::{Flow, IntoOutputs, Outcome, SubgraphCall};
+pub use self::prepared::{NodeAttributes, Prepare, Prepared, prepare};
 use super::{Context, Value};
 use crate::types::{DataType, Result};
 
@@ -27,6 +29,8 @@ pub const fn declaration(kernel: Kernel) -> &'static Declaration {
 
 /// A node's attributes in the order that its kernel declares them.
 pub type Attributes = [Option<Attribute>];
+
+type Preparer = fn(&[(String, Attribute)]) -> Result<Attribute>;
 
 /// A kernel's attribute and signature.
 #[derive(Debug)]
@@ -51,6 +55,8 @@ pub struct Declaration {
     pub inputs: &'static [Parameter],
     /// The names of the attributes.
     pub attributes: &'static [&'static str],
+    /// For a kernel that takes them [`Prepared`], what turns the node's attributes into that one.
+    pub prepare: Option<Preparer>,
     /// Fails if an attribute is missing or has the wrong type.
     pub check_attributes: fn(&Attributes) -> Result<()>,
     /// Calls the function.

@@ -13,11 +13,12 @@ use crate::terminal::is_control;
 const LONGEST_STEM: usize = 240;
 
 /// A stem for each value, such that no two meet: a tensor takes `STEM`, and a sequence `STEM.N`
-/// for every number N.
+/// for every number N. Maps count as sequences, with `keys` and `values` for N.
 ///
 /// Some file systems ignore case or accents, so each stem is tried as a file in `scratch`.
 pub fn distinct_stems(values: &[(&str, &Value)], scratch: &Path) -> io::Result<Vec<String>> {
-    let is_sequence = |value: &Value| matches!(value, Value::Sequence(_));
+    let is_sequence =
+        |value: &Value| matches!(value, Value::Sequence(_) | Value::Map(_) | Value::Maps(_));
     // A name that is fit for a file keeps it, whichever other name comes to resemble it.
     let mut order: Vec<_> = values.iter().enumerate().collect();
     order.sort_by_cached_key(|(_, (name, value))| (!is_sequence(value), file_stem(name) != *name));
@@ -45,7 +46,7 @@ fn claim(scratch: &Path, stem: &str, is_sequence: bool) -> io::Result<bool> {
     };
     if !is_sequence
         && let Some((sequence, index)) = stem.rsplit_once('.')
-        && index.parse::<usize>().is_ok()
+        && (index.parse::<usize>().is_ok() || matches!(&*index.to_lowercase(), "keys" | "values"))
         && marker(sequence, true).exists()
     {
         return Ok(false);

@@ -1,7 +1,7 @@
 //! Gives a file's elements the type that the model takes, where that is harmless.
 
 use anyhow::{Result, bail};
-use opweave::{DataType, Tensor, Value, ValueInfo, ValueType};
+use opweave::{DataType, Map, Maps, Tensor, Value, ValueInfo, ValueType};
 
 use crate::numbers::{Number, numbers};
 use crate::terminal;
@@ -11,6 +11,12 @@ pub fn convert(mut value: Value, input: &ValueInfo) -> Result<Value> {
     let (tensors, to) = match (&mut value, element_type(input.value_type())) {
         (Value::Tensor(tensor), Some(to)) => (std::slice::from_mut(tensor), to),
         (Value::Sequence(tensors), Some(to)) => (&mut tensors[..], to),
+        (Value::Map(map), Some(to)) => {
+            return Ok(Map::new(map.keys().clone(), map_values(map.values(), to)?)?.into());
+        }
+        (Value::Maps(maps), Some(to)) => {
+            return Ok(Maps::new(maps.keys().clone(), map_values(maps.values(), to)?)?.into());
+        }
         _ => return Ok(value),
     };
     let mut converted_from = None;
@@ -26,10 +32,17 @@ pub fn convert(mut value: Value, input: &ValueInfo) -> Result<Value> {
     Ok(value)
 }
 
+/// JSON's numbers have no type, so this needs no notice.
+fn map_values(values: &Tensor, to: DataType) -> Result<Tensor> {
+    let converts = values.dtype() != to && is_convertible(values.dtype(), to);
+    if converts { cast_harmlessly(values, to) } else { Ok(values.clone()) }
+}
+
 fn element_type(value_type: &ValueType) -> Option<DataType> {
     match value_type {
         ValueType::Tensor { dtype, .. } => Some(*dtype),
         ValueType::Optional(inner) | ValueType::Sequence(inner) => element_type(inner),
+        ValueType::Map { value, .. } => element_type(value),
         _ => None,
     }
 }

@@ -10,11 +10,11 @@ use super::convert::convert;
 use super::{Inputs, find, only_input, resolve, split};
 use crate::files::npz::Archive;
 use crate::files::sources::Sources;
-use crate::files::{self, npy, npz};
+use crate::files::{self, json, npy, npz};
 
 #[derive(clap::Args)]
 pub struct Given {
-    /// An input, from a .npy, .npz or .pb file. NAME= may be left out for a model's only input,
+    /// An input, from a .npy, .npz or .pb file, or a map from a .json file. NAME= may be left out for a model's only input,
     /// and for a .npz file whose arrays are named after the inputs
     #[arg(short, long = "input", value_name = "NAME=FILE")]
     inputs: Vec<String>,
@@ -92,6 +92,8 @@ fn decode(input: &ValueInfo, path: &Path, bytes: Vec<u8>) -> Result<Value> {
         bail!("the file is empty")
     } else if files::has_extension(path, "pb") {
         Ok(Value::from_onnx(&bytes, input.value_type())?)
+    } else if files::has_extension(path, "json") {
+        json::read(&bytes, input.value_type())
     } else {
         bail!("this is not a NumPy .npy or .npz file, nor an ONNX .pb file")
     }

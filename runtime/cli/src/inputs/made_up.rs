@@ -84,6 +84,9 @@ fn make_up(
             Ok(fill(*dtype, &choose_shape(shape.as_deref())?)?.into())
         }
         ValueType::Optional(inner) => make_up(inner, choose_shape),
+        ValueType::Map { key, value } if let ValueType::Tensor { dtype, .. } = **value => {
+            Ok(opweave::Map::new(fill(*key, &[1])?, fill(dtype, &[1])?)?.into())
+        }
         ValueType::Sequence(inner) => {
             let element = make_up(inner, choose_shape)?;
             Ok(Value::Sequence(element.as_tensor().into_iter().cloned().collect()))

@@ -6,6 +6,7 @@ mod cases;
 mod external_data;
 mod input_files;
 mod inspect;
+mod maps;
 #[path = "../../../tests/support/onnx.rs"]
 pub mod onnx;
 mod output_files;

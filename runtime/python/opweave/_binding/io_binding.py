@@ -131,6 +131,8 @@ class IOBinding:
 
 
 def _copy_to_cpu(value: OrtValue) -> Any:
+    if isinstance(value._content, dict):
+        return value._content.copy()
     if isinstance(value._content, list):
         return [array.copy() for array in value._content]
     if not value.has_value():

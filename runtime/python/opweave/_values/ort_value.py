@@ -20,14 +20,14 @@ from .._providers.selection import open_device
 from . import arrays
 from .arrays import Array
 
-Content: TypeAlias = Array | DeviceTensor | list[Array] | None
+Content: TypeAlias = Array | DeviceTensor | list[Any] | dict[Any, Any] | None
 
 # WebGPU has no pointers, so `data_ptr` gives out keys to this table instead.
 _device_values: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
 
 
 class OrtValue:
-    """A tensor on the host or on the GPU, a sequence of tensors, or an absent optional.
+    """A tensor on the host or on the GPU, a sequence, a map, or an absent optional.
 
     Values come from the static methods here and from runs; the constructor is not public.
     """
@@ -120,6 +120,10 @@ class OrtValue:
         if isinstance(self._content, list):
             item = OrtValue(self._content[0]).data_type() if self._content else ""
             return f"seq({item})"
+        if isinstance(self._content, dict):
+            kinds = {str: "string", int: "int64", float: "float"}
+            key, value = next(iter(self._content.items()), (0, 0.0))
+            return f"map({kinds[type(key)]},tensor({kinds[type(value)]}))"
         return f"tensor({self._element().name})"
 
     def element_type(self) -> int:
@@ -142,7 +146,7 @@ class OrtValue:
 
     def is_tensor_sequence(self) -> bool:
         """Whether this is a sequence of tensors."""
-        return isinstance(self._content, list)
+        return isinstance(self._content, list) and not self._holds_maps()
 
     def is_sparse_tensor(self) -> bool:
         """Always false."""
@@ -165,13 +169,19 @@ class OrtValue:
         """What programs pass to a `SessionIOBinding`."""
         return self
 
+    def _holds_maps(self) -> bool:
+        first = self._content[:1] if isinstance(self._content, list) else [self._content]
+        return any(isinstance(item, dict) for item in first)
+
     def _describe(self) -> str:
         if self.is_tensor():
             return f"{self._element().dtype_name}{self.shape()}"
+        if self._holds_maps():
+            return self.data_type()
         return "a sequence" if self.has_value() else "an absent optional"
 
     def _tensor(self) -> Array | DeviceTensor:
-        if self._content is None or isinstance(self._content, list):
+        if self._content is None or isinstance(self._content, list | dict):
             raise InvalidArgument(f"expected a tensor, got {self._describe()}")
         return self._content
 

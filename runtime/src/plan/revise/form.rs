@@ -59,7 +59,7 @@ impl Form {
         let tensor = match value {
             Value::None => return Ok(Self::None),
             Value::Tensor(tensor) => tensor,
-            Value::Sequence(_) => return Err(Obstacle::FormlessValue),
+            Value::Sequence(_) | Value::Keyed(_) => return Err(Obstacle::FormlessValue),
         };
         let storage = match source_of(tensor) {
             Source::Index => Storage::Index,
@@ -94,7 +94,7 @@ pub(super) fn has_form(value: &Value) -> bool {
     match value {
         Value::None => true,
         Value::Tensor(tensor) => !matches!(source_of(tensor), Source::Packed(_)),
-        Value::Sequence(_) => false,
+        Value::Sequence(_) | Value::Keyed(_) => false,
     }
 }
 

@@ -34,6 +34,11 @@ export function sequence(name) {
   return { 1: name, 2: { 4: { 1: value(name)[2] } } };
 }
 
+/** A map from `int64` to `float32`. */
+export function map(name) {
+  return { 1: name, 2: { 5: { 1: numberOf("int64"), 2: value(name)[2] } } };
+}
+
 /** `attributes` are integers, or lists of them. */
 export function node(operator, inputs, outputs, attributes = {}, domain = undefined) {
   const attribute = ([name, value]) =>
