@@ -14,8 +14,6 @@ use crate::tensor::Value;
 
 pub(crate) struct Executor {
     resources: Resources,
-    /// How many runs have begun.
-    runs: AtomicU64,
     /// The first run that may append to its inputs again, after that has proved wrong.
     appends_from: AtomicU64,
 }
@@ -25,8 +23,7 @@ impl Executor {
     const RUNS_WITHOUT_APPENDING: u64 = 256;
 
     pub fn new(device: Device) -> Self {
-        let (runs, appends_from) = Default::default();
-        Self { resources: Resources::new(device), runs, appends_from }
+        Self { resources: Resources::new(device), appends_from: AtomicU64::new(0) }
     }
 
     pub fn device(&self) -> &Device {
@@ -35,7 +32,7 @@ impl Executor {
 
     /// Gives the outputs that the request names, in its order.
     pub async fn run(&self, request: &Request<'_>, meter: &mut Meter) -> Result<Vec<Value>> {
-        let number = self.runs.fetch_add(1, Ordering::Relaxed);
+        let number = self.resources.runs.fetch_add(1, Ordering::Relaxed);
         let appends = number >= self.appends_from.load(Ordering::Relaxed);
         let feed = Feed::new(request, number, appends)?;
         match Run::new(&self.resources, request, &feed, number, meter).complete().await {
@@ -57,7 +54,7 @@ impl Executor {
         request: &Request<'_>,
         is_timed: bool,
     ) -> Result<Vec<crate::plan::StepReport>> {
-        let number = self.runs.load(Ordering::Relaxed);
+        let number = self.resources.runs.load(Ordering::Relaxed);
         let (feed, meter) = (Feed::new(request, number, false)?, &mut Meter::default());
         Ok(Run::new(&self.resources, request, &feed, number, meter).explain(is_timed).await?)
     }

@@ -1,5 +1,7 @@
 //! All that a session has on its device.
 
+use std::sync::atomic::AtomicU64;
+
 use opweave_kernels::{ErrorKind, Result};
 
 use super::link::{Link, Linker};
@@ -14,11 +16,14 @@ pub(super) struct Resources {
     /// Before the linker, which frees pipelines only once the workspaces have let go of them.
     workspaces: Workspaces,
     pub linker: Linker,
+    /// How many runs have begun. It is the clock by which memory grows stale.
+    pub runs: AtomicU64,
 }
 
 impl Resources {
     pub fn new(device: Device) -> Self {
-        Self { workspaces: Workspaces::default(), linker: Linker::new(device.clone()), device }
+        let (workspaces, runs) = Default::default();
+        Self { workspaces, linker: Linker::new(device.clone()), device, runs }
     }
 
     /// A workspace with the buffers for `job`, within the limit on GPU memory.

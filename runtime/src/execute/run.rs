@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use opweave_kernels::trace::Failure;
@@ -140,6 +141,7 @@ impl<'a> Run<'a> {
             uploads: segment.uploads.iter().map(bytes).collect(),
             held: &mut self.memory.held,
             run: self.number,
+            now: resources.runs.load(Ordering::Relaxed),
             buckets: feed.buckets,
             timer: timer.as_ref(),
         };

@@ -67,7 +67,8 @@ impl Session {
     }
 
     /// Like [`run_with`](Self::run_with), but yields while the GPU works. It needs no particular
-    /// executor. The calling thread still blocks while shaders are compiled.
+    /// executor. The calling thread still blocks while shaders are compiled. A run that waits for
+    /// others notices a cancellation only when its turn comes; dropping the future ends it at once.
     pub async fn run_async(
         &self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,

@@ -53,6 +53,22 @@ fn each_crate_keeps_to_its_layers() {
 }
 
 #[test]
+fn no_other_crate_imports_in_a_circle() {
+    let crates = [
+        "kernel-macros",
+        "kernel-macros/grammar",
+        "runtime/cli",
+        "runtime/python",
+        "runtime/web",
+        "xtask",
+    ];
+    for folder in crates {
+        let faults = rules::circles(&repository().join(folder).join("src"));
+        assert!(faults.is_empty(), "in {folder}:\n{}", faults.join("\n"));
+    }
+}
+
+#[test]
 fn no_source_folder_is_crowded() {
     let faults = folders::crowded(repository());
     assert!(faults.is_empty(), "{}", faults.join("\n"));

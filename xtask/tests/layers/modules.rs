@@ -37,7 +37,7 @@ pub fn read(folder: &Path) -> BTreeMap<Route, Module> {
         let file = path.strip_prefix(folder).unwrap();
         let stem = file.with_extension("");
         let mut route: Route = stem.iter().map(|name| name.to_string_lossy().into()).collect();
-        if route == ["lib"] || route.ends_with(&["mod".into()]) {
+        if route == ["lib"] || route == ["main"] || route.ends_with(&["mod".into()]) {
             route.pop();
         }
         let file = file.to_string_lossy().replace('\\', "/");

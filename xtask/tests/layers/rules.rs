@@ -21,8 +21,14 @@ pub fn faults(folder: &Path, layers: &[&str]) -> Vec<String> {
             foreign.map(|(name, place)| format!("{place}: {name} belongs to another layer")),
         );
     }
-    faults.extend(checked.circles());
+    // Circles between layers break their order, which has been told.
+    faults.extend(checked.circles(1));
     faults
+}
+
+/// One line for each circle among the modules of a crate that has no layers.
+pub fn circles(folder: &Path) -> Vec<String> {
+    Crate { modules: modules::read(folder), layers: &[] }.circles(0)
 }
 
 struct Crate<'a> {
@@ -84,14 +90,14 @@ impl Crate<'_> {
         }
     }
 
-    /// Circles between layers are left to [`objection`](Self::objection).
-    fn circles(&self) -> Vec<String> {
+    /// Those among siblings that lie at least `depth` modules below the root.
+    fn circles(&self, depth: usize) -> Vec<String> {
         let mut uses = Uses::new();
-        for (here, module) in self.layered() {
+        for (here, module) in &self.modules {
             for (route, place) in &module.references {
                 let there = self.home(route);
                 let shared = here.iter().zip(there).take_while(|(a, b)| a == b).count();
-                if shared > 0 && shared < here.len().min(there.len()) {
+                if shared >= depth && shared < here.len().min(there.len()) {
                     let used = uses.entry(&here[..=shared]).or_default();
                     used.entry(&there[..=shared]).or_insert(place);
                 }

@@ -20,6 +20,8 @@ pub(crate) struct Job<'a> {
     pub held: &'a mut Held,
     /// The number of the run.
     pub run: u64,
+    /// How many runs have begun, which is far more if this one is long.
+    pub now: u64,
     pub buckets: Buckets,
     pub timer: Option<&'a Timer>,
 }

@@ -43,8 +43,9 @@ pub(super) struct Workspace {
     buffers: Buffers,
     outputs: Recycler,
     share: Share,
+    /// How many runs had begun when it was last used.
     last_run: u64,
-    /// The last run that needed a good part of the buffers.
+    /// And when a good part of its buffers was last needed.
     last_large_run: u64,
 }
 
@@ -104,7 +105,7 @@ impl Workspace {
         may_spare: bool,
         fits: impl Fn(u64) -> Result<()>,
     ) -> Result<()> {
-        self.last_run = job.run;
+        self.last_run = job.now;
         self.shrink(gpu, job);
         let is_first_in_bucket = self.buffers.note_bucket(job);
         let roomy = (may_spare && is_first_in_bucket)
@@ -125,9 +126,9 @@ impl Workspace {
     fn shrink(&mut self, gpu: &Gpu, job: &Job) {
         let spare = self.share.bytes().saturating_sub(TOLERATED_SPARE);
         if spare == 0 || 2 * Sizes::of(gpu, job.segment, job.buckets.growth).total() >= spare {
-            self.last_large_run = job.run;
-        } else if job.run > self.last_large_run + PATIENCE {
-            (self.buffers, self.last_large_run) = (Buffers::default(), job.run);
+            self.last_large_run = job.now;
+        } else if job.now > self.last_large_run + PATIENCE {
+            (self.buffers, self.last_large_run) = (Buffers::default(), job.now);
         }
     }
 
