@@ -1,22 +1,13 @@
 import { sharedDevice } from "./device.js";
 import { LogLevel } from "./generated/names.js";
 import type { GpuDevice } from "./globals.js";
-import { settings } from "./module.js";
+import { settings, type WasmSettings } from "./settings.js";
 
 /** Settings for all sessions of a page or a worker. */
 export interface Env {
   /** The least severe kind of message that reaches the console: `"warning"` by default. */
   logLevel: LogLevel;
-  readonly wasm: {
-    /** Where `opweave_bg.wasm` is, as a prefix or in full, if not beside the JavaScript. */
-    wasmPaths?: string | { wasm?: string | URL };
-    /** Has no effect. */
-    numThreads?: number;
-    /** Has no effect. */
-    proxy?: boolean;
-    /** Has no effect. */
-    simd?: boolean | string;
-  };
+  readonly wasm: WasmSettings;
   readonly webgpu: {
     /** The device that sessions run on, for your own buffers and shaders. Reading this opens it. */
     readonly device: Promise<GpuDevice>;

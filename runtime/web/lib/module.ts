@@ -1,15 +1,9 @@
 /** Loads the WebAssembly module, and guards every call into it. */
 
-import type { Env } from "./env.js";
 import { download } from "./files.js";
 import type { LogLevel } from "./generated/names.js";
 import instantiate, { setLogLevel, start, type Task } from "./native/opweave.js";
-
-/** What `env` has been told. */
-export const settings: { logLevel: LogLevel; wasm: Env["wasm"] } = {
-  logLevel: "warning",
-  wasm: {},
-};
+import { settings } from "./settings.js";
 
 let loading: Promise<void> | undefined;
 let loggedLevel: LogLevel | undefined;
