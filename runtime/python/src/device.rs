@@ -6,7 +6,7 @@ use pyo3::types::PyTuple;
 
 use crate::error::{call_runtime, invalid_argument};
 use crate::fork::{Unforked, claim_driver};
-use crate::value::{host_tensor_from_python, host_tensor_to_python};
+use crate::host_tensor::{host_tensor_from_python, host_tensor_to_python};
 
 #[pyclass(frozen, module = "opweave._native")]
 pub struct Device(pub Unforked<opweave::Device>);

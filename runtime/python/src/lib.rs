@@ -7,6 +7,7 @@ mod device;
 mod error;
 mod fork;
 mod generated;
+mod host_tensor;
 mod interrupt;
 mod map;
 mod model;

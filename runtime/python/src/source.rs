@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::error::{call_runtime, exception, invalid_argument};
+use crate::host_tensor::host_tensor_from_python;
 use crate::model::Model;
-use crate::value::host_tensor_from_python;
 
 #[pyclass(frozen, module = "opweave._native")]
 pub struct Source(ModelSource);

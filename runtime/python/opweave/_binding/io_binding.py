@@ -14,7 +14,6 @@ from .inputs import BoundInputs
 
 if TYPE_CHECKING:
     from .._options.classes import RunOptions
-    from .._session.inference_session import InferenceSession
 
 
 class IOBinding:
@@ -24,7 +23,7 @@ class IOBinding:
     given is a GPU's. Otherwise each run reads it.
     """
 
-    def __init__(self, session: InferenceSession) -> None:
+    def __init__(self, session: Runner) -> None:
         self._device = session._native_device
         self._asked_for_cuda = session._asked_for_cuda
         self._inputs = BoundInputs(session._requested_provider)
@@ -106,7 +105,7 @@ class IOBinding:
                 "which needs a session that asks for CUDAExecutionProvider"
             )
 
-    def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
+    def _run(self, session: Runner, run_options: RunOptions | None) -> None:
         destinations = self._destinations
         if not destinations:
             raise InvalidArgument("no output is bound")

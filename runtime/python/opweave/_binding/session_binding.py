@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import DTypeLike
 
 from .._errors import InvalidArgument
 from .._providers.memory import OrtDevice
+from .._running.runner import Runner
 from .io_binding import IOBinding
-
-if TYPE_CHECKING:
-    from .._session.inference_session import InferenceSession
 
 
 class SessionIOBinding:
@@ -21,7 +19,7 @@ class SessionIOBinding:
     Its other methods are those of `IOBinding`.
     """
 
-    def __init__(self, session: InferenceSession) -> None:
+    def __init__(self, session: Runner) -> None:
         self._binding = IOBinding(session)
 
     def bind_input(

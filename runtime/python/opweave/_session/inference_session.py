@@ -16,11 +16,11 @@ from .._options.classes import GraphOptimizationLevel, RunOptions, SessionOption
 from .._providers import devices, selection
 from .._providers.memory import is_gpu
 from .._providers.selection import ProviderOptions, Providers
+from .._running.profile import Profile
+from .._running.runner import Runner
 from .._values.feed import InputConverter
 from .._values.ort_value import OrtValue, upload
 from .metadata import ModelMetadata, NodeArg
-from .profile import Profile
-from .runner import Runner
 
 
 class InferenceSession(Runner):

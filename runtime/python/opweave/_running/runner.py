@@ -18,6 +18,8 @@ class Runner:
     _native_device: _native.Device
     _input_converter: InputConverter
     _profile: Profile | None
+    _requested_provider: str | None
+    _asked_for_cuda: bool
 
     def release_memory(self) -> None:
         """Free the GPU memory that runs work in. The next run allocates it again."""
