@@ -24,6 +24,10 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::contrib::forerunners::microsoft_unique::KERNEL, // com.microsoft Unique 1+
     crate::ops::contrib::hash::murmur_hash3::KERNEL, // com.microsoft MurmurHash3 1+
     crate::ops::contrib::longformer::longformer_attention::KERNEL, // com.microsoft LongformerAttention 1+
+    crate::ops::contrib::ordered::q_ordered_attention::KERNEL, // com.microsoft QOrderedAttention 1+
+    crate::ops::contrib::ordered::q_ordered_gelu::KERNEL, // com.microsoft QOrderedGelu 1+
+    crate::ops::contrib::ordered::q_ordered_layer_normalization::KERNEL, // com.microsoft QOrderedLayerNormalization 1+
+    crate::ops::contrib::ordered::q_ordered_mat_mul::KERNEL, // com.microsoft QOrderedMatMul 1+
     crate::ops::contrib::packing::packed_attention::KERNEL, // com.microsoft PackedAttention 1+
     crate::ops::contrib::packing::packed_multi_head_attention::KERNEL, // com.microsoft PackedMultiHeadAttention 1+
     crate::ops::contrib::packing::remove_padding::KERNEL, // com.microsoft RemovePadding 1+
@@ -310,10 +314,6 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::quantized::integer_matmul::mat_mul_integer_to_float::KERNEL, // com.microsoft MatMulIntegerToFloat 1+
     crate::ops::quantized::integer_matmul::q_gemm::KERNEL, // com.microsoft QGemm 1+
     crate::ops::quantized::integer_matmul::q_linear_mat_mul::KERNEL, // ai.onnx QLinearMatMul 10+
-    crate::ops::quantized::ordered::q_ordered_attention::KERNEL, // com.microsoft QOrderedAttention 1+
-    crate::ops::quantized::ordered::q_ordered_gelu::KERNEL, // com.microsoft QOrderedGelu 1+
-    crate::ops::quantized::ordered::q_ordered_layer_normalization::KERNEL, // com.microsoft QOrderedLayerNormalization 1+
-    crate::ops::quantized::ordered::q_ordered_mat_mul::KERNEL, // com.microsoft QOrderedMatMul 1+
     crate::ops::quantized::packing::pack::KERNEL, // ai.onnx Pack 29+
     crate::ops::quantized::packing::unpack::KERNEL, // ai.onnx Unpack 29+
     crate::ops::quantized::qlinear::nhwc_max_pool::KERNEL, // com.microsoft NhwcMaxPool 1+

@@ -8,6 +8,7 @@ pub(crate) mod epilogues;
 pub(crate) mod forerunners;
 pub(crate) mod hash;
 pub(crate) mod longformer;
+pub(crate) mod ordered;
 pub(crate) mod packing;
 pub(crate) mod position_bias;
 pub(crate) mod spectra;

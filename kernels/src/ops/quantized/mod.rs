@@ -4,7 +4,6 @@ pub(crate) mod block_quantized;
 pub(crate) mod gguf;
 pub(crate) mod integer_conv;
 pub(crate) mod integer_matmul;
-pub(crate) mod ordered;
 pub(crate) mod packing;
 pub(crate) mod qlinear;
 pub(crate) mod quantize;
