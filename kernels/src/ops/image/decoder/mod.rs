@@ -2,6 +2,8 @@
 
 #[cfg(feature = "image-decoder")]
 mod codecs;
+#[cfg(feature = "image-decoder")]
+mod markers;
 
 use opweave_macros::Named;
 

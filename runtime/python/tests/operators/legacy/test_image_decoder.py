@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
+from onnx.backend.test.case.node import _image_decoder_data as samples
 
 import opweave
 from differential import check, draw, run, single_node
@@ -41,9 +42,22 @@ def test_what_is_no_image_has_no_pixels(file, name, channels):
     check("ImageDecoder", stream(file), pixel_format=name, expected=want)
 
 
-def test_an_image_that_ends_early_is_refused():
+def sample(format_name):
+    return getattr(samples, f"image_decoder_decode_{format_name}_rgb").data.tobytes()
+
+
+@pytest.mark.parametrize("format_name", ["bmp", "jpeg", "jpeg2k", "png", "pnm", "tiff", "webp"])
+def test_an_image_that_ends_early_is_refused(format_name):
     with pytest.raises(opweave.InvalidArgument, match="cannot decode the image"):
-        run(*single_node("ImageDecoder", stream(png(13, 9, PIXELS)[:200])))
+        run(*single_node("ImageDecoder", stream(sample(format_name)[:-40])))
+
+
+def test_the_tiles_of_jpeg_2000_count_against_the_limit():
+    file = bytearray(sample("jpeg2k"))
+    sizes = file.index(b"\xff\x4f\xff\x51") + 8
+    file[sizes : sizes + 24] = struct.pack(">6I", 1000, 1000, 0, 0, 1, 1)
+    with pytest.raises(opweave.Fail, match="host_elements"):
+        run(*single_node("ImageDecoder", stream(file)))
 
 
 JPEG_HEADER = (

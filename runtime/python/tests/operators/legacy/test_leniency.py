@@ -90,9 +90,8 @@ def test_attributes_that_onnxruntime_passes_over_too():
 
 def test_the_table_has_each_operator_of_onnxruntime_or_a_reason():
     page = (Path(__file__).parents[5] / "docs/operators.md").read_text(encoding="utf-8")
-    schemas = [schema for schema in get_all_operator_schema() if "nhwc" not in schema.domain]
     unexplained = set()
-    for schema in schemas:
+    for schema in get_all_operator_schema():
         domain = re.escape(schema.domain or "ai.onnx")
         row, gap = rf"\| {schema.name} \|.* {domain}\(", rf"- \*\*{domain}:.*`{schema.name}`"
         if not re.search(f"^({row}|{gap})", page, re.MULTILINE):
