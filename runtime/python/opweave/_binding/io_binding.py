@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import DTypeLike
 
 from .._errors import InvalidArgument
+from .._options.classes import RunOptions
 from .._providers.memory import is_gpu
+from .._running.runner import Runner
 from .._values.ort_value import OrtValue, at_pointer
 from .inputs import BoundInputs
-
-if TYPE_CHECKING:
-    from .._options.classes import RunOptions
 
 
 class IOBinding:
