@@ -25,7 +25,7 @@ pub(crate) fn optimize(
     tracing::debug!("rewrites leave these nodes: {:?}", count_operators(module));
 }
 
-/// Only folds and merges, for a model that is saved. Returns the values that turned out to be others.
+/// Adds no operator, for a model that is saved. Returns the values that turned out to be others.
 #[cfg(not(target_family = "wasm"))]
 pub(crate) fn simplify(
     module: &mut Module,
@@ -126,9 +126,7 @@ impl<'a> Rewriter<'a> {
             nodes: &kept.nodes,
             producers: &kept.producers,
         };
-        if self.purpose == Purpose::Running
-            && let Some(replacement) = rules::apply(&upstream, &node)
-        {
+        if let Some(replacement) = rules::apply(&upstream, &node, self.purpose) {
             let nodes = replacement.into_nodes(&node, self.module);
             return nodes.into_iter().for_each(|node| self.take(node, kept));
         }

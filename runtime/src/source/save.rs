@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use opweave_kernels::Result;
 use opweave_kernels::registry::Registry;
+use opweave_kernels::{Result, Tensor};
 use rustc_hash::FxHashMap;
 
 use super::load::ModelSource;
+use crate::graph::{Module, Node, ValueId};
 use crate::model::Model;
 use crate::onnx::{Document, Fate, FreeSize};
 use crate::rewrite;
@@ -98,6 +99,16 @@ impl ModelSource {
             }
         };
         let fates = names.iter().filter_map(|(name, value)| Some((name.clone(), fate(value)?)));
-        document.shorten(&fates.collect())
+        let reshaped = module.graphs[0].nodes.iter().filter_map(|node| {
+            let (output, target) = constant_target(&module, node)?;
+            Some((by_value.get(&output)?.to_string(), Fate::Reshaped(target.clone())))
+        });
+        document.shorten(&reshaped.chain(fates).collect())
     }
+}
+
+/// The output and the target of a Reshape or an Expand, if that is all there is to the node.
+fn constant_target<'a>(module: &'a Module, node: &Node) -> Option<(ValueId, &'a Tensor)> {
+    let is_plain = (node.is("Reshape") || node.is("Expand")) && node.attributes.is_empty();
+    Some(((*node.outputs.first()?)?, module.constant(node.input(1).filter(|_| is_plain)?)?))
 }

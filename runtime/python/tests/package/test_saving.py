@@ -78,6 +78,16 @@ def test_patterns_stay_spelled_out(save):
     assert operators(saved) == ["Mul", "ReduceMean", "Add", "Sqrt", "Div", "Mul"]
 
 
+@pytest.mark.parametrize("allowzero", [0, 1])
+def test_reshapes_that_copy_sizes_get_targets_of_their_own(save, allowzero):
+    text = f"""g (float[n, 3] x) => (float[n, 3, 1] y, float[n, 3, 1] z, float[n, 3] y_target) {{
+        rows = Shape<end = 1>(x)  target = Concat<axis = 0>(rows, rest)  y_target = Neg(x)
+        y = Reshape<allowzero = {allowzero}>(x, target)  z = Reshape(y_target, target) }}"""
+    saved = save(parse(text, rest=np.int64([3, 1])))
+    assert operators(saved) == ["Neg", "Reshape", "Reshape"]
+    assert [numpy_helper.to_array(t).tolist() for t in saved.graph.initializer] == [[0, 3, 1]] * 2
+
+
 def test_outputs_subgraphs_and_functions_keep_what_they_name(save):
     text = """g (float[n, 3] x, bool c) => (float[n, 3] same, float[3] fixed, float[n, 3] y) {
         same = Identity(x)  fixed = Neg(b)  copy = Identity(x)  folded = Mul(b, b)

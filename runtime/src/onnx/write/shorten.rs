@@ -17,12 +17,14 @@ pub(crate) enum Fate {
     Constant(Tensor),
     /// The value of this name, which is itself no copy.
     Copy(String),
+    /// The result of its Reshape or Expand with this target, in which a 0 has its usual meaning.
+    Reshaped(Tensor),
 }
 
 type Fates = FxHashMap<String, Fate>;
 
 impl Document {
-    /// Drops the nodes whose outputs all have a fate, and whatever is then unused.
+    /// Drops the nodes whose outputs are all constants or copies, and whatever is then unused.
     pub fn shorten(&mut self, fates: &Fates) -> Result<()> {
         let Some(graph) = &mut self.model.graph else { return Ok(()) };
         if self.model.ir_version < UNLISTED_INITIALIZERS {
@@ -32,6 +34,7 @@ impl Document {
         }
 
         let settled = drop_settled(graph, fates);
+        fix_targets(graph, fates)?;
         let used = drop_unused(graph);
         for name in settled.into_iter().filter(|name| used.contains(name)) {
             if let Fate::Constant(constant) = &fates[&name] {
@@ -56,7 +59,7 @@ fn drop_settled(graph: &mut proto::Graph, fates: &Fates) -> Vec<String> {
     let is_settled = |name: &String| match fates.get(name) {
         Some(Fate::Constant(_)) => true,
         Some(Fate::Copy(_)) => !pinned.contains(name),
-        None => name.is_empty(),
+        Some(Fate::Reshaped(_)) | None => name.is_empty(),
     };
     let dropped = graph.node.extract_if(.., |node| node.output.iter().all(is_settled));
     let settled = dropped.flat_map(|node| node.output).filter(|name| !name.is_empty()).collect();
@@ -66,6 +69,29 @@ fn drop_settled(graph: &mut proto::Graph, fates: &Fates) -> Vec<String> {
         }
     }
     settled
+}
+
+/// Gives a constant to each Reshape and Expand whose target need not be computed.
+fn fix_targets(graph: &mut proto::Graph, fates: &Fates) -> Result<()> {
+    let computed: FxHashSet<_> = graph.node.iter().flat_map(|node| &node.output).cloned().collect();
+    let inputs = graph.input.iter().map(|input| &input.name);
+    let weights = graph.initializer.iter().map(|weight| &weight.name);
+    let mut taken: FxHashSet<_> =
+        inputs.chain(weights).chain(&computed).chain(fates.keys()).cloned().collect();
+    for node in &mut graph.node {
+        if let ([_, target], [output]) = (&mut node.input[..], &node.output[..])
+            && let Some(Fate::Reshaped(sizes)) = fates.get(output)
+            && computed.contains(target)
+        {
+            *target = format!("{output}_target");
+            while !taken.insert(target.clone()) {
+                target.push('_');
+            }
+            graph.initializer.push(initializer(target.clone(), sizes)?);
+            node.attribute.clear();
+        }
+    }
+    Ok(())
 }
 
 /// Returns the names that are still in use. The nodes may be in any order.

@@ -11,6 +11,7 @@ mod rotary;
 mod softmax;
 mod swiglu;
 
+use super::fold::Purpose;
 use super::pattern::Upstream;
 use super::replacement::Replacement;
 use crate::graph::Node;
@@ -32,6 +33,10 @@ const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 11] = [
 ];
 
 /// What the first rule that matches `node` replaces it with.
-pub(super) fn apply(graph: &Upstream, node: &Node) -> Option<Replacement> {
-    RULES.iter().find_map(|rule| rule(graph, node))
+pub(super) fn apply(graph: &Upstream, node: &Node, purpose: Purpose) -> Option<Replacement> {
+    match purpose {
+        Purpose::Running => RULES.iter().find_map(|rule| rule(graph, node)),
+        // ONNX Runtime's fusions delete a computed target even if Reshapes share it, as merged ones do.
+        Purpose::Saving => reshape::rule(graph, node),
+    }
 }
