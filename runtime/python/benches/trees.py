@@ -73,7 +73,7 @@ def ensemble(work: Workload) -> bytes:
     y = helper.make_tensor_value_info("y", TensorProto.FLOAT, ["rows", 1])
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 3)]
     graph = helper.make_graph([node], "trees", [x], [y])
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
 
 def milliseconds(call: Callable[[], object], repeats: int = 1) -> float:

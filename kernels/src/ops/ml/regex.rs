@@ -48,9 +48,10 @@ fn compile(pattern: &str, is_whole: bool, kind: MatchKind) -> Result<PikeVM, Str
     }
     let config = Config::new().utf8(false).nfa_size_limit(Some(MAX_SIZE));
     let automaton = Compiler::new().configure(config).build_from_hir(&parsed);
-    let search =
-        |nfa| PikeVM::builder().configure(PikeVM::config().match_kind(kind)).build_from_nfa(nfa);
-    automaton.and_then(search).map_err(|error| error.to_string())
+    let automaton = automaton.map_err(|error| error.to_string())?;
+    let matcher =
+        PikeVM::builder().configure(PikeVM::config().match_kind(kind)).build_from_nfa(automaton);
+    matcher.map_err(|error| error.to_string())
 }
 
 /// Takes the parts of a pattern off its front, and gives each in the syntax of `regex_syntax`.

@@ -106,7 +106,7 @@ struct Classifier {
 enum Machine {
     /// Of two classes, the second wins if either score is above `bar`, as in ONNX Runtime.
     Linear {
-        linear: Linear,
+        linear: Box<Linear>,
         bar: Option<f32>,
     },
     Pairs(Box<Pairs>),
@@ -135,7 +135,7 @@ impl Prepare for Classifier {
             let linear = Linear::new(coefficients, first(attributes, "rho", 1)?, classes.count())?;
             let is_positive = coefficients.iter().all(|&coefficient| coefficient >= 0.0);
             let bar = if is_positive { 0.5_f32.next_down() } else { 0.0 };
-            Machine::Linear { linear, bar: (classes.count() == 2).then_some(bar) }
+            Machine::Linear { linear: Box::new(linear), bar: (classes.count() == 2).then_some(bar) }
         } else {
             Machine::Pairs(Box::new(Pairs::new(attributes, counts, classes.count())?))
         };
