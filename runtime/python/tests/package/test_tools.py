@@ -26,10 +26,14 @@ model, is_equal = onnxsim.simplify(source, check_n=1)
 assert is_equal
 onnx.save(model, target)
 """
-# The fusions of Optimum's ORTOptimizer. Any higher level imports PyTorch.
+# The two steps of Optimum's ORTOptimizer. A higher `opt_level` takes both, but imports PyTorch.
 FUSE = """
 from onnxruntime.transformers.optimizer import optimize_model
-optimize_model(source, "bert", opt_level=0).save_model_to_file(target)
+import onnxruntime
+options = onnxruntime.SessionOptions()
+options.optimized_model_filepath = target
+onnxruntime.InferenceSession(source, options)
+optimize_model(target, "bert", opt_level=0).save_model_to_file(target)
 """
 
 RANDOM = np.random.default_rng(0)
