@@ -11,7 +11,6 @@ use crate::graph::{Bound, Limits, Module, Node};
 pub(super) enum Purpose {
     Running,
     /// For other runtimes, which lack the fused operators, and in a file that should not grow.
-    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "nothing is saved there"))]
     Saving,
 }
 
