@@ -120,7 +120,7 @@ fn runs_take_turns_where_only_one_fits_and_a_waiting_one_can_be_cancelled() -> R
     let (session, meeting) = (long_job(room_for_one()?)?, Arc::new(Barrier::new(2)));
     let held_up = in_mid_job({
         let meeting = meeting.clone();
-        move || (0..2).for_each(|_| drop(meeting.wait()))
+        move || (0..2).for_each(|_| _ = meeting.wait())
     });
     thread::scope(|scope| {
         let first = scope.spawn(|| run_long(&session, &held_up));
