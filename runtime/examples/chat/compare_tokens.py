@@ -1,6 +1,6 @@
 """Checks that SmolLM2's greedy tokens are those of ONNX Runtime's CPU provider.
 
-    pip install . huggingface_hub onnx onnxruntime tokenizers
+    pip install . huggingface_hub onnx onnxruntime safetensors tokenizers
     python runtime/examples/chat/compare_tokens.py
 
 It tries one prompt, and then two of which the shorter is padded on the left.
