@@ -37,8 +37,8 @@ enum Command {
     Bench(bench::Args),
     /// Run cases in the ONNX backend-test layout
     Test(test::Args),
-    /// List the GPUs, best first
-    Devices,
+    /// List the GPUs, best first, or check one
+    Devices(devices::Args),
 }
 
 /// What every command takes.
@@ -81,6 +81,6 @@ fn execute(Cli { command, options }: Cli) -> Result<()> {
         Command::Inspect(args) => inspect::execute(&args, &options),
         Command::Bench(args) => bench::execute(&args, &options),
         Command::Test(args) => test::execute(&args, &options),
-        Command::Devices => devices::execute(&options),
+        Command::Devices(args) => devices::execute(&args, &options),
     }
 }

@@ -115,6 +115,12 @@ impl DeviceBuilder {
                 device.adapter().name()
             );
         }
+        if device.adapter().backend() == "dx12" && device.adapter().subgroup_sizes().is_none() {
+            tracing::warn!(
+                "DirectX 12 offers no subgroups, so it probably compiles with the slow FXC; \
+                 put dxcompiler.dll beside the program or on PATH"
+            );
+        }
         Ok(device)
     }
 }

@@ -62,7 +62,7 @@ fn accounts_for_the_memory() {
     assert_eq!((bytes("weights"), bytes("live")), (4 * 32 * 16, x + y));
     assert!(bytes("pool") >= x + y && bytes("staging") >= x + y, "{report}");
     assert_eq!(report["gpu_memory_bytes"], bytes("weights") + bytes("pool") + bytes("staging"));
-    assert_eq!(report["memory"]["host_bytes"].is_u64(), cfg!(target_os = "linux"));
+    assert!(bytes("host") > 1 << 20);
     let printed = exits_with(0, &mut scratch.command("bench model.onnx --runs 1"));
     assert_holds(&printed.stdout, "for at most 12.00 KiB alive");
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod broken_models;
 mod cases;
+mod devices;
 mod external_data;
 mod input_files;
 mod inspect;

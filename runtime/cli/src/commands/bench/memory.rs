@@ -13,7 +13,7 @@ pub struct Memory {
     /// The most bytes of inputs and results that are needed at once.
     live_bytes: u64,
     staging_bytes: u64,
-    /// The resident memory of the process that no file backs, where the system tells it.
+    /// The resident memory of the process, where the system tells it.
     host_bytes: Option<u64>,
 }
 
@@ -24,7 +24,7 @@ impl Memory {
             pool_bytes: run.pool_bytes(),
             live_bytes: run.live_bytes(),
             staging_bytes: run.staging_bytes(),
-            host_bytes: anonymous_memory(),
+            host_bytes: memory_stats::memory_stats().map(|it| it.physical_mem as u64),
         }
     }
 
@@ -39,10 +39,4 @@ impl Memory {
         ];
         gpu.into_iter().chain(self.host_bytes.map(|bytes| ("host memory", size(bytes))))
     }
-}
-
-fn anonymous_memory() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
-    Some(line.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
 }
