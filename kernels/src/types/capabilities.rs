@@ -24,7 +24,7 @@ impl Features {
     /// Those that `tier` allows.
     pub fn capped(self, tier: Tier) -> Self {
         match tier {
-            Tier::Baseline => Self { fuses_fma: self.fuses_fma, ..Self::NONE },
+            Tier::Baseline => Self { subgroups: None, f16: false, ..self.capped(Tier::Native) },
             Tier::Native => Self { matrix_shapes: MatrixShapes::NONE, ..self },
             Tier::Matrix => self,
         }

@@ -16,6 +16,8 @@ pub struct Features {
     pub rounds_to_nearest: bool,
     /// Whether `fma` rounds once. WGSL allows twice.
     pub fuses_fma: bool,
+    /// Whether a thread has only 128 registers, which the largest tiles would spill.
+    pub has_few_registers: bool,
 }
 
 impl Features {
@@ -26,6 +28,7 @@ impl Features {
         matrix_shapes: MatrixShapes::NONE,
         rounds_to_nearest: false,
         fuses_fma: false,
+        has_few_registers: false,
     };
 
     /// The largest cooperative matrices that the shaders can use. WGSL names only square ones.

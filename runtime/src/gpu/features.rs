@@ -4,7 +4,6 @@ use opweave_kernels::{Features, MatrixShapes, Subgroups};
 use wgpu::{AdapterInfo, Backend};
 
 const NVIDIA: u32 = 0x10de;
-/// The vendor of Mesa's software driver.
 const MESA: u32 = 0x1_0005;
 
 /// The facts of an adapter, or of a device, that has these `features` and `matrices`.
@@ -17,8 +16,7 @@ pub(super) fn read(
     if info.backend == Backend::BrowserWebGpu {
         return Features::NONE;
     }
-    let is_vulkan_of = |vendor| info.backend == Backend::Vulkan && info.vendor == vendor;
-    let is_metal = info.backend == Backend::Metal;
+    let is_nvidia = info.backend == Backend::Vulkan && info.vendor == NVIDIA;
     let has_matrices = features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
         && !lists_matrices_in_vain(info);
     Features {
@@ -26,17 +24,27 @@ pub(super) fn read(
         f16: features.contains(wgpu::Features::SHADER_F16),
         matrix_shapes: if has_matrices { shapes(matrices) } else { MatrixShapes::NONE },
         // DirectX rounds toward zero, and Vulkan leaves it to the driver.
-        rounds_to_nearest: is_metal || is_vulkan_of(NVIDIA) || is_vulkan_of(MESA),
-        fuses_fma: is_vulkan_of(NVIDIA),
+        rounds_to_nearest: is_nvidia || info.backend == Backend::Metal || is_mesa_software(info),
+        fuses_fma: is_nvidia,
+        has_few_registers: is_apple(info),
     }
+}
+
+fn is_mesa_software(info: &AdapterInfo) -> bool {
+    info.vendor == MESA && info.device_type == wgpu::DeviceType::Cpu
+}
+
+/// Metal tells no vendor, and Mesa's driver for these GPUs tells its own.
+fn is_apple(info: &AdapterInfo) -> bool {
+    info.name.starts_with("Apple M") || info.name.starts_with("Apple A")
 }
 
 fn lists_matrices_in_vain(info: &AdapterInfo) -> bool {
     match info.backend {
         // wgpu lists them for the GPUs of Intel's Macs too, which have no such instructions.
-        Backend::Metal => !info.name.starts_with("Apple M") && !info.name.starts_with("Apple A"),
+        Backend::Metal => !is_apple(info),
         // With wider vectors, the software driver crashes when it compiles one.
-        _ => info.vendor == MESA && info.subgroup_max_size != 8,
+        _ => is_mesa_software(info) && info.subgroup_max_size != 8,
     }
 }
 

@@ -166,7 +166,8 @@ impl Threads {
     }
 }
 
-/// The queries of a subgroup: one for each thread, as far as their fragments fit in registers.
+/// The queries of a subgroup: one for each thread, in at most two rows of fragments, which stay in
+/// registers.
 fn share_rows(matrices: Matrices) -> usize {
-    matrices.subgroup.min(32)
+    matrices.subgroup.min(2 * matrices.size)
 }

@@ -84,7 +84,8 @@ impl Tile {
             let octets = self.rows().min(self.columns()) * self.slab / 8;
             octets >= threads && (!varies || threads <= MAX_VARYING_THREADS)
         };
-        self.memory(matrices) <= device.workgroup_memory && matrices.is_none_or(suits_threads)
+        let spills = device.features.has_few_registers && self.share[0] * self.share[1] > 32;
+        self.memory(matrices) <= device.workgroup_memory && matrices.map_or(!spills, suits_threads)
     }
 
     /// The bytes of workgroup memory that the templates declare.

@@ -255,7 +255,7 @@ fn tile(cx: &Context, batch: usize, rows: usize, columns: usize) -> [usize; 2] {
         let tiles = batch.saturating_mul(rows / (16 * thread_rows)).saturating_mul(columns / 64);
         2 * tiles.min(1 << 20) >= waves * cx.capabilities.compute_units
     };
-    if fills(8, 4) {
+    if fills(8, 4) && !cx.capabilities.features.has_few_registers {
         [16, 8]
     } else if fills(4, 1) {
         [16, 4]
