@@ -1,0 +1,210 @@
+//! Nodes that between them render every branch of every template.
+
+use opweave_kernels::DataType::{self, Float16, Float32, Int8, Int32, Int64, Uint8};
+use opweave_kernels::registry::{Attribute, Outcome, Registry};
+use opweave_kernels::trace::{Attempt, Input, Launch, Trace, buffer_of};
+use opweave_kernels::{Appending, Capabilities, Context, Result, Tensor, Value};
+
+const LONG: usize = 300_001;
+
+/// A node, with each of its inputs on the device unless it is a list of numbers.
+#[derive(Clone, Debug)]
+pub struct Node {
+    domain: &'static str,
+    operator: &'static str,
+    inputs: Vec<Operand>,
+    attributes: Vec<(&'static str, Attribute)>,
+    outputs: usize,
+    /// The node that reads its first output.
+    next: Option<Box<Node>>,
+}
+
+#[derive(Clone, Debug)]
+enum Operand {
+    Device(Input),
+    Numbers(Vec<i64>),
+    Omitted,
+}
+
+fn node(operator: &'static str, dtype: DataType, shapes: &[&[usize]]) -> Node {
+    let (inputs, attributes) = Default::default();
+    let node = Node { domain: "ai.onnx", operator, inputs, attributes, outputs: 1, next: None };
+    shapes.iter().fold(node, |node, shape| node.input(dtype, shape))
+}
+
+impl Node {
+    fn with(mut self, operand: Operand) -> Self {
+        self.inputs.push(operand);
+        self
+    }
+
+    fn input(self, dtype: DataType, shape: &[usize]) -> Self {
+        self.with(Operand::Device(Input::dense(shape.into(), dtype)))
+    }
+
+    fn numbers(self, numbers: &[i64]) -> Self {
+        self.with(Operand::Numbers(numbers.to_vec()))
+    }
+
+    fn set(mut self, name: &'static str, value: Attribute) -> Self {
+        self.attributes.push((name, value));
+        self
+    }
+
+    fn int(self, name: &'static str, value: i64) -> Self {
+        self.set(name, Attribute::Int(value))
+    }
+
+    fn then(self, next: Self) -> Self {
+        Self { next: Some(Box::new(next)), ..self }
+    }
+
+    /// Its launches, up to the first value that it would read back.
+    pub fn launches(&self, registry: &Registry, device: &Capabilities) -> Result<Vec<Launch>> {
+        let mut trace = Trace::new(device.clone(), true);
+        let mut chain = Vec::new();
+        for node in std::iter::successors(Some(self), |node| node.next.as_deref()) {
+            chain.push((node, node.operands(&mut trace)?));
+        }
+        let mut outputs = Vec::new();
+        for (node, operands) in chain {
+            let inputs: Vec<&Value> = outputs.iter().take(1).chain(&operands).collect();
+            match trace.attempt(0, node.outputs, |cx| node.call(cx, registry, &inputs)) {
+                Attempt::Needs(demand) => return trace.take_launches(&[demand.buffer]),
+                Attempt::Finished(values) => outputs = values?,
+            }
+        }
+        let results: Vec<_> = outputs.iter().flat_map(Value::tensors).flat_map(buffer_of).collect();
+        trace.take_launches(&results)
+    }
+
+    fn operands(&self, trace: &mut Trace) -> Result<Vec<Value>> {
+        let declare = |operand: &Operand| match operand {
+            Operand::Device(input) => Ok(trace.input(input)?.1.into()),
+            Operand::Numbers(numbers) => Ok(Tensor::from_slice([numbers.len()], numbers)?.into()),
+            Operand::Omitted => Ok(Value::None),
+        };
+        self.inputs.iter().map(declare).collect()
+    }
+
+    fn call(&self, cx: &mut Context, registry: &Registry, inputs: &[&Value]) -> Result<Vec<Value>> {
+        let kernels = registry.resolve(self.domain, self.operator, 27);
+        let kernel = kernels.iter().find(|it| it.refused_type(inputs).is_none()).unwrap();
+        let given = |name: &&str| self.attributes.iter().find(|(own, _)| own == name);
+        let attributes: Vec<_> =
+            kernel.attributes.iter().map(|name| given(name).map(|it| it.1.clone())).collect();
+        match (kernel.call)(cx, inputs, &attributes)? {
+            Outcome::Values(values) => Ok(values.into_vec()),
+            Outcome::Call(_) => panic!("{} has a subgraph", self.operator),
+        }
+    }
+}
+
+/// Those whose shaders depend on an adapter's features or limits.
+pub fn tuned() -> Vec<Node> {
+    [Float32, Float16]
+        .into_iter()
+        .flat_map(|it| [products(it), attention(it)])
+        .flatten()
+        .chain(rows())
+        .collect()
+}
+
+fn products(dtype: DataType) -> Vec<Node> {
+    const SIDES: [usize; 6] = [8, 64, 256, 1024, 2048, 8192];
+
+    let product = |[rows, columns, depth]: [usize; 3]| {
+        node("MatMul", dtype, &[&[rows, depth], &[depth, columns]])
+    };
+    let sides = SIDES.into_iter().flat_map(|rows| SIDES.map(|columns| [rows, columns]));
+    let tiles = sides.flat_map(|[rows, columns]| [40, 264, 2056].map(|it| [rows, columns, it]));
+    let odd = [[37, 45, 71], [36, 44, 68], [3, 70, 520], [1, 64, 512]];
+    let mut nodes: Vec<_> = tiles.chain(odd).map(product).collect();
+    let blocks = Node { domain: "com.microsoft", ..node("MatMulNBits", dtype, &[&[1, 256]]) };
+    let blocks = blocks.input(Uint8, &[36, 8, 16]).input(dtype, &[36, 8]);
+    let blocks = blocks.int("K", 256).int("N", 36).int("block_size", 32);
+    let normalized = node("LayerNormalization", dtype, &[&[1, 256], &[256]]);
+    nodes.extend([
+        node("Conv", dtype, &[&[1, 8, 13, 13], &[16, 8, 3, 3]]),
+        normalized.clone().then(node("MatMul", dtype, &[&[256, 64]])),
+        normalized.then(Node { inputs: blocks.inputs[1..].to_vec(), ..blocks.clone() }),
+        blocks,
+    ]);
+    nodes
+}
+
+fn attention(dtype: DataType) -> Vec<Node> {
+    let attend = |[heads, queries, keys, size]: [usize; 4]| {
+        let cache = [1, heads, keys, size];
+        node("Attention", dtype, &[&[1, heads, queries, size], &cache, &cache])
+    };
+    let sizes =
+        [[2, 141, 53, 64], [2, 35, 70, 128], [64, 1024, 8, 32], [2, 1, 53, 64], [2, 3, 301, 128]];
+    let masked = sizes.map(|it @ [_, queries, keys, _]| attend(it).input(dtype, &[queries, keys]));
+    let zeroing = sizes.map(|sizes| {
+        let node = Node { domain: "opweave", operator: "GroupedAttention", ..attend(sizes) };
+        node.set("scale", Attribute::Float(0.5)).int("zeroes_nan", 1)
+    });
+    [masked, zeroing].concat()
+}
+
+fn rows() -> Vec<Node> {
+    let of_length = |length: usize| {
+        let x = [5, length];
+        let normalization = node("LayerNormalization", Float32, &[&x, &[length]]);
+        [node("Softmax", Float32, &[&x]), node("LogSoftmax", Float32, &[&x]), normalization]
+    };
+    [3, 22, 1000, 5001].into_iter().flat_map(of_length).collect()
+}
+
+/// Those whose shaders are the same everywhere.
+pub fn plain() -> Vec<Node> {
+    let text = |text: &str| Attribute::Text(text.into());
+    let bytes = |[rows, columns, depth]: [usize; 3]| {
+        node("MatMulInteger", Uint8, &[&[rows, depth], &[depth, columns]])
+    };
+    let scatter =
+        |dtype| node("ScatterElements", dtype, &[&[LONG]]).input(Int64, &[99]).input(dtype, &[99]);
+    let suppress = node("NonMaxSuppression", Float32, &[&[1, 99, 4], &[1, 2, 99]]).numbers(&[9]);
+    let token: &[usize] = &[1, 9, 16];
+    let linear =
+        node("LinearAttention", Float32, &[token; 3]).int("q_num_heads", 2).int("kv_num_heads", 2);
+    let cache =
+        Input { appending: Appending::moves_along(0..1), ..Input::dense([9, 8].into(), Float32) };
+    vec![
+        bytes([19, 13, 71]),
+        bytes([512, 512, 64]),
+        bytes([2048, 2048, 64]),
+        node("DynamicQuantizeLinear", Float32, &[&[999]]),
+        node("Conv", Float32, &[&[1, 8, 13, 13], &[8, 1, 3, 3]]).int("group", 8),
+        node("MaxPool", Float32, &[&[1, 3, 13]]).set("kernel_shape", Attribute::Ints(vec![3])),
+        node("MaxPool", Float32, &[&[1, 8, 13]]).set("kernel_shape", Attribute::Ints(vec![3])),
+        node("ReduceSum", Float32, &[&[67, 999]]).numbers(&[0]),
+        node("ReduceMax", Int64, &[&[67, 999]]).numbers(&[1]),
+        node("CumSum", Float32, &[&[LONG]]).numbers(&[0]),
+        node("TopK", Float32, &[&[999]]).numbers(&[300]),
+        node("Gather", Int8, &[&[99, 7]]).input(Int32, &[99]),
+        scatter(Float32),
+        scatter(Float32).set("reduction", text("add")),
+        suppress.clone().int("center_point_box", 1),
+        suppress,
+        Node { outputs: 3, ..linear.clone().set("update_rule", text("linear")) },
+        linear.with(Operand::Omitted).input(Float32, token).input(Float32, &[1, 9, 2]),
+        node("Concat", Float32, &[])
+            .with(Operand::Device(cache))
+            .input(Float32, &[1, 8])
+            .int("axis", 0),
+    ]
+}
+
+/// Those that read and write every type, in tensors that small bindings hold in pages.
+pub fn large() -> Vec<Node> {
+    let scatter =
+        node("ScatterElements", Int32, &[&[LONG]]).input(Int64, &[99]).input(Int32, &[99]);
+    let types = DataType::ALL.iter().filter(|dtype| dtype.fits_gpu_buffer());
+    let casts = types.map(|&dtype| {
+        let cast = |to: DataType| node("Cast", dtype, &[]).int("to", to.number().into());
+        cast(Float32).input(dtype, &[LONG]).then(cast(dtype))
+    });
+    casts.chain([scatter]).collect()
+}
