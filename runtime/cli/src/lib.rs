@@ -1,4 +1,4 @@
-//! The `opweave` command.
+//! The `opweave` command. It is a library so that the Python package can share its runtime with it.
 
 mod commands;
 mod compare;
@@ -9,6 +9,7 @@ mod numbers;
 mod summary;
 mod terminal;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -56,8 +57,11 @@ struct Options {
     json: bool,
 }
 
-fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+/// Runs the command line `args`, which starts with the program's name.
+///
+/// It takes over the process's logger and signals, so the process should end when it returns.
+pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         Err(message) => {
             // Not `message.exit()`: its status for a mistake is 2, and ours is always 1.
