@@ -38,6 +38,8 @@ mod graph;
 mod log;
 mod model;
 mod onnx;
+#[cfg(not(target_family = "wasm"))]
+pub mod ort;
 mod plan;
 mod rewrite;
 mod session;

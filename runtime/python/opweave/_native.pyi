@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final, type_check_only
 
 from numpy.typing import NDArray
@@ -6,9 +6,12 @@ from typing_extensions import Self, TypedDict
 
 from ._options.classes import RunOptions
 from ._options.files import Loading, Saving
+from ._values.ort_value import OrtValue
 
 __all__ = [
     "VERSION",
+    "Binding",
+    "Config",
     "Device",
     "DeviceTensor",
     "Model",
@@ -16,6 +19,8 @@ __all__ = [
     "Source",
     "adapters",
     "after_fork",
+    "check_provider_options",
+    "releases_memory",
     "set_log_level",
 ]
 
@@ -43,13 +48,30 @@ VERSION: str
 
 def adapters() -> list[tuple[str, str, str]]: ...
 def after_fork() -> None: ...
+def check_provider_options(options: dict[str, str]) -> None: ...
+def releases_memory(entries: dict[str, str]) -> bool: ...
 def set_log_level(level: int) -> None: ...
 
 @final
+class Config:
+    def __new__(cls, entries: dict[str, str]) -> Self: ...
+    def warnings(self) -> list[str]: ...
+
+@final
+class Binding:
+    def __new__(cls, copies_inputs: bool) -> Self: ...
+    def bind_input(self, name: str, value: Any) -> None: ...
+    def bind_output(self, name: str, destination: OrtValue | bool) -> None: ...
+    def clear_inputs(self) -> None: ...
+    def clear_outputs(self) -> None: ...
+    def outputs(self) -> list[OrtValue]: ...
+    def run(self, runner: Callable[..., list[OrtValue]], options: RunOptions | None) -> None: ...
+
+@final
 class Source:
-    def __new__(cls, origin: str | bytes, loading: Loading) -> Self: ...
+    def __new__(cls, origin: str | bytes, loading: Loading, config: Config) -> Self: ...
     def load(self) -> Model: ...
-    def save(self, saving: Saving) -> None: ...
+    def save(self, saving: Saving, config: Config) -> None: ...
 
 @final
 class Model:
@@ -81,9 +103,7 @@ class DeviceTensor:
 
 @final
 class Session:
-    def __new__(
-        cls, model: Model, device: Device, optimize: bool, float16_products: bool
-    ) -> Self: ...
+    def __new__(cls, model: Model, device: Device, optimize: bool, config: Config) -> Self: ...
     def run(
         self,
         inputs: dict[str, _Input],

@@ -3,6 +3,8 @@
 //! This module is private to the package. ONNX Runtime's interface is written in Python on top of
 //! it, and `opweave/_native.pyi` states its signatures.
 
+mod binding;
+mod config;
 mod device;
 mod error;
 mod fork;
@@ -24,6 +26,8 @@ mod native {
 
     #[pymodule_export]
     use crate::{
+        binding::Binding,
+        config::{Config, check_provider_options, releases_memory},
         device::{Device, DeviceTensor, adapters},
         fork::after_fork,
         model::Model,

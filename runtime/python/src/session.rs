@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyDict;
 
+use crate::config::Config;
 use crate::device::Device;
 use crate::error::call_runtime;
 use crate::fork::Unforked;
@@ -23,12 +24,9 @@ impl Session {
         model: &Model,
         device: &Device,
         optimize: bool,
-        float16_products: bool,
+        config: &Config,
     ) -> PyResult<Self> {
-        let builder = opweave::Session::builder()
-            .device(device.0.get()?.clone())
-            .optimize(optimize)
-            .float16_products(float16_products);
+        let builder = config.0.session_builder().device(device.0.get()?.clone()).optimize(optimize);
         let session = call_runtime(py, || builder.build(model.0.clone()))?;
         Ok(Self(Unforked::new(session)))
     }

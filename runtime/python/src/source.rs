@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use opweave::{Limits, ModelSource, SaveOptions};
+use opweave::ModelSource;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::error::{call_runtime, exception, invalid_argument};
+use crate::config::Config;
+use crate::error::{call_runtime, exception};
 use crate::host_tensor::host_tensor_from_python;
 use crate::model::Model;
 
@@ -25,8 +26,6 @@ enum Origin {
 struct Saving {
     path: PathBuf,
     optimize: bool,
-    data_file: Option<String>,
-    min_external_bytes: Option<usize>,
     named_sizes: BTreeMap<String, usize>,
     denoted_sizes: BTreeMap<String, usize>,
 }
@@ -34,8 +33,6 @@ struct Saving {
 /// `opweave._options.files.Loading`.
 #[derive(FromPyObject)]
 struct Loading<'py> {
-    entries: BTreeMap<String, String>,
-    data_folder: Option<PathBuf>,
     data_files: BTreeMap<String, PyBackedBytes>,
     initializers: BTreeMap<String, Bound<'py, PyAny>>,
     shared_initializers: BTreeMap<String, Bound<'py, PyAny>>,
@@ -45,15 +42,11 @@ struct Loading<'py> {
 #[pymethods]
 impl Source {
     #[new]
-    fn new(origin: Origin, loading: Loading<'_>) -> PyResult<Self> {
-        let mut source = match origin {
+    fn new(origin: Origin, loading: Loading<'_>, config: &Config) -> PyResult<Self> {
+        let mut source = config.0.apply_to(match origin {
             Origin::Bytes(bytes) => ModelSource::bytes(&*bytes),
             Origin::File(path) => ModelSource::file(path),
-        };
-        source = source.limits(parse_limits(&loading.entries)?);
-        if let Some(folder) = loading.data_folder {
-            source = source.data_folder(folder);
-        }
+        });
         if let Some(seed) = loading.seed {
             source = source.seed(seed);
         }
@@ -75,14 +68,9 @@ impl Source {
         call_runtime(py, || self.0.load()).map(Model)
     }
 
-    fn save(&self, py: Python<'_>, saving: Saving) -> PyResult<()> {
-        let mut options = SaveOptions::new().optimize(saving.optimize);
-        if let Some(location) = saving.data_file {
-            options = options.data_file(location);
-        }
-        if let Some(bytes) = saving.min_external_bytes {
-            options = options.min_external_bytes(bytes);
-        }
+    fn save(&self, py: Python<'_>, saving: Saving, config: &Config) -> PyResult<()> {
+        let mut options =
+            config.0.save_options(&saving.path, saving.optimize).map_err(exception)?;
         for (name, size) in saving.named_sizes {
             options = options.fix_named_size(name, size);
         }
@@ -91,27 +79,4 @@ impl Source {
         }
         call_runtime(py, || self.0.save(saving.path, &options))
     }
-}
-
-/// The limits that a session's config entries set.
-fn parse_limits(entries: &BTreeMap<String, String>) -> PyResult<Limits> {
-    entries.iter().try_fold(Limits::new(), |limits, (key, text)| {
-        let Some(name) = key.strip_prefix("opweave.limits.") else { return Ok(limits) };
-        let number: u64 = text
-            .parse()
-            .map_err(|_| invalid_argument(format!("{key} is {text:?}, which is no count")))?;
-        let count = usize::try_from(number).unwrap_or(usize::MAX);
-        Ok(match name {
-            "nesting" => limits.nesting(count),
-            "nodes" => limits.nodes(count),
-            "rank" => limits.rank(count),
-            "tensor_bytes" => limits.tensor_bytes(number),
-            "gpu_bytes" => limits.gpu_bytes(number),
-            "host_elements" => limits.host_elements(count),
-            _ => {
-                let known = "nesting, nodes, rank, tensor_bytes, gpu_bytes and host_elements";
-                return Err(invalid_argument(format!("{key} is no limit; there are {known}")));
-            }
-        })
-    })
 }

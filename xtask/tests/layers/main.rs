@@ -35,6 +35,7 @@ const RUNTIME: &[&str] = &[
     "source",
     "execute",
     "session",
+    "ort",
     "wgpu_31",
     "generated",
     "fuzzing",

@@ -7,12 +7,14 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
+from .. import _native
 from .._errors import InvalidArgument
 from .._options.classes import RunOptions
 from .._providers.memory import is_gpu
+from .._providers.selection import WEBGPU
 from .._running.runner import Runner
 from .._values.ort_value import OrtValue, at_pointer
-from .inputs import BoundInputs
+from .scratch import ScratchWatch
 
 
 class IOBinding:
@@ -25,18 +27,17 @@ class IOBinding:
     def __init__(self, session: Runner) -> None:
         self._device = session._native_device
         self._asked_for_cuda = session._asked_for_cuda
-        self._inputs = BoundInputs(session._requested_provider)
-        # The value that an output is written into, or whether a new one stays on the GPU.
-        self._destinations: dict[str, OrtValue | bool] = {}
-        self._outputs: list[OrtValue] = []
+        provider = session._requested_provider
+        self._native = _native.Binding(copies_inputs=provider == WEBGPU)
+        self._scratch = ScratchWatch() if provider is None else None
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """Bind an input to anything that `InferenceSession.run` takes."""
-        self._inputs.bind(name, arr_on_cpu)
+        self._bind_input(name, arr_on_cpu)
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         """Bind an input to a value, such as an earlier run's output."""
-        self._inputs.bind(name, ortvalue)
+        self._bind_input(name, ortvalue)
 
     def bind_input(
         self,
@@ -49,7 +50,7 @@ class IOBinding:
     ) -> None:
         """Bind an input to a `data_ptr()`. Host memory must outlive the binding's runs."""
         self._check_device(device_type)
-        self._inputs.bind(name, at_pointer(device_type, element_type, shape, buffer_ptr))
+        self._bind_input(name, at_pointer(device_type, element_type, shape, buffer_ptr))
 
     def bind_output(
         self,
@@ -63,32 +64,33 @@ class IOBinding:
         """Ask for an output on "cpu" or "webgpu": a new value each run, or at `buffer_ptr`."""
         self._check_device(device_type)
         if buffer_ptr is None:
-            self._destinations[name] = is_gpu(device_type)
+            self._native.bind_output(name, is_gpu(device_type))
         elif element_type is None or shape is None:
             raise InvalidArgument(f'output "{name}": buffer_ptr needs element_type and shape')
         else:
-            self._destinations[name] = at_pointer(device_type, element_type, shape, buffer_ptr)
+            self._native.bind_output(name, at_pointer(device_type, element_type, shape, buffer_ptr))
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         """Have each run write an output into a value of the right type and shape."""
-        self._destinations[name] = ortvalue
+        self._native.bind_output(name, ortvalue)
 
     def get_outputs(self) -> list[OrtValue]:
         """The last run's outputs, in the order in which they were first bound."""
-        return list(self._outputs)
+        return self._native.outputs()
 
     def copy_outputs_to_cpu(self) -> list[Any]:
         """Copies of the last run's outputs, as `InferenceSession.run` would return them."""
-        return [_copy_to_cpu(value) for value in self._outputs]
+        return [_copy_to_cpu(value) for value in self._native.outputs()]
 
     def clear_binding_inputs(self) -> None:
         """Unbind every input."""
-        self._inputs.clear()
+        self._native.clear_inputs()
+        if self._scratch:
+            self._scratch.clear()
 
     def clear_binding_outputs(self) -> None:
         """Unbind every output."""
-        self._destinations.clear()
-        self._outputs.clear()
+        self._native.clear_outputs()
 
     def synchronize_inputs(self) -> None:
         """Has no effect: the GPU does its work in the order given."""
@@ -104,28 +106,15 @@ class IOBinding:
                 "which needs a session that asks for CUDAExecutionProvider"
             )
 
+    def _bind_input(self, name: str, value: Any) -> None:
+        if self._scratch:
+            for other, as_bound in self._scratch.note(name, value).items():
+                self._native.bind_input(other, as_bound)
+        self._native.bind_input(name, value)
+
     def _run(self, session: Runner, run_options: RunOptions | None) -> None:
-        destinations = self._destinations
-        if not destinations:
-            raise InvalidArgument("no output is bound")
-        on_gpu = [name for name, to in destinations.items() if to is True]
-        # Most runs have none, and a language model has dozens of outputs to go through.
-        filled = [
-            (index, name, to)
-            for index, (name, to) in enumerate(destinations.items())
-            if type(to) is not bool
-        ]
-        on_gpu += [name for _, name, to in filled if to.device_name() == "webgpu"]
-        outputs = session._run_to_values(
-            list(destinations), self._inputs.values, run_options, on_gpu
-        )
-        for index, name, destination in filled:
-            try:
-                destination.update_inplace(outputs[index])
-            except InvalidArgument as error:
-                raise InvalidArgument(f'the value bound to output "{name}": {error}') from None
-            outputs[index] = destination
-        self._outputs, self._device = outputs, session._native_device
+        self._native.run(session._run_to_values, run_options)
+        self._device = session._native_device
 
 
 def _copy_to_cpu(value: OrtValue) -> Any:

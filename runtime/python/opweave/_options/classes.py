@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from .. import _native
 from .._errors import InvalidArgument
 from .._providers.devices import (
     Delegate,
@@ -151,12 +152,6 @@ class SessionOptions:
         """Loads nothing. A model that needs the library's operators is refused, and told why."""
         self._libraries.append(os.fsdecode(path))
 
-    def _is_on(self, key: str) -> bool:
-        value = self._entries.get(key, "0")
-        if value not in ("0", "1"):
-            raise InvalidArgument(f'config entry "{key}": expected "0" or "1", got "{value}"')
-        return value == "1"
-
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class RunOptions:
@@ -179,8 +174,7 @@ class RunOptions:
         return _entry(self._entries, key)
 
     def _releases_memory(self) -> bool:
-        # The value lists devices, and whichever a program names, its runs are on the GPU.
-        return bool(self._entries.get("memory.enable_memory_arena_shrinkage"))
+        return bool(self._entries) and _native.releases_memory(self._entries)
 
 
 def _add_value(values: dict[str, OrtValue], name: str, value: OrtValue) -> None:

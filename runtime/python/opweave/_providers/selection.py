@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 from .. import _native
 from .._errors import InvalidArgument
-from .._options import refusals
 
 WEBGPU = "WebGpuExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -44,7 +43,7 @@ def select(
             warnings.warn(f"opweave has no {name}; it runs the model on {WEBGPU}", stacklevel=3)
             selected.setdefault(WEBGPU, {})
     selected.setdefault(CPU, {})
-    refusals.check_provider_options(WEBGPU, selected.get(WEBGPU, {}))
+    _native.check_provider_options(selected.get(WEBGPU, {}))
     return selected
 
 

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from .. import _native
 from .._binding import IOBinding, SessionIOBinding
 from .._errors import Fail, NotImplemented
-from .._options import files, refusals
+from .._options import files
 from .._options.classes import GraphOptimizationLevel, RunOptions, SessionOptions
 from .._providers import devices, selection
 from .._providers.memory import is_gpu
@@ -42,8 +42,8 @@ class InferenceSession(Runner):
         if not isinstance(sess_options, SessionOptions | None):
             raise TypeError(f"expected SessionOptions, got {type(sess_options).__name__}")
         options = self._sess_options = sess_options or SessionOptions()
-        refusals.check_entries(options._entries)
-        saving = files.saving(options, kwargs.get("disabled_optimizers"))
+        self._config = files.config(options, kwargs.get("disabled_optimizers"))
+        saving = files.saving(options)
         profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
 
         # Libraries read these, `_providers` and `_provider_options` on ONNX Runtime's session.
@@ -56,7 +56,7 @@ class InferenceSession(Runner):
             origin = self._model_bytes = bytes(path_or_bytes)
         else:
             raise TypeError(f"expected a path or bytes, got {type(path_or_bytes).__name__}")
-        source = _native.Source(origin, files.loading(options))
+        source = _native.Source(origin, files.loading(options), self._config)
         self._native_model = source.load()
         if options._is_cancelled:
             raise Fail("loading the model was cancelled")
@@ -73,7 +73,7 @@ class InferenceSession(Runner):
         self._asked_for_cuda = selection.asks_for_cuda(providers)
         self._prepare(selection.open_device(self._provider_options.get(selection.WEBGPU, {})))
         if saving is not None:
-            source.save(saving)
+            source.save(saving, self._config)
         self._profile = profile
         # As in ONNX Runtime, a profile that is never ended is written when its session goes.
         self._end_profile = weakref.finalize(self, profile.write) if profile else None
@@ -225,9 +225,8 @@ class InferenceSession(Runner):
     def _prepare(self, device: _native.Device) -> None:
         level = self._sess_options.graph_optimization_level
         optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
-        rounds = self._sess_options._is_on("opweave.float16_products")
         try:
-            self._native_session = _native.Session(self._native_model, device, optimize, rounds)
+            self._native_session = _native.Session(self._native_model, device, optimize, self._config)
         except NotImplemented as error:
             if libraries := ", ".join(self._sess_options._libraries):
                 raise NotImplemented(

@@ -101,6 +101,31 @@ def test_an_entry_that_cannot_be_honoured_is_refused(key, refused, harmless):
         open_model(affine(), options_with({key: refused}))
 
 
+@pytest.mark.parametrize(
+    ("key", "nearest"),
+    [
+        ("opweave.float16_product", "opweave.float16_products"),
+        ("OpWeave.float16_products", "opweave.float16_products"),
+        ("opweave_float16_products", "opweave.float16_products"),
+        ("opweave.limit.gpu_bytes", "opweave.limits.gpu_bytes"),
+    ],
+)
+def test_an_unknown_entry_of_ours_offers_the_nearest(key, nearest):
+    with pytest.raises(opweave.InvalidArgument, match=f'"{key}"; did you mean "{nearest}"'):
+        open_model(affine(), options_with({key: "1"}))
+
+
+def test_an_option_of_ours_is_refused_where_it_has_no_effect(session):
+    with pytest.raises(opweave.InvalidArgument, match='"adaptor"; did you mean "adapter"'):
+        open_model(affine(), providers=[(WEBGPU, {"adaptor": "0"})])
+    with pytest.raises(opweave.InvalidArgument, match="give it as a config entry"):
+        open_model(affine(), providers=[(WEBGPU, {"opweave.float16_products": "1"})])
+    options = opweave.RunOptions()
+    options.add_run_config_entry("opweave.float16_products", "1")
+    with pytest.raises(opweave.InvalidArgument, match="belong to a session"):
+        session.run(None, {"x": X}, options)
+
+
 def test_other_settings_are_not_dropped_in_silence():
     with pytest.raises(opweave.NotImplemented, match="kvCacheQuantizationBits"):
         open_model(affine(), providers=[(WEBGPU, {"kvCacheQuantizationBits": 4})])

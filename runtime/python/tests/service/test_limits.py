@@ -147,7 +147,7 @@ def test_a_sparse_weight_is_not_filled_in_without_bound():
 
 
 @pytest.mark.parametrize(
-    ("limits", "why"), [({"ranks": 1}, "no limit"), ({"rank": -1}, "no count")]
+    ("limits", "why"), [({"ranks": 1}, "did you mean"), ({"rank": -1}, "expected a count")]
 )
 def test_a_mistaken_limit_is_an_error(limits, why):
     with pytest.raises(opweave.InvalidArgument, match=why):
