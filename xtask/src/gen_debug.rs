@@ -10,11 +10,13 @@ use crate::files::Generated;
 use crate::scan::enums::Enum;
 use crate::scan::{self, Tree, Whose};
 use crate::templates::{self, Template};
-use crate::{KERNELS_CRATE, element_types};
+use crate::{KERNELS_CRATE, c_functions, element_types};
 
 const RUNTIME_CRATE: &str = "runtime/src";
 /// The enums whose names the npm package takes and gives.
 const ON_THE_WEB: [&str; 3] = ["DataLocation", "DataType", "LogLevel"];
+/// Those of `opweave.h`.
+const IN_C: [&str; 2] = ["AdapterKind", "Tier"];
 
 pub fn generate(kernels: &Tree) -> Result<Vec<Generated>> {
     let runtime = Tree::read(Path::new(RUNTIME_CRATE), Whose::Project)?;
@@ -35,16 +37,19 @@ pub fn generate(kernels: &Tree) -> Result<Vec<Generated>> {
     }
     public.sort_by(|a, b| a.ident.cmp(&b.ident));
     files.extend(for_users(&public)?);
+    files.extend(c_functions::page()?);
     Ok(files)
 }
 
 /// The reference page, and the tables of the front ends.
-fn for_users(enums: &[Enum]) -> Result<[Generated; 4]> {
+fn for_users(enums: &[Enum]) -> Result<[Generated; 6]> {
     let data_type = enums.iter().find(|named| named.ident == "DataType");
     let types = data_type.map(element_types::of).unwrap_or_default();
     let facts: BTreeMap<_, _> = types.iter().map(|it| (it.name, &it.cells)).collect();
     let on_the_web: Vec<_> = enums.iter().filter(|it| ON_THE_WEB.contains(&&*it.ident)).collect();
+    let in_c: Vec<_> = enums.iter().filter(|it| IN_C.contains(&&*it.ident)).collect();
 
+    let header = context! { enums => &in_c };
     let page = context! { enums => enums, facts => &facts };
     let tables = context! { enums => &on_the_web, types => &types };
     Ok([
@@ -52,6 +57,8 @@ fn for_users(enums: &[Enum]) -> Result<[Generated; 4]> {
         file("runtime/web/lib/generated/names.ts", templates::WEB_NAMES, &tables)?,
         file("runtime/python/opweave/_generated.py", templates::PYTHON_TYPES, &tables)?,
         file("runtime/python/src/generated.rs", templates::ONNX_NAMES, &tables)?,
+        file("runtime/c/include/opweave.h", templates::C_HEADER, &header)?,
+        file("runtime/c/src/generated.rs", templates::C_NAMES, &header)?,
     ])
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Of the workspace it needs only the macro's grammar, so it builds while generated code is stale.
 
+mod c_functions;
 mod catalog;
 mod element_types;
 mod files;

@@ -1,6 +1,7 @@
 //! The templates of generated code and Markdown, embedded so that the installed tool has them.
 
 use anyhow::{Context as _, Result};
+use heck::ToSnakeCase;
 use tera::{Context, Kwargs, State, Tera};
 
 use crate::markdown;
@@ -17,6 +18,8 @@ macro_rules! embed {
 
 pub const OPERATORS_PAGE: Template = embed!("docs/operators.md.tera");
 pub const ENUMS_PAGE: Template = embed!("docs/enums.md.tera");
+pub const C_HEADER: Template = embed!("c/opweave.h.tera");
+pub const C_NAMES: Template = embed!("rust/c_names.rs.tera");
 pub const MODULE: Template = embed!("rust/mod.rs.tera");
 pub const NAMES: Template = embed!("rust/names.rs.tera");
 pub const ONNX_NAMES: Template = embed!("rust/onnx_names.rs.tera");
@@ -26,12 +29,13 @@ pub const PYTHON_TYPES: Template = embed!("python/element_types.py.tera");
 pub const WEB_NAMES: Template = embed!("typescript/names.ts.tera");
 
 impl Template {
-    /// Fills the template in. Its filter `quoted` writes a string literal, and `summary` and `cell`
-    /// are those of [`markdown`].
+    /// Fills the template in. Its filter `quoted` writes a string literal, `snake` a name in snake
+    /// case, and `summary` and `cell` are those of [`markdown`].
     pub fn render(self, context: &Context) -> Result<String> {
         let Self(name, text) = self;
         let mut tera = Tera::new();
         tera.register_filter("quoted", |text: &str, _: Kwargs, _: &State| format!("{text:?}"));
+        tera.register_filter("snake", |name: &str, _: Kwargs, _: &State| name.to_snake_case());
         tera.register_filter("summary", |doc: &str, _: Kwargs, _: &State| markdown::summary(doc));
         tera.register_filter("cell", |line: &str, _: Kwargs, _: &State| markdown::cell(line));
         let rendered = tera

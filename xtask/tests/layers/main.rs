@@ -58,6 +58,7 @@ fn no_other_crate_imports_in_a_circle() {
     let crates = [
         "kernel-macros",
         "kernel-macros/grammar",
+        "runtime/c",
         "runtime/cli",
         "runtime/python",
         "runtime/web",
