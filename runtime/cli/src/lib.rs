@@ -49,6 +49,9 @@ struct Options {
     /// The GPU to use: its number in `opweave devices`, or a part of its name [env: OPWEAVE_DEVICE]
     #[arg(long, global = true)]
     device: Option<String>,
+    /// Fail where the GPU would be a software driver [env: OPWEAVE_REQUIRE_HARDWARE]
+    #[arg(long, global = true)]
+    require_hardware: bool,
     /// Let float32 products round their operands to float16, for cooperative matrices
     #[arg(long, global = true)]
     float16_products: bool,

@@ -15,10 +15,14 @@ pub fn model(path: &Path) -> Result<Model> {
 
 /// Opens the device that `--device` names, or the default one.
 pub fn device(options: &Options) -> Result<Device> {
-    Ok(match &options.device {
-        Some(adapter) => Device::builder().adapter(adapter).open()?,
-        None => Device::shared()?,
-    })
+    let mut builder = Device::builder();
+    if let Some(adapter) = &options.device {
+        builder = builder.adapter(adapter);
+    }
+    if options.require_hardware {
+        builder = builder.require_hardware(true);
+    }
+    Ok(builder.open()?)
 }
 
 /// Makes a model ready to run on a device.

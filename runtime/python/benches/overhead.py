@@ -47,7 +47,7 @@ def main() -> None:
     runs = parser.parse_args().runs
 
     session = opweave.InferenceSession(relu_model())
-    print(f"Relu on {session._native_device.adapter}: medians of {runs} runs, in microseconds")
+    print(f"Relu on {session.get_device_info().adapter}: medians of {runs} runs, in microseconds")
     print(f"{'elements':>10}{'Rust':>10}{'Python':>10}{'added':>10}")
     most_added = 0.0
     for size in (4, 65_536):

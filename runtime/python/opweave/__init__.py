@@ -60,12 +60,13 @@ from ._providers.memory import (
 )
 from ._providers.selection import get_all_providers, get_available_providers
 from ._session.inference_session import InferenceSession
-from ._session.metadata import ModelMetadata, NodeArg
+from ._session.metadata import DeviceInfo, ModelMetadata, NodeArg
 from ._values.ort_value import OrtValue, copy_tensors
 
 __version__ = _native.VERSION
 
 __all__ = [
+    "DeviceInfo",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",

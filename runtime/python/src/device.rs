@@ -44,6 +44,21 @@ impl Device {
     }
 
     #[getter]
+    fn kind(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.adapter().kind().as_str())
+    }
+
+    #[getter]
+    fn backend(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.adapter().backend())
+    }
+
+    #[getter]
+    fn driver(&self) -> PyResult<&str> {
+        Ok(self.0.get()?.adapter().driver())
+    }
+
+    #[getter]
     fn tier(&self) -> PyResult<String> {
         Ok(self.0.get()?.tier().to_string())
     }

@@ -1,6 +1,6 @@
 //! Opens devices.
 
-use opweave_kernels::{Result, Tier, error};
+use opweave_kernels::{Result, Tier, ensure, error};
 
 use super::adapter::{self, AdapterKind};
 use super::connection::Gpu;
@@ -37,13 +37,14 @@ impl Device {
     }
 }
 
-/// Chooses an adapter and a tier. What is not set comes from `OPWEAVE_DEVICE` and `OPWEAVE_TIER`,
-/// and otherwise is the best there is.
+/// Chooses an adapter and a tier. What is not set comes from `OPWEAVE_DEVICE`, `OPWEAVE_TIER` and
+/// `OPWEAVE_REQUIRE_HARDWARE`, and otherwise is the best there is.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct DeviceBuilder {
     adapter: Option<String>,
     tier: Option<Tier>,
+    requires_hardware: Option<bool>,
 }
 
 impl DeviceBuilder {
@@ -57,6 +58,13 @@ impl DeviceBuilder {
     /// Uses no tier above this one.
     pub fn tier(mut self, highest: Tier) -> Self {
         self.tier = Some(highest);
+        self
+    }
+
+    /// Whether to fail with [`NoAdapter`](crate::ErrorKind::NoAdapter) where the adapter would be a
+    /// software driver, as in a container that has lost its GPU.
+    pub fn require_hardware(mut self, required: bool) -> Self {
+        self.requires_hardware = Some(required);
         self
     }
 
@@ -76,6 +84,16 @@ impl DeviceBuilder {
             .map_err(|unknown| error!(InvalidInput, "OPWEAVE_TIER: {unknown}"))?;
         let wanted = self.adapter.or_else(|| setting("OPWEAVE_DEVICE"));
         let (mut adapter, raw) = adapter::choose(wanted.as_deref()).await?;
+        let is_on = |value: String| value != "0" && !value.eq_ignore_ascii_case("false");
+        let requires_hardware = self
+            .requires_hardware
+            .unwrap_or_else(|| setting("OPWEAVE_REQUIRE_HARDWARE").is_some_and(is_on));
+        ensure!(
+            !requires_hardware || adapter.kind() != AdapterKind::Software,
+            NoAdapter,
+            "hardware is required, but the adapter is the software driver {}",
+            adapter.name()
+        );
         if let Some(size) = setting("OPWEAVE_SUBGROUP_SIZE") {
             adapter.expect_subgroups(subgroup_size(&size)?);
         }

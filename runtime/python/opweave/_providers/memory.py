@@ -90,7 +90,7 @@ class OrtDevice:
         return self._type
 
     def device_id(self) -> int:
-        """The number that it was made with, which chooses nothing."""
+        """The number that it was made with."""
         return self._id
 
     def device_vendor_id(self) -> int:

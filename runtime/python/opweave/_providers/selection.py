@@ -1,5 +1,6 @@
 """Execution providers, which here only choose the device."""
 
+import functools
 import os
 import threading
 import warnings
@@ -13,7 +14,8 @@ WEBGPU = "WebGpuExecutionProvider"
 CPU = "CPUExecutionProvider"
 CUDA = ("CUDAExecutionProvider", "TensorrtExecutionProvider")
 
-Providers: TypeAlias = Sequence[str | tuple[str, Mapping[Any, Any]]]
+# Names, and pairs of a name and options. To mypy, the items of a list that has both are sequences.
+Providers: TypeAlias = Sequence[str | Sequence[Any]]
 ProviderOptions: TypeAlias = Sequence[Mapping[Any, Any]]
 
 if hasattr(os, "register_at_fork"):
@@ -41,7 +43,9 @@ def select(
             selected.setdefault(name, {}).update({str(k): str(v) for k, v in settings.items()})
         else:
             warnings.warn(f"opweave has no {name}; it runs the model on {WEBGPU}", stacklevel=3)
-            selected.setdefault(WEBGPU, {})
+            stand_in = selected.setdefault(WEBGPU, {})
+            if "device_id" in settings:
+                stand_in.setdefault("device_id", str(settings["device_id"]))
     selected.setdefault(CPU, {})
     _native.check_provider_options(selected.get(WEBGPU, {}))
     return selected
@@ -75,7 +79,44 @@ def _pairs(
 
 def open_device(options: Mapping[str, str]) -> _native.Device:
     """The device that WebGpuExecutionProvider's options name. Equal options share one device."""
-    adapter, tier = options.get("adapter"), options.get("tier")
+    requires_hardware = _is_on(options, "require_hardware")
+    device = _open(_adapter(options), options.get("tier"))
+    if requires_hardware and device.kind == "software":
+        raise Fail(f"hardware is required, but the adapter is the software driver {device.adapter}")
+    return device
+
+
+def _is_on(options: Mapping[str, str], key: str) -> bool:
+    value = options.get(key, "0")
+    if value.lower() not in ("0", "1", "false", "true"):
+        raise InvalidArgument(f'expected True or False for "{key}", got "{value}"')
+    return value.lower() in ("1", "true")
+
+
+def _adapter(options: Mapping[str, str]) -> str | None:
+    """What `DeviceBuilder::adapter` is given, or None for the default."""
+    device_id = options.get("device_id", options.get("deviceId", "0"))
+    # Libraries pass 0 unasked, which must not overrule OPWEAVE_DEVICE.
+    if device_id == "0":
+        return options.get("adapter")
+    if "adapter" in options:
+        raise InvalidArgument('expected either "adapter" or "device_id", got both')
+    gpus = _gpus()
+    if not device_id.isdecimal() or int(device_id) >= len(gpus):
+        listed = "; ".join(f"{number}: {name}" for number, name in enumerate(gpus))
+        raise InvalidArgument(f"no GPU has the device_id {device_id}; there is {listed or 'none'}")
+    return device_id
+
+
+@functools.cache
+def _gpus() -> list[str]:
+    """The adapters by number. A software driver comes last, and is no second GPU."""
+    adapters = _native.adapters()
+    hardware = [name for name, _, kind in adapters if kind != "software"]
+    return hardware or [name for name, _, _ in adapters]
+
+
+def _open(adapter: str | None, tier: str | None) -> _native.Device:
     if adapter is None and tier is None:
         # The runtime keeps this one, and opens it again after it has been lost.
         return _native.Device(None, None)

@@ -20,14 +20,14 @@ from .._running.profile import Profile
 from .._running.runner import Runner
 from .._values.feed import InputConverter
 from .._values.ort_value import OrtValue, upload
-from .metadata import ModelMetadata, NodeArg
+from .metadata import DeviceInfo, ModelMetadata, NodeArg
 
 
 class InferenceSession(Runner):
     """A model on the GPU. Threads may share a session.
 
     The model is a path or the bytes of an ONNX file. It runs on the best adapter whatever
-    `providers` says, unless WebGpuExecutionProvider's options "adapter" and "tier" choose another.
+    `providers` says, unless the provider's options "device_id" or "adapter" choose another.
     Of other keyword arguments, only `disabled_optimizers` has an effect, on a model that is saved.
     """
 
@@ -161,6 +161,11 @@ class InferenceSession(Runner):
     def get_modelmeta(self) -> ModelMetadata:
         """The model's descriptive fields and custom metadata."""
         return ModelMetadata(**self._native_model.metadata())
+
+    def get_device_info(self) -> DeviceInfo:
+        """The adapter that the model runs on, with its kind and the tier in use."""
+        device = self._native_device
+        return DeviceInfo(device.adapter, device.kind, device.tier, device.backend, device.driver)
 
     def get_session_options(self) -> SessionOptions:
         """The options that the session was created with."""

@@ -32,3 +32,16 @@ class ModelMetadata:
     description: str
     version: int
     custom_metadata_map: dict[str, str]
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """What a session runs on."""
+
+    adapter: str
+    kind: str
+    """One of "discrete", "integrated", "virtual", "other" and "software"."""
+    tier: str
+    """One of "baseline", "native" and "matrix"."""
+    backend: str
+    driver: str

@@ -45,7 +45,7 @@ class OrtValue:
         """On "cpu" the value shares a contiguous array's memory; on "webgpu" it is a copy."""
         array = np.asarray(numpy_obj)
         if is_gpu(device_type):
-            return upload(array, None)
+            return upload(array, open_device({"device_id": str(device_id)}))
         _element_types.of_dtype(array.dtype)
         return OrtValue(arrays.contiguous(array))
 
@@ -68,10 +68,10 @@ class OrtValue:
     ) -> OrtValue:
         """A tensor of zeros. `element_type` is a NumPy type or ONNX's number for one."""
         if memory_info is not None:
-            device_type = memory_info._device_name
+            device_type, device_id = memory_info._device_name, memory_info.device_id
         element = _element_types.of_argument(element_type)
         zeros = np.full(shape, "", object) if element is STRING else np.zeros(shape, element.dtype)
-        return OrtValue.ortvalue_from_numpy(zeros, device_type)
+        return OrtValue.ortvalue_from_numpy(zeros, device_type, device_id)
 
     @staticmethod
     def from_dlpack(data: Any, /) -> OrtValue:

@@ -187,8 +187,8 @@ def test_each_listed_device_can_be_chosen():
         session = open_model(affine(), options)
         assert session.get_providers()[0] == device.ep_name
         if device.ep_name == WEBGPU:
-            assert session._native_device.adapter == device.device.metadata["Description"]
-            assert session._native_device.tier == "baseline"
+            assert session.get_device_info().adapter == device.device.metadata["Description"]
+            assert session.get_device_info().tier == "baseline"
     with pytest.raises(opweave.InvalidArgument, match="one provider"):
         options.add_provider_for_devices(devices, {})
 
