@@ -37,9 +37,9 @@ class ElementType:
 
 
 BY_NUMBER = {row[0]: ElementType(*row) for row in ELEMENT_TYPES}
-_BY_NAME = {element.name: element for element in BY_NUMBER.values()}
+BY_NAME = {element.name: element for element in BY_NUMBER.values()}
 _BY_DTYPE_NAME = {element.dtype_name: element for element in BY_NUMBER.values()}
-STRING = _BY_NAME["string"]
+STRING = BY_NAME["string"]
 
 
 # Cached because NumPy takes microseconds to spell a data type's name.
@@ -65,4 +65,4 @@ def of_argument(element_type: int | DTypeLike) -> ElementType:
 def of_type_name(type_name: str) -> ElementType | None:
     """The element type of the tensors in a type such as "seq(tensor(float))"."""
     tensor = re.search(r"tensor\((\w+)\)", type_name)
-    return _BY_NAME.get(tensor[1]) if tensor else None
+    return BY_NAME.get(tensor[1]) if tensor else None

@@ -1,9 +1,8 @@
 """`InferenceSession`: a model, loaded and ready to run."""
 
 import os
-import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -16,6 +15,8 @@ from .._options.classes import GraphOptimizationLevel, RunOptions, SessionOption
 from .._providers import devices, selection
 from .._providers.memory import is_gpu
 from .._providers.selection import ProviderOptions, Providers
+from .._running.asynchronous import AsyncRunner
+from .._running.pool import Pool
 from .._running.profile import Profile
 from .._running.runner import Runner
 from .._values.feed import InputConverter
@@ -23,7 +24,7 @@ from .._values.ort_value import OrtValue, upload
 from .metadata import DeviceInfo, ModelMetadata, NodeArg
 
 
-class InferenceSession(Runner):
+class InferenceSession(Runner, AsyncRunner):
     """A model on the GPU. Threads may share a session.
 
     The model is a path or the bytes of an ONNX file. It runs on the best adapter whatever
@@ -74,6 +75,7 @@ class InferenceSession(Runner):
         self._prepare(selection.open_device(self._provider_options.get(selection.WEBGPU, {})))
         if saving is not None:
             source.save(saving, self._config)
+        self._pool = Pool()
         self._profile = profile
         # As in ONNX Runtime, a profile that is never ended is written when its session goes.
         self._end_profile = weakref.finalize(self, profile.write) if profile else None
@@ -99,30 +101,6 @@ class InferenceSession(Runner):
     ) -> list[OrtValue]:
         """Like `run`, but returns each output as an `OrtValue` on the host."""
         return self._run_to_values(output_names, input_dict_ort_values, run_options, ())
-
-    def run_async(
-        self,
-        output_names: Sequence[str] | None,
-        input_feed: Mapping[str, Any],
-        callback: Callable[[list[Any], Any, str], object],
-        user_data: Any,
-        run_options: RunOptions | None = None,
-    ) -> None:
-        """Run on another thread, which then calls `callback(outputs, user_data, error)`.
-
-        `error` is the empty string, or the message of a failed run.
-        """
-        feed = dict(input_feed)
-
-        def work() -> None:
-            try:
-                outputs = self.run(output_names, feed, run_options)
-            except Exception as error:
-                callback([], user_data, str(error))
-            else:
-                callback(outputs, user_data, "")
-
-        threading.Thread(target=work, name="opweave run_async").start()
 
     def io_binding(self) -> IOBinding:
         """An empty binding for `run_with_iobinding`."""

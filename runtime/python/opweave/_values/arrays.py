@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .. import _element_types
 from .._element_types import STRING, ElementType
 from .._errors import InvalidArgument
+from . import dlpack
 
 if TYPE_CHECKING:
     from .._native import _HostTensor
@@ -22,7 +23,14 @@ Array: TypeAlias = NDArray[Any]
 def as_array(value: Any, expected: ElementType | None) -> Array:
     """An array keeps its type. Python's lists and numbers have none, and take the expected one."""
     if hasattr(value, "__array__"):
-        return np.asarray(value)
+        try:
+            return np.asarray(value)
+        except TypeError:
+            # PyTorch gives NumPy no bfloat16 or float8.
+            if not hasattr(value, "__dlpack__") or value.__dlpack_device__() != dlpack.CPU:
+                raise
+    if hasattr(value, "__dlpack__"):
+        return dlpack.to_array(value)
     try:
         if expected is STRING:
             return np.array(value, object)

@@ -17,10 +17,12 @@ from .._errors import InvalidArgument
 from .._native import Device, DeviceTensor
 from .._providers.memory import OrtMemoryInfo, is_gpu
 from .._providers.selection import open_device
-from . import arrays
+from . import arrays, dlpack
 from .arrays import Array
 
 Content: TypeAlias = Array | DeviceTensor | list[Any] | dict[Any, Any] | None
+
+_ONLY_COPIES = "a value on the GPU reaches the host only as a copy; change it with update_inplace"
 
 # WebGPU has no pointers, so `data_ptr` gives out keys to this table instead.
 _device_values: weakref.WeakValueDictionary[int, OrtValue] = weakref.WeakValueDictionary()
@@ -75,8 +77,8 @@ class OrtValue:
 
     @staticmethod
     def from_dlpack(data: Any, /) -> OrtValue:
-        """A value that shares the host memory of another library's tensor."""
-        return OrtValue.ortvalue_from_numpy(np.from_dlpack(data))
+        """A value that shares the host memory of another library's tensor, or of its capsule."""
+        return OrtValue.ortvalue_from_numpy(dlpack.to_array(data))
 
     def numpy(self) -> Array:
         """The tensor's own memory if it is on the host, or a copy of it from the GPU."""
@@ -153,10 +155,16 @@ class OrtValue:
         return False
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.array(self.numpy(), dtype) if copy else np.asarray(self.numpy(), dtype)
+        if copy is None:
+            return np.asarray(self.numpy(), dtype)
+        if not copy and isinstance(self._content, DeviceTensor):
+            raise ValueError(_ONLY_COPIES)
+        return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self.numpy().__dlpack__(**options)
+        if options.get("copy") is False and isinstance(self._content, DeviceTensor):
+            raise BufferError(_ONLY_COPIES)
+        return dlpack.export(self.numpy(), options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return np.empty(0).__dlpack_device__()
@@ -167,6 +175,10 @@ class OrtValue:
     @property
     def _ortvalue(self) -> OrtValue:
         """What programs pass to a `SessionIOBinding`."""
+        return self
+
+    def _get_c_value(self) -> OrtValue:
+        """What PyTorch takes a result of bfloat16 or float8 from."""
         return self
 
     def _holds_maps(self) -> bool:

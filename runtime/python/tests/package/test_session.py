@@ -1,7 +1,6 @@
 """`InferenceSession` and its options, beside ONNX Runtime's."""
 
 import inspect
-import queue
 
 import numpy as np
 import onnxruntime
@@ -161,13 +160,3 @@ def test_a_refused_set_providers_changes_nothing():
         session.set_providers([CPU], [{}, {}])
     assert session.get_providers() == [CPU]
     assert_array_equal(session.run(None, {"x": X})[0], X + BIAS)
-
-
-def test_run_async_reports_outputs_or_the_error(session):
-    results = queue.Queue()
-    session.run_async(["sum"], {"x": X}, lambda *result: results.put(result), "first")
-    outputs, user_data, error = results.get(timeout=60)
-    assert (user_data, error) == ("first", "")
-    assert_array_equal(outputs, [X + BIAS])
-    session.run_async(None, {"x": np.int8(1)}, lambda *result: results.put(result), None)
-    assert "wrong type" in results.get(timeout=60)[2]
