@@ -1,12 +1,19 @@
 //! The files that the command reads and writes.
 
 pub mod folder;
+pub mod format;
 pub mod json;
+pub mod labels;
 pub mod names;
 pub mod npy;
 pub mod npz;
+pub mod photo;
+pub mod preprocessor;
 mod signals;
 pub mod sources;
+pub mod table;
+pub mod text;
+pub mod wav;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
 //! The `opweave` command. It is a library so that the Python package can share its runtime with it.
 
+mod answer;
 mod commands;
 mod compare;
 mod files;
@@ -8,6 +9,7 @@ mod load;
 mod numbers;
 mod summary;
 mod terminal;
+mod words;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -30,7 +32,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a model, and write its outputs as .npy files
+    /// Run a model on images, sound, tables or arrays
     Run(run::Args),
     /// List a model's inputs, outputs, opsets and unsupported operators
     Inspect(inspect::Args),

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use opweave::{DataType, Element, Tensor};
+use serde::{Serialize, Serializer};
 
 /// One element. Booleans count as integers.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +48,23 @@ impl fmt::Display for Number {
             }
             Self::Float(float, _) => write!(f, "{float:?}"),
             Self::Integer(integer) => write!(f, "{integer}"),
+        }
+    }
+}
+
+/// JSON has no infinity and no NaN, so they are strings that Python's `float` and JavaScript's
+/// `Number` read.
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Float(float, _) if float.is_nan() => serializer.serialize_str("NaN"),
+            Self::Float(f64::INFINITY, _) => serializer.serialize_str("Infinity"),
+            Self::Float(f64::NEG_INFINITY, _) => serializer.serialize_str("-Infinity"),
+            Self::Float(float, Precision::Single) if !PADDED.contains(&float.abs()) => {
+                serializer.serialize_f32(float as f32)
+            }
+            Self::Float(float, _) => serializer.serialize_f64(float),
+            Self::Integer(integer) => serializer.serialize_i128(integer),
         }
     }
 }

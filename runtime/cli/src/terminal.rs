@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fmt::{self, Display};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,9 +17,23 @@ pub fn report(report: &(impl Display + Serialize), json: bool) -> Result<()> {
     }
 }
 
-/// Writes to standard output. A reader that has left, such as `head`, is no failure.
+/// Writes to standard output.
 pub fn print(text: impl Display) -> Result<()> {
-    match write_escaped(io::stdout().lock(), text) {
+    check_printed(write_escaped(io::stdout().lock(), text))
+}
+
+/// Writes a file's contents to standard output, with escapes only for a terminal.
+pub fn print_data(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.is_terminal() {
+        true => print(text),
+        false => check_printed(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())),
+    }
+}
+
+/// A reader that has left, such as `head`, is no failure.
+fn check_printed(result: io::Result<()>) -> Result<()> {
+    match result {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }
@@ -65,7 +79,7 @@ pub fn is_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Writes rows of one line each, with their columns aligned.
+/// Writes rows of one line each, with their columns aligned. An empty column takes no room.
 pub fn table<const COLUMNS: usize>(
     f: &mut fmt::Formatter,
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
@@ -77,7 +91,8 @@ pub fn table<const COLUMNS: usize>(
         rows.iter().map(|row| row[column].chars().count().min(WIDEST)).max().unwrap_or(0)
     });
     for row in &rows {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        let cells = row.iter().zip(widths).filter(|&(_, width)| width > 0);
+        let cells = cells.map(|(cell, width)| format!("{cell:width$}  "));
         writeln!(f, "{}", cells.collect::<String>().trim_end())?;
     }
     Ok(())

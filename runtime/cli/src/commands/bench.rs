@@ -17,7 +17,7 @@ use serde::Serialize;
 use self::memory::Memory;
 use self::profile::{Profile, Samples};
 use crate::files::sources::Sources;
-use crate::inputs::{Given, Inputs, MadeUp};
+use crate::inputs::{Given, Inputs, Invention, MadeUp};
 use crate::summary::{Summary, named_tensors};
 use crate::{Options, load, terminal};
 
@@ -51,19 +51,20 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let (model, reading) = timed(|| load::model(&args.model))?;
     let mut sources = Sources::of_model(&args.model, &model);
     let given = args.given.read(&model, &mut sources)?;
+    let completed = args.made_up.complete(&model, given, &mut sources)?;
     args.trace.iter().try_for_each(|path| sources.protect(path))?;
     let device = load::device(options)?;
     let (session, loading) = timed(|| load::session(model, device, options))?;
-    let inputs = args.made_up.complete(session.model(), given)?;
+    let inputs = &completed.inputs;
 
     let first_run = terminal::with_spinner("warming up", || {
-        let first = record_run(&session, &inputs)?;
+        let first = record_run(&session, inputs).map_err(|error| completed.blame(error))?;
         for _ in 0..args.warmup {
-            time_run(&session, &inputs)?;
+            time_run(&session, inputs)?;
         }
         anyhow::Ok(first)
     })?;
-    let mut times = measure(&session, &inputs, args.runs)?;
+    let mut times = measure(&session, inputs, args.runs)?;
     times.sort();
 
     let device = session.device();
@@ -73,7 +74,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let mut profile = None;
     if args.profile || args.trace.is_some() {
         let samples =
-            terminal::with_spinner("profiling", || Samples::take(&session, &inputs, first_run))?;
+            terminal::with_spinner("profiling", || Samples::take(&session, inputs, first_run))?;
         if let Some(path) = &args.trace {
             trace::write(path, &samples)?;
         }
@@ -85,6 +86,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
         device: device.adapter().name().to_owned(),
         tier: device.tier().to_string(),
         inputs: tensors.map(|(name, tensor)| Summary::new(&name, tensor)).collect(),
+        made_up: completed.inventions,
         load_ms: milliseconds(reading + loading),
         first_run_ms,
         runs: times.len(),
@@ -150,6 +152,7 @@ struct Report {
     device: String,
     tier: String,
     inputs: Vec<Summary>,
+    made_up: Vec<Invention>,
     load_ms: f64,
     first_run_ms: f64,
     runs: usize,
@@ -170,7 +173,11 @@ impl fmt::Display for Report {
         }
         let time = |milliseconds: f64| format!("{milliseconds:.3} ms");
         let mut rows = vec![("device", format!("{}, {} tier", self.device, self.tier))];
-        rows.extend(self.inputs.iter().map(|input| ("input", format!("{}: {input}", input.name))));
+        for input in &self.inputs {
+            let made_up = self.made_up.iter().find(|it| it.tensor.name == input.name);
+            let values = made_up.map(|it| format!(", made up: {}", it.values)).unwrap_or_default();
+            rows.push(("input", format!("{}: {input}{values}", input.name)));
+        }
         rows.extend([
             ("load", time(self.load_ms)),
             ("first run", time(self.first_run_ms)),

@@ -49,8 +49,11 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
         let mut sources = Sources::of_model(&args.model, &model);
         let given = args.given.read(&model, &mut sources)?;
         let session = load::session(model, load::device(options)?, options)?;
-        let inputs = args.made_up.complete(session.model(), given)?;
-        let steps = terminal::with_spinner("planning", || session.explain(inputs))?;
+        let completed = args.made_up.complete(session.model(), given, &mut sources)?;
+        let steps =
+            terminal::with_spinner("planning", || session.explain(completed.inputs.clone()))
+                .map_err(|error| completed.blame(error))?;
+        completed.announce();
         report.plan = args.plan.then(|| steps.iter().map(ToString::to_string).collect());
         report.shaders =
             args.wgsl.as_deref().map(|folder| save(&steps, folder, &sources)).transpose()?;

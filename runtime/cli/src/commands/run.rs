@@ -3,10 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use opweave::{DataType, Tensor, Value};
 use serde::Serialize;
 
+use crate::answer::csv;
+use crate::answer::ranking::{self, Ranker, Ranking};
+use crate::answer::values::Values;
 use crate::files::folder::Update;
 use crate::files::sources::Sources;
 use crate::files::{names, npy};
@@ -19,17 +22,24 @@ use crate::{Options, load, terminal};
 pub struct Args {
     /// The .onnx file
     model: PathBuf,
-    #[command(flatten)]
-    given: Given,
     /// Write each output to DIR/NAME.npy. Without it, the first elements are printed
     #[arg(short, long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
+    #[command(flatten)]
+    ranking: ranking::Options,
+    /// Print the outputs as CSV, with a row for each item of their first axis
+    #[arg(long)]
+    csv: bool,
+    #[command(flatten)]
+    given: Given,
 }
 
 pub fn execute(args: &Args, options: &Options) -> Result<()> {
+    ensure!(!(args.csv && options.json), "choose one of --csv and --json");
     let model = load::model(&args.model)?;
     let mut sources = Sources::of_model(&args.model, &model);
     let inputs = args.given.read(&model, &mut sources)?;
+    let ranker = Ranker::new(&args.ranking, &mut sources)?;
     let session = load::session(model, load::device(options)?, options)?;
     let values = terminal::with_spinner("running", || session.run(inputs))?;
     let values: Vec<_> = values.iter().collect();
@@ -42,13 +52,28 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
         }
         tensors.extend(held);
     }
+    let rankings = ranker.map(|ranker| ranker.rank(&values)).transpose()?;
+    let table = args.csv.then(|| match &rankings {
+        Some(rankings) => csv::of_rankings(rankings),
+        None => csv::of_outputs(&values),
+    });
+    let table = table.transpose()?;
     let contents = match &args.output_dir {
         Some(folder) => save(&values, folder, &sources)?,
         None => tensors.iter().map(|(_, tensor)| preview(tensor)).collect::<Result<_>>()?,
     };
-    let summaries = tensors.iter().map(|(name, tensor)| Summary::new(name, tensor));
-    let outputs = summaries.zip(contents).map(|(tensor, contents)| Output { tensor, contents });
-    terminal::report(&Report { outputs: outputs.collect() }, options.json)
+    if let Some(table) = table {
+        return terminal::print_data(&table);
+    }
+
+    let shows_values = options.json && args.output_dir.is_none();
+    let mut outputs = Vec::new();
+    for ((name, tensor), contents) in tensors.iter().zip(contents) {
+        let top = rankings.iter().flatten().find(|ranking| ranking.name == *name);
+        let values = (shows_values && top.is_none()).then(|| Values::of(tensor)).transpose()?;
+        outputs.push(Output { tensor: Summary::new(name, tensor), contents, values, top });
+    }
+    terminal::report(&Report { outputs }, options.json)
 }
 
 /// Gives the file of each tensor, in the order of `values`.
@@ -109,16 +134,20 @@ fn preview(tensor: &Tensor) -> Result<Contents> {
 }
 
 #[derive(Serialize)]
-struct Report {
-    outputs: Vec<Output>,
+struct Report<'a> {
+    outputs: Vec<Output<'a>>,
 }
 
 #[derive(Serialize)]
-struct Output {
+struct Output<'a> {
     #[serde(flatten)]
     tensor: Summary,
     #[serde(flatten)]
     contents: Contents,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    values: Option<Values<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    top: Option<&'a Ranking>,
 }
 
 #[derive(Serialize)]
@@ -128,12 +157,21 @@ enum Contents {
     Preview(String),
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let rows = self.outputs.iter().map(|Output { tensor, contents }| {
+        let rows = self.outputs.iter().map(|Output { tensor, contents, .. }| {
             let (Contents::File(text) | Contents::Preview(text)) = contents;
             [tensor.name.clone(), tensor.to_string(), text.clone()]
         });
-        terminal::table(f, rows)
+        terminal::table(f, rows)?;
+        let rankings: Vec<_> = self.outputs.iter().filter_map(|output| output.top).collect();
+        for ranking in &rankings {
+            writeln!(f)?;
+            if rankings.len() > 1 {
+                writeln!(f, "{}:", terminal::one_line(&ranking.name))?;
+            }
+            write!(f, "{ranking}")?;
+        }
+        Ok(())
     }
 }

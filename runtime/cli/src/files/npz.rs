@@ -2,14 +2,11 @@
 
 use std::io::{Cursor, Read};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use opweave::Tensor;
 use zip::ZipArchive;
 
 use super::npy;
-
-/// How every zip archive starts.
-pub const MAGIC: &[u8] = b"PK";
 
 /// An archive whose arrays are unpacked only when asked for.
 pub struct Archive {
@@ -21,6 +18,8 @@ impl Archive {
     pub fn open(bytes: Vec<u8>) -> Result<Self> {
         let zip = ZipArchive::new(Cursor::new(bytes))
             .map_err(|error| anyhow!("the .npz archive is truncated or damaged ({error})"))?;
+        let workbook_parts = ["xl/workbook.xml", "content.xml"].map(|it| zip.index_for_name(it));
+        ensure!(workbook_parts == [None; 2], "this is a spreadsheet; save its table as CSV");
         let names = zip.file_names().map(|file| {
             let file = file?;
             Ok(file.strip_suffix(".npy").unwrap_or(&file).to_owned())

@@ -1,41 +1,31 @@
 //! Gives a file's elements the type that the model takes, where that is harmless.
 
 use anyhow::{Result, bail};
-use opweave::{DataType, Map, Maps, Tensor, Value, ValueInfo, ValueType};
+use opweave::{DataType, Map, Maps, Tensor, Value, ValueType};
 
 use crate::numbers::{Number, numbers};
-use crate::terminal;
 
-/// Converts with a notice. Any other mismatch is left for the session to refuse.
-pub fn convert(mut value: Value, input: &ValueInfo) -> Result<Value> {
-    let (tensors, to) = match (&mut value, element_type(input.value_type())) {
-        (Value::Tensor(tensor), Some(to)) => (std::slice::from_mut(tensor), to),
-        (Value::Sequence(tensors), Some(to)) => (&mut tensors[..], to),
-        (Value::Map(map), Some(to)) => {
-            return Ok(Map::new(map.keys().clone(), map_values(map.values(), to)?)?.into());
-        }
-        (Value::Maps(maps), Some(to)) => {
-            return Ok(Maps::new(maps.keys().clone(), map_values(maps.values(), to)?)?.into());
-        }
-        _ => return Ok(value),
-    };
+/// Tells the type that it has converted from. Any other mismatch is left for the session to refuse.
+pub fn convert(value: &mut Value, declared: &ValueType) -> Result<Option<DataType>> {
+    let Some(to) = element_type(declared) else { return Ok(None) };
     let mut converted_from = None;
-    for tensor in tensors {
-        if tensor.dtype() != to && is_convertible(tensor.dtype(), to) {
-            converted_from = Some(tensor.dtype());
-            *tensor = cast_harmlessly(tensor, to)?;
+    let mut converted = |tensor: &Tensor| {
+        if tensor.dtype() == to || !is_convertible(tensor.dtype(), to) {
+            return Ok(tensor.clone());
         }
+        converted_from = Some(tensor.dtype());
+        cast_harmlessly(tensor, to)
+    };
+    match value {
+        Value::Tensor(tensor) => *tensor = converted(tensor)?,
+        Value::Sequence(tensors) => {
+            *tensors = tensors.iter().map(converted).collect::<Result<_>>()?
+        }
+        Value::Map(map) => *map = Map::new(map.keys().clone(), converted(map.values())?)?,
+        Value::Maps(maps) => *maps = Maps::new(maps.keys().clone(), converted(maps.values())?)?,
+        _ => {}
     }
-    if let Some(from) = converted_from {
-        terminal::notice(format_args!("converted input {:?} from {from} to {to}", input.name()));
-    }
-    Ok(value)
-}
-
-/// JSON's numbers have no type, so this needs no notice.
-fn map_values(values: &Tensor, to: DataType) -> Result<Tensor> {
-    let converts = values.dtype() != to && is_convertible(values.dtype(), to);
-    if converts { cast_harmlessly(values, to) } else { Ok(values.clone()) }
+    Ok(converted_from)
 }
 
 fn element_type(value_type: &ValueType) -> Option<DataType> {
@@ -48,7 +38,7 @@ fn element_type(value_type: &ValueType) -> Option<DataType> {
 }
 
 /// A float may be rounded to another float. No other change is harmless.
-fn cast_harmlessly(tensor: &Tensor, to: DataType) -> Result<Tensor> {
+pub fn cast_harmlessly(tensor: &Tensor, to: DataType) -> Result<Tensor> {
     let converted = tensor.cast(to)?;
     // A type without infinity and NaN gives its largest value for whatever lies beyond.
     let ceiling = Tensor::from_slice([], &[f64::INFINITY])?.cast(to)?.cast(DataType::Float64)?;

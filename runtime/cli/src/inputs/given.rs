@@ -1,41 +1,62 @@
-//! Inputs from files.
+//! The inputs that the user gives.
 
 use std::collections::HashSet;
-use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use opweave::{Model, Value, ValueInfo};
+use serde_json::Value as Json;
 
-use super::convert::convert;
-use super::{Inputs, find, only_input, resolve, split};
+use super::argument::{Argument, Content, origin};
+use super::declared::{Inputs, find, missing, names, only};
+use super::reading::Reading;
+use super::{masks, nested, picture, sound, tabular};
+use crate::files::format::Format;
 use crate::files::npz::Archive;
+use crate::files::preprocessor::Preprocessor;
 use crate::files::sources::Sources;
-use crate::files::{self, json, npy, npz};
+use crate::files::{json, npy};
+use crate::terminal;
+use crate::words::list;
 
 #[derive(clap::Args)]
 pub struct Given {
-    /// An input, from a .npy, .npz or .pb file, or a map from a .json file. NAME= may be left out for a model's only input,
-    /// and for a .npz file whose arrays are named after the inputs
-    #[arg(short, long = "input", value_name = "NAME=FILE")]
+    /// An input: an image, a WAV, CSV, TSV, JSON, .npy, .npz or .pb file, - for standard input, or
+    /// a value such as 16000 or 1,2,3. NAME= may be left out where only one input can be meant,
+    /// and for a file whose columns, keys or arrays are named after the inputs
+    #[arg(short, long = "input", value_name = "NAME=FILE", allow_hyphen_values = true)]
     inputs: Vec<String>,
+    #[command(flatten)]
+    images: picture::Options,
+    #[command(flatten)]
+    sound: sound::Options,
+    #[command(flatten)]
+    tables: tabular::Options,
 }
 
 impl Given {
-    /// Reads the files, converts each to its input's type, and adds them to `sources`.
+    /// Reads each input, fits it to the model with a notice, and adds its files to `sources`.
     pub fn read(&self, model: &Model, sources: &mut Sources) -> Result<Inputs> {
-        let mut inputs = Inputs::new();
-        for argument in &self.inputs {
-            let (input, path) = parse(model, argument)?;
-            match input {
-                Some(input) => {
-                    let value = files::read(path)
-                        .and_then(|bytes| read_one(input, path, bytes))
-                        .with_context(|| format!("input {:?}", input.name()))?;
-                    inputs.push((input.name().to_owned(), value));
-                }
-                None => inputs.extend(read_unnamed(model, path)?),
-            }
-            sources.add(path);
+        self.tables.named_inputs().try_for_each(|name| find(model, name).map(drop))?;
+        let load = |argument| Argument::load(model, argument, sources);
+        let arguments = self.inputs.iter().map(String::as_str).map(load);
+        let mut arguments: Vec<_> = arguments.collect::<Result<_>>()?;
+        // What an argument without a name is for, and the rate of a sound, depend on the others.
+        arguments.sort_by_key(|argument| {
+            (matches!(argument.content, Content::File(Format::Wav, _)), argument.input.is_none())
+        });
+
+        let mut reader =
+            Reader { given: self, model, sources, inputs: Vec::new(), masks: Vec::new() };
+        for argument in arguments {
+            let place = match argument.input {
+                Some(input) => format!("input {:?}: {}", input.name(), argument.origin()),
+                None => argument.origin().to_owned(),
+            };
+            reader.read(argument).context(place)?;
+        }
+        let Reader { mut inputs, masks, .. } = reader;
+        for (name, shape) in masks {
+            masks::add(model, &mut inputs, name, &shape)?;
         }
 
         let mut seen = HashSet::new();
@@ -46,71 +67,137 @@ impl Given {
     }
 }
 
-/// Splits `NAME=FILE` or `FILE`. A path may hold a `=` too, as in `lr=0.1/x.npy`.
-fn parse<'m, 'a>(model: &'m Model, argument: &'a str) -> Result<(Option<&'m ValueInfo>, &'a Path)> {
-    let whole = Path::new(argument);
-    match split(model, argument) {
-        Some((input, path)) if Path::new(path).exists() || !whole.exists() => {
-            Ok((Some(input), Path::new(path)))
-        }
-        _ if whole.exists() || !argument.contains('=') => Ok((None, whole)),
-        _ => resolve(model, argument).map(|(input, path)| (Some(input), Path::new(path))),
-    }
+struct Reader<'a> {
+    given: &'a Given,
+    model: &'a Model,
+    sources: &'a mut Sources,
+    inputs: Inputs,
+    /// The name and shape of the mask that would go with each image and sound.
+    masks: Vec<(&'static str, Vec<usize>)>,
 }
 
-/// Reads an archive of inputs, or else the model's only input.
-fn read_unnamed(model: &Model, path: &Path) -> Result<Inputs> {
-    let bytes = files::read(path)?;
-    if bytes.starts_with(npz::MAGIC) {
-        return read_all(model, bytes).with_context(|| path.display().to_string());
-    }
-    let input = only_input(model, path.display())?;
-    let value =
-        read_one(input, path, bytes).with_context(|| format!("input {:?}", input.name()))?;
-    Ok(vec![(input.name().to_owned(), value)])
-}
-
-fn read_one(input: &ValueInfo, path: &Path, bytes: Vec<u8>) -> Result<Value> {
-    let value = decode(input, path, bytes).with_context(|| path.display().to_string())?;
-    convert(value, input)
-}
-
-/// Goes by the contents, so that a pipe will do. Only protobuf has no signature to go by.
-fn decode(input: &ValueInfo, path: &Path, bytes: Vec<u8>) -> Result<Value> {
-    if bytes.starts_with(npy::MAGIC) {
-        Ok(npy::read(&bytes)?.into())
-    } else if bytes.starts_with(npz::MAGIC) {
-        let mut archive = Archive::open(bytes)?;
-        let index = match archive.names() {
-            [_] => 0,
-            names => names.iter().position(|name| name == input.name()).with_context(|| {
-                format!("no array is called {:?}; the archive holds {names:?}", input.name())
-            })?,
+impl<'a> Reader<'a> {
+    fn read(&mut self, Argument { input: named, text, content }: Argument<'a>) -> Result<()> {
+        let model = self.model;
+        let the_input = || named.map_or_else(|| only(model, model.inputs(), text), Ok);
+        let (format, bytes) = match content {
+            Content::Literal(json) => return self.read_json(&json, named, text),
+            Content::File(format, bytes) => (format, bytes),
         };
-        Ok(archive.read(index)?.into())
-    } else if bytes.is_empty() {
-        bail!("the file is empty")
-    } else if files::has_extension(path, "pb") {
-        Ok(Value::from_onnx(&bytes, input.value_type())?)
-    } else if files::has_extension(path, "json") {
-        json::read(&bytes, input.value_type())
-    } else {
-        bail!("this is not a NumPy .npy or .npz file, nor an ONNX .pb file")
+        match format {
+            Format::Npy => self.add(the_input()?, Reading::plain(npy::read(&bytes)?)),
+            Format::Npz => self.read_archive(Archive::open(bytes)?, named),
+            Format::Protobuf => {
+                let input = the_input()?;
+                self.add(input, Reading::plain(Value::from_onnx(&bytes, input.value_type())?))
+            }
+            Format::Json => self.read_json(&json::parse(&bytes)?, named, text),
+            Format::Table => {
+                let wanted = named.map_or_else(|| missing(model, &self.inputs), |it| vec![it]);
+                self.inputs.extend(tabular::read(
+                    &bytes,
+                    origin(text),
+                    &wanted,
+                    &self.given.tables,
+                )?);
+                Ok(())
+            }
+            Format::Image(format) => {
+                let input = self.medium(named, masks::OF_IMAGE, text)?;
+                let config = Preprocessor::find(self.sources)?;
+                let (reading, [height, width]) =
+                    picture::read(&bytes, format, input, config.as_ref(), &self.given.images)?;
+                self.masks.push((masks::OF_IMAGE, vec![1, height, width]));
+                self.add(input, reading)
+            }
+            Format::Wav => {
+                let input = self.medium(named, masks::OF_SOUND, text)?;
+                let config = Preprocessor::find(self.sources)?;
+                let (reading, length) =
+                    sound::read(&bytes, input, config.as_ref(), &self.inputs, &self.given.sound)?;
+                self.masks.push((masks::OF_SOUND, vec![1, length]));
+                self.add(input, reading)
+            }
+        }
     }
-}
 
-/// Gives each array of an archive to the input of the same name.
-fn read_all(model: &Model, bytes: Vec<u8>) -> Result<Inputs> {
-    let mut archive = Archive::open(bytes)?;
-    let inputs = match (archive.names(), model.inputs()) {
-        // `numpy.savez(file, x)` calls its array `arr_0`.
-        ([name], [only]) if find(model, name).is_err() => vec![only],
-        (names, _) => names.iter().map(|name| find(model, name)).collect::<Result<_>>()?,
-    };
-    let read = |(index, input): (usize, &ValueInfo)| {
-        let value = convert(archive.read(index)?.into(), input)
-            .with_context(|| format!("input {:?}", input.name()))?;
-        Ok((input.name().to_owned(), value))
-    };
-    inputs.into_iter().enumerate().map(read).collect()
+    fn add(&mut self, input: &ValueInfo, reading: Reading) -> Result<()> {
+        self.inputs.push(reading.finish(input)?);
+        Ok(())
+    }
+
+    /// The input for an image or a sound: the only one that is left, apart from its mask.
+    fn medium(
+        &self,
+        named: Option<&'a ValueInfo>,
+        mask: &str,
+        text: &str,
+    ) -> Result<&'a ValueInfo> {
+        let left = missing(self.model, &self.inputs).into_iter().filter(|it| it.name() != mask);
+        match (named, self.model.inputs()) {
+            (Some(input), _) | (None, [input]) => Ok(input),
+            (None, _) => only(self.model, left, text),
+        }
+    }
+
+    fn read_archive(&mut self, mut archive: Archive, named: Option<&'a ValueInfo>) -> Result<()> {
+        let names = archive.names();
+        let arrays = match (named, names, self.model.inputs()) {
+            (Some(input), [_], _) => vec![(0, input)],
+            // `numpy.savez(file, x)` calls its array `arr_0`.
+            (None, [name], [input]) if find(self.model, name).is_err() => vec![(0, input)],
+            _ => self.by_name(names, "array", named)?,
+        };
+        for (index, input) in arrays {
+            self.add(input, Reading::plain(archive.read(index)?))
+                .with_context(|| format!("array {:?}", archive.names()[index]))?;
+        }
+        Ok(())
+    }
+
+    fn read_json(&mut self, json: &Json, named: Option<&'a ValueInfo>, text: &str) -> Result<()> {
+        let input = named.map_or_else(|| only(self.model, self.model.inputs(), text), Ok);
+        let fields = match &input {
+            Ok(input) if nested::takes_objects(input.value_type()) => None,
+            _ => nested::fields(json)?,
+        };
+        let Some(fields) = fields else {
+            let input = input?;
+            return self.add(input, nested::read(json, input.value_type())?);
+        };
+        let (keys, values): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
+        for (index, input) in self.by_name(&keys, "key", named)? {
+            nested::read(&values[index], input.value_type())
+                .and_then(|reading| self.add(input, reading))
+                .with_context(|| format!("key {:?}", keys[index]))?;
+        }
+        Ok(())
+    }
+
+    /// The parts of a file that are named after inputs, or after the one that the argument names.
+    fn by_name(
+        &self,
+        parts: &[impl AsRef<str>],
+        noun: &str,
+        named: Option<&'a ValueInfo>,
+    ) -> Result<Vec<(usize, &'a ValueInfo)>> {
+        let (mut found, mut spare) = (Vec::new(), Vec::new());
+        for (index, name) in parts.iter().map(AsRef::as_ref).enumerate() {
+            match find(self.model, name) {
+                Ok(input) if named.is_none_or(|named| named == input) => found.push((index, input)),
+                _ => spare.push(name),
+            }
+        }
+        let wanted = named.map_or_else(|| names(self.model), |input| vec![input.name()]);
+        ensure!(
+            !found.is_empty(),
+            "no {noun} is named after an input: the model takes {}, and the file holds {}",
+            list(wanted),
+            list(&spare),
+        );
+        if named.is_none() && !spare.is_empty() {
+            terminal::notice(format_args!("ignored each {noun} that is no input: {}", list(spare)));
+        }
+        Ok(found)
+    }
 }

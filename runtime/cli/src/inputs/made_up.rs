@@ -1,47 +1,128 @@
 //! Inputs for when only the shapes matter.
 
-use std::collections::HashMap;
+mod filling;
+mod roles;
+mod sizes;
 
-use anyhow::{Context, Result, bail, ensure};
-use opweave::{DataType, Dim, Model, Tensor, Value, ValueType};
+use std::fmt;
 
-use super::{Inputs, find, resolve};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use opweave::{Dim, Map, Model, Value, ValueInfo, ValueType};
+use serde::Serialize;
 
-/// A model can declare any size, and must not exhaust the host's memory by doing so.
-const MOST_ELEMENTS: usize = 1 << 28;
+use self::filling::Filling;
+pub use self::filling::check_size;
+use self::sizes::Sizes;
+use super::declared::{Inputs, missing, only, split};
+use crate::files::preprocessor::Preprocessor;
+use crate::files::sources::Sources;
+use crate::summary::{Summary, named_tensors};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct MadeUp {
-    /// The shape of an input to make up, such as input_ids=1x128. Dimensions of the same name in
-    /// other inputs follow it; those still unknown are 1
+    /// A free size by its name, such as height=640, or the shape of an input to make up, such as
+    /// input_ids=1x128. A size that is not set gets a usual value for its role
     #[arg(short, long = "shape", value_name = "NAME=DIMS")]
     shapes: Vec<String>,
 }
 
+/// A value for every input.
+pub struct Completed {
+    pub inputs: Inputs,
+    pub inventions: Vec<Invention>,
+}
+
+/// What was made up for an input. Displays as `x: float32[1, 3], random from 0 to 1`.
+#[derive(Serialize)]
+pub struct Invention {
+    #[serde(flatten)]
+    pub tensor: Summary,
+    pub values: String,
+}
+
 impl MadeUp {
-    /// Adds a value for each `--shape`, and for each input of the model that is still missing.
-    pub fn complete(&self, model: &Model, mut inputs: Inputs) -> Result<Inputs> {
-        let has = |inputs: &Inputs, name: &str| inputs.iter().any(|(given, _)| given == name);
+    /// Adds a value for each `--shape` of an input, and for each input that is still missing.
+    pub fn complete(
+        &self,
+        model: &Model,
+        given: Inputs,
+        sources: &mut Sources,
+    ) -> Result<Completed> {
+        let mut completed = Completed { inputs: given, inventions: Vec::new() };
+        let mut settings = Vec::new();
         for argument in &self.shapes {
-            let (input, dims) = resolve(model, argument)?;
+            let (input, dims) = match (split(model, argument), argument.rsplit_once('=')) {
+                (Some(found), _) => found,
+                (None, None) => (only(model, model.inputs(), argument)?, &**argument),
+                (None, Some(setting)) => {
+                    settings.push(setting);
+                    continue;
+                }
+            };
             let name = input.name();
-            ensure!(!has(&inputs, name), "input {name:?} is given twice");
-            let value = parse_shape(dims)
-                .and_then(|shape| make_up(input.value_type(), &|_| Ok(shape.clone())))
-                .with_context(|| format!("cannot make up input {name:?}"))?;
-            inputs.push((name.to_owned(), value));
+            let is_given = completed.inputs.iter().any(|(given, _)| given == name);
+            ensure!(!is_given, "input {name:?} is given twice");
+            completed.add(input, &mut |_| parse_shape(dims))?;
         }
 
-        let sizes = named_sizes(model, &inputs)?;
-        for input in model.inputs() {
-            let name = input.name();
-            if !has(&inputs, name) {
-                let value = make_up(input.value_type(), &|dims| choose_shape(dims, &sizes))
-                    .with_context(|| format!("cannot make up input {name:?}"))?;
-                inputs.push((name.to_owned(), value));
-            }
+        let missing = missing(model, &completed.inputs);
+        // It only knows better sizes, so a file that cannot be read is no failure.
+        let config = Preprocessor::find(sources).ok().flatten();
+        let mut sizes = Sizes::new(model, &completed.inputs, &settings, config.as_ref())?;
+        for input in missing {
+            completed.add(input, &mut |dims| {
+                let dims =
+                    dims.context("the model does not declare its shape; give it with --shape")?;
+                Ok(sizes.shape(input, dims))
+            })?;
         }
-        Ok(inputs)
+        Ok(completed)
+    }
+}
+
+type ChooseShape<'a> = dyn FnMut(Option<&[Dim]>) -> Result<Vec<usize>> + 'a;
+
+impl Completed {
+    fn add(&mut self, input: &ValueInfo, choose_shape: &mut ChooseShape) -> Result<()> {
+        let name = input.name();
+        let value = make_up(name, input.value_type(), choose_shape)
+            .with_context(|| format!("cannot make up input {name:?}"))?;
+        self.inventions.extend(named_tensors(name, &value).iter().map(|(part, tensor)| {
+            Invention {
+                tensor: Summary::new(part, tensor),
+                values: Filling::of(name, tensor.dtype(), tensor.shape()).to_string(),
+            }
+        }));
+        self.inputs.push((name.to_owned(), value));
+        Ok(())
+    }
+
+    /// Tells of each input that was made up, for a command whose report does not.
+    pub fn announce(&self) {
+        self.inventions.iter().for_each(|it| terminal::notice(format_args!("made up input {it}")));
+    }
+
+    /// Adds to the error of a run that it may be one of made-up inputs, and what to do then.
+    pub fn blame(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        let error = error.into();
+        if self.inventions.is_empty() {
+            return error;
+        }
+        let inventions = self.inventions.iter().map(|it| format!("  {}\n", terminal::one_line(it)));
+        anyhow!(
+            "{}\nThese inputs were made up, and may not suit the model:\n{}\
+             Give real ones with --input NAME=FILE or --input NAME=VALUE, \
+             or other sizes with --shape NAME=SIZE",
+            terminal::describe(&error),
+            inventions.collect::<String>(),
+        )
+    }
+}
+
+impl fmt::Display for Invention {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}, {}", self.tensor.name, self.tensor, self.values)
     }
 }
 
@@ -50,65 +131,20 @@ fn parse_shape(text: &str) -> Result<Vec<usize>> {
     dims.ok().with_context(|| format!("{text:?} is not a shape such as 1x128"))
 }
 
-/// The size that `inputs` give to each named dimension.
-fn named_sizes<'m>(model: &'m Model, inputs: &Inputs) -> Result<HashMap<&'m str, usize>> {
-    let mut sizes = HashMap::new();
-    for (name, value) in inputs {
-        let declared = find(model, name)?.shape().unwrap_or_default();
-        let actual = value.as_tensor().map(Tensor::shape).unwrap_or_default();
-        for (dim, &size) in declared.iter().zip(actual) {
-            if let Dim::Named(name) = dim {
-                sizes.entry(name.as_str()).or_insert(size);
-            }
-        }
-    }
-    Ok(sizes)
-}
-
-fn choose_shape(declared: Option<&[Dim]>, sizes: &HashMap<&str, usize>) -> Result<Vec<usize>> {
-    let dims = declared.context("the model does not declare its shape; give it with --shape")?;
-    let size = |dim: &Dim| match dim {
-        Dim::Fixed(size) => *size,
-        Dim::Named(name) => sizes.get(name.as_str()).copied().unwrap_or(1),
-        _ => 1,
-    };
-    Ok(dims.iter().map(size).collect())
-}
-
-fn make_up(
-    value_type: &ValueType,
-    choose_shape: &impl Fn(Option<&[Dim]>) -> Result<Vec<usize>>,
-) -> Result<Value> {
+fn make_up(name: &str, value_type: &ValueType, choose_shape: &mut ChooseShape) -> Result<Value> {
+    let fill = |dtype, shape: &[usize]| Filling::of(name, dtype, shape).tensor(dtype, shape);
     match value_type {
         ValueType::Tensor { dtype, shape } => {
             Ok(fill(*dtype, &choose_shape(shape.as_deref())?)?.into())
         }
-        ValueType::Optional(inner) => make_up(inner, choose_shape),
+        ValueType::Optional(inner) => make_up(name, inner, choose_shape),
         ValueType::Map { key, value } if let ValueType::Tensor { dtype, .. } = **value => {
-            Ok(opweave::Map::new(fill(*key, &[1])?, fill(dtype, &[1])?)?.into())
+            Ok(Map::new(fill(*key, &[1])?, fill(dtype, &[1])?)?.into())
         }
         ValueType::Sequence(inner) => {
-            let element = make_up(inner, choose_shape)?;
+            let element = make_up(name, inner, choose_shape)?;
             Ok(Value::Sequence(element.as_tensor().into_iter().cloned().collect()))
         }
         _ => bail!("its type is {value_type}"),
     }
-}
-
-/// Floats are random, and the same each time. Integers are 1, which serves as a token, a mask, a
-/// size and a divisor alike.
-fn fill(dtype: DataType, shape: &[usize]) -> Result<Tensor> {
-    let count = shape.iter().try_fold(1usize, |count, &dim| count.checked_mul(dim));
-    let Some(count @ ..=MOST_ELEMENTS) = count else {
-        bail!("{dtype}{shape:?} is too large: the limit is {MOST_ELEMENTS} elements");
-    };
-    let mut random = fastrand::Rng::with_seed(0);
-    let tensor = match dtype {
-        DataType::String => return Ok(Tensor::from_strings(shape, vec![String::new(); count])?),
-        _ if dtype.is_float() => {
-            Tensor::from_vec(shape, (0..count).map(|_| random.f32()).collect())?
-        }
-        _ => Tensor::from_vec(shape, vec![1u8; count])?,
-    };
-    Ok(tensor.cast(dtype)?)
 }

@@ -1,0 +1,5 @@
+//! A run's outputs in the forms that people and programs read.
+
+pub mod csv;
+pub mod ranking;
+pub mod values;
