@@ -21,6 +21,7 @@
 //! | `ndarray` | `Tensor::from_ndarray` and `Tensor::as_ndarray`, for ndarray 0.17 |
 //! | `wgpu-31` | The module `wgpu_31`, which shares a device and buffers with your own code |
 
+#![cfg_attr(doctest, doc = include_str!("../../docs/rust.md"))]
 #![cfg_attr(
     target_family = "wasm",
     allow(clippy::arc_with_non_send_sync, reason = "everywhere else these types are `Send`")

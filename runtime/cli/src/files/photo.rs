@@ -47,7 +47,9 @@ fn has_end(jpeg: &[u8]) -> bool {
     const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
     // The segments before the first scan may hold a thumbnail, with an end of its own.
     let mut rest = jpeg.get(2..).unwrap_or_default();
-    while let [0xff, 0xc0..START_OF_SCAN | 0xdb..0xff, high, low, ..] = *rest {
+    while let [0xff, marker @ 0xc0..=0xfe, high, low, ..] = *rest
+        && marker != START_OF_SCAN
+    {
         rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
     }
     rest.windows(2).any(|marker| marker == END_OF_IMAGE)

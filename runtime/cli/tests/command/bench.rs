@@ -28,6 +28,58 @@ fn a_named_dimension_follows_the_inputs_that_are_given() {
     assert_eq!(shapes("--input b=b.npy"), json!([[2, 3], [2, 3]]));
 }
 
+/// A model that only declares inputs of float32, each as `name: dim dim`.
+fn declaring(inputs: &[&str]) -> Scratch {
+    let parts = inputs.iter().map(|text| text.split_once(": ").unwrap());
+    let declare = |(name, dims): (&str, &str)| {
+        input(name, DataType::Float32, &Vec::from_iter(dims.split(' ')))
+    };
+    let first = parts.clone().next().unwrap().0;
+    Scratch::with_model(model(graph(&[], &Vec::from_iter(parts.map(declare)), &[first])))
+}
+
+#[test]
+fn a_free_size_gets_a_usual_value_for_its_role() {
+    let decoder =
+        ["ids: batch sequence", "past.key: batch 2 past_length 4", "mask: batch total_length"];
+    for (inputs, options, expected) in [
+        (&["x: batch_size num_channels height width"][..], "", json!([[1, 3, 224, 224]])),
+        (&["x: batch 3 height width"], " -s height=64 -s batch=2", json!([[2, 3, 64, 224]])),
+        (&["x: s0 3 s1 s2"], " -s s1=8 -s width=16", json!([[1, 3, 8, 16]])),
+        (&["x: unk__0 unk__1 unk__2 3"], "", json!([[1, 224, 224, 3]])),
+        (&["input_values: batch_size sequence_length"], "", json!([[1, 16000]])),
+        (&["ids: a b", "mask: c1 d"], "", json!([[1, 128], [1, 128]])),
+        (&["ids: a b", "mask: c1 d"], " -s ids=2x9", json!([[2, 9], [2, 9]])),
+        (&decoder, "", json!([[1, 1], [1, 2, 127, 4], [1, 128]])),
+        (&decoder, " -s sequence=5 -s past=0", json!([[1, 5], [1, 2, 0, 4], [1, 5]])),
+    ] {
+        let report = declaring(inputs).json(&format!("bench model.onnx --runs 1{options}"));
+        assert_eq!(shapes(&report), expected, "{inputs:?}{options}");
+    }
+}
+
+#[test]
+fn a_size_that_is_set_must_exist_and_agree() {
+    let scratch = Scratch::with_model(add());
+    scratch.fails("bench model.onnx -s hieght=2", r#"its free sizes ["rows"]"#);
+    scratch.fails("bench model.onnx -i a=1,2,3 -s rows=2", r#"rows is 1 in input "a", not 2"#);
+}
+
+#[test]
+fn what_is_made_up_is_shown_also_with_a_failure() {
+    let printed = Scratch::with_model(add()).succeeds("bench model.onnx --runs 1 -i a=1,2,3");
+    assert_holds(&printed.stdout, "a: float32[1, 3]\n");
+    assert_holds(&printed.stdout, "b: float32[1, 3], made up: random from 0 to 1\n");
+
+    let inputs = [input("x", DataType::Float32, &["3"]), input("to", DataType::Int64, &["2"])];
+    let scratch =
+        Scratch::with_model(model(graph(&[node("Reshape", &["x", "to"], "y")], &inputs, &["y"])));
+    for command in ["bench model.onnx", "inspect model.onnx --plan"] {
+        scratch.fails(command, "to: int64[2], all 1\nGive real ones with --input");
+    }
+    scratch.succeeds("bench model.onnx --runs 1 -i to=3,1");
+}
+
 #[test]
 fn makes_up_inputs_of_any_type() {
     for dtype in [DataType::Int64, DataType::Bool, DataType::Float16, DataType::String] {

@@ -81,6 +81,17 @@ fn an_archive_gives_each_array_to_the_input_of_its_name() {
 }
 
 #[test]
+fn spare_arrays_are_ignored_and_a_batch_axis_is_added() {
+    let scratch = Scratch::with_model(echo(DataType::Float32, &["batch", "6"]));
+    let row = npy("<f4", "(6,)", floats(&VALUES));
+    scratch.write("all.npz", npz(CompressionMethod::Stored, &[("labels", b"unread"), ("x", &row)]));
+    let notices = scratch.succeeds("run model.onnx -i all.npz -o out").stderr;
+    assert_holds(&notices, r#"ignored each array that is no input: "labels""#);
+    assert_holds(&notices, "from float32[6] to float32[1, 6]: added a batch axis");
+    assert_eq!(scratch.load::<f32>("out/x.npy"), (vec![1, 6], VALUES.to_vec()));
+}
+
+#[test]
 fn default_types_are_converted_with_a_notice() {
     let scratch = echoing(DataType::Float32, &[], npy("<f8", "()", 0.1_f64.to_le_bytes()));
     assert_holds(&scratch.succeeds(RUN).stderr, r#"converted input "x" from float64 to float32"#);

@@ -33,7 +33,7 @@ fn names_what_is_wrong_with_an_input() {
     let scratch = Scratch::with_model(add());
     scratch.write("good.npy", npy("<f4", "(1, 3)", [0; 12]));
     scratch.write("bytes.npy", npy("|u1", "(1, 3)", [0; 3]));
-    scratch.write("flat.npy", npy("<f4", "(3,)", [0; 12]));
+    scratch.write("deep.npy", npy("<f4", "(1, 1, 3)", [0; 12]));
     scratch.write("wide.npy", npy("<f4", "(1, 4)", [0; 16]));
     for (argument, cause) in [
         ("", r#"missing input "b" (float32[rows, 3])"#),
@@ -42,7 +42,7 @@ fn names_what_is_wrong_with_an_input() {
         (" -i a=good.npy", r#"input "a" is given twice"#),
         (" -i b=absent.npy", "cannot read absent.npy"),
         (" -i b=bytes.npy", "wrong type: expected float32[rows, 3], got uint8[1, 3]"),
-        (" -i b=flat.npy", "wrong rank: expected float32[rows, 3], got float32[3]"),
+        (" -i b=deep.npy", "wrong rank: expected float32[rows, 3], got float32[1, 1, 3]"),
         (" -i b=wide.npy", "wrong shape: expected float32[rows, 3], got float32[1, 4]"),
     ] {
         scratch.fails(&format!("run model.onnx -o out -i a=good.npy{argument}"), cause);
@@ -92,5 +92,17 @@ fn only_inspect_works_without_an_adapter() {
     without_adapter(0, "inspect model.onnx");
     for arguments in ["devices", "run model.onnx -i x.npy"] {
         assert_holds(&without_adapter(1, arguments).stderr, "no GPU adapter was found; install");
+    }
+}
+
+#[test]
+fn hardware_can_be_required() {
+    let scratch = relu_with_input();
+    let is_software = scratch.json("devices")["devices"][0]["kind"] == "software";
+    let mut by_option = scratch.command("run model.onnx -i x.npy --require-hardware");
+    let mut by_variable = scratch.command("run model.onnx -i x.npy");
+    for command in [&mut by_option, by_variable.env("OPWEAVE_REQUIRE_HARDWARE", "1")] {
+        let printed = exits_with(is_software.into(), command.env_remove("OPWEAVE_DEVICE"));
+        assert_eq!(printed.stderr.contains("hardware is required"), is_software);
     }
 }

@@ -1,0 +1,137 @@
+//! CSV and TSV as people save them.
+
+use opweave::DataType;
+use serde_json::{Value, json};
+
+use super::output;
+use crate::onnx::{echo, graph, input, model};
+use crate::scratch::{Scratch, assert_holds};
+
+fn matrix() -> Scratch {
+    Scratch::with_model(echo(DataType::Float32, &["rows", "2"]))
+}
+
+/// As skl2onnx exports a pipeline on a data frame.
+fn by_column() -> Scratch {
+    let inputs = [
+        input("floor_area", DataType::Float32, &["rows", "1"]),
+        input("city", DataType::String, &["rows", "1"]),
+        input("rooms", DataType::Int64, &["rows"]),
+    ];
+    Scratch::with_model(model(graph(&[], &inputs, &["floor_area", "city", "rooms"])))
+}
+
+#[test]
+fn every_spelling_gives_the_clean_files_matrix() {
+    let scratch = matrix();
+    let utf16 = "\u{feff}a\tb\r\n1.5\t-2\r\n3\t4".encode_utf16().flat_map(u16::to_le_bytes);
+    let texts = [
+        "BMI,PK\n1.5,-2\n3,4\n",
+        "1.5,-2\n3,4",
+        "\u{feff}1.5,-2\r\n3,4\r\n",
+        "\n\"a\",\"b,c\"\r\"1.5\", \"-2\"\r\r,\r  \r 3 ,4e0\r",
+        "sep=;\na;b;\n1.5;-2;\n3;4;\n",
+        "1,5;-2\n3;4,0\n",
+        "a|b\n1.5|-2\n3|4\n",
+        ",a,b\n0,1.5,-2\n1,3,4\n",
+        ",0,1\n0,1.5,-2\n1,3,4\n",
+    ];
+    for file in texts.map(Vec::from).into_iter().chain([utf16.collect()]) {
+        scratch.write("x.csv", &file);
+        let text = String::from_utf8_lossy(&file);
+        assert_eq!(
+            output(&scratch, "-i x.csv")["values"],
+            json!([[1.5, -2.0], [3.0, 4.0]]),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
+    let scratch = matrix();
+    for (text, cause) in [
+        (&b"Report\n\na,b\n1,2\n"[..], "line 3 has 2 cells, but line 1 has 1"),
+        (b"a,b\r\n\r\n1,2\r\n3,x\r\n", r#"line 4, column "b": "x" is no number"#),
+        (b"1,oops\n3,4\n", r#"line 1 holds both the word "oops" and the number 1"#),
+        (b"0,1\n3,4\n", "like a header of pandas"),
+        (b"a;b\n1,234;2\n", r#"the comma in "1,234" is ambiguous"#),
+        (b"a;b\n1,5;2.5\n", r#"the comma in "1,5" is ambiguous"#),
+        (b"a,b\n1,2\n3,4\nTotal,6\n", "line 4 is a row of totals"),
+        (b"a,b\n1,\"2\n3,4\n", "line 2 opens a quote"),
+        (b"a,b\n1,1e999\n", "is no number"),
+        (b"a,b\n1,1e39\n", "would change"),
+        (b"a,b,price\n1,2,3\n", r#""a", "b", "price"; pick 2 with --columns"#),
+        (b"a,b\n", "no rows below it"),
+        (b"a,b\n1,caf\xe9\n", "line 2 is not text in UTF-8"),
+    ] {
+        scratch.write("x.csv", text);
+        scratch.fails("run model.onnx -i x.csv", cause);
+    }
+}
+
+#[test]
+fn options_settle_what_is_ambiguous() {
+    let scratch = matrix();
+    for (text, options, values) in [
+        ("0,1\n3,4\n", "--header", json!([[3.0, 4.0]])),
+        ("0,1\n3,4\n", "--no-header", json!([[0.0, 1.0], [3.0, 4.0]])),
+        ("1,250;1.000\n", "--decimal-comma", json!([[1.25, 1000.0]])),
+        ("id,a,b\nx,1,2\n", "--columns b,a", json!([[2.0, 1.0]])),
+        ("x,1,2\ny,3,4\n", "--columns x=3,2 --no-header", json!([[2.0, 1.0], [4.0, 3.0]])),
+    ] {
+        scratch.write("x.csv", text);
+        assert_eq!(output(&scratch, &format!("-i x.csv {options}"))["values"], values, "{text}");
+    }
+}
+
+#[test]
+fn missing_values_are_nan_and_counted() {
+    let scratch = matrix();
+    scratch.write("x.csv", "a,b\n1,\nNA,True\n");
+    let printed = scratch.succeeds("run model.onnx -i x.csv");
+    assert_holds(&printed.stdout, "[1.0, NaN, NaN, 1.0]");
+    let line = r#"read 2 rows of x.csv, below its header: gave columns "a", "b" to "x"; took 2"#;
+    assert_holds(&printed.stderr, line);
+}
+
+#[test]
+fn each_input_gets_the_column_of_its_name() {
+    let scratch = by_column();
+    for text in [
+        "Rooms,price,Floor area,city\n3,9,71.5,\"Köln, Süd\"\n2.0,8,40,NA\n",
+        "71.5;Köln, Süd;3\n40;NA;2\n",
+    ] {
+        scratch.write("x.csv", text);
+        let report = scratch.json("run model.onnx -i x.csv");
+        let outputs = report["outputs"].as_array().unwrap();
+        let values: Value = outputs.iter().map(|output| output["values"].clone()).collect();
+        assert_eq!(values, json!([[[71.5], [40.0]], [["Köln, Süd"], ["NA"]], [3, 2]]));
+    }
+    for (text, cause) in [
+        ("floor_area,city\n1,a\n", r#"hold no input "rooms""#),
+        ("floor_area,city,rooms,rooms\n1,a,2,3\n", "may mean each of the columns"),
+        ("floor_area,city,rooms\n1,a,2.5\n", r#"line 2, column "rooms": "2.5" is no int64"#),
+        ("floor_area,city,rooms\n1,a,\n1,a,2\n", "the value is missing"),
+    ] {
+        scratch.write("x.csv", text);
+        scratch.fails("run model.onnx -i x.csv", cause);
+    }
+}
+
+#[test]
+fn a_table_of_text_needs_to_say_whether_it_has_a_header() {
+    let scratch = Scratch::with_model(echo(DataType::String, &["rows"]));
+    scratch.write("x.csv", "review\ngood\n");
+    scratch.fails("run model.onnx -i x.csv", "give --header or --no-header");
+    assert_eq!(output(&scratch, "-i x.csv --columns review")["values"], json!(["good"]));
+}
+
+#[test]
+fn a_row_may_be_an_image_and_a_table_a_series() {
+    for (dims, shape) in [(&["n", "2", "2"], [3, 2, 2]), (&["n", "steps", "4"], [1, 3, 4])] {
+        let scratch = Scratch::with_model(echo(DataType::Float32, dims));
+        scratch.write("x.csv", "1,2,3,4\n".repeat(3));
+        assert_eq!(output(&scratch, "-i x.csv")["shape"], json!(shape));
+    }
+}
