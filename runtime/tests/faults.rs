@@ -42,6 +42,15 @@ fn a_new_session_works_after_the_shared_device_is_lost() -> Result<()> {
 }
 
 #[test]
+fn a_providers_device_is_shared_and_replaced_once_it_is_lost() -> Result<()> {
+    let options = opweave::ort::ProviderOptions::parse([("tier", "baseline")])?;
+    let first = options.open()?;
+    assert_eq!(options.open()?, first);
+    lose(&first);
+    run(&Session::builder().device(options.open()?).build(model()?)?).map(drop)
+}
+
+#[test]
 fn whatever_first_meets_a_lost_device_says_so() -> Result<()> {
     /// Given a session that has run, one that has not, and a tensor on the device.
     type Attempt = fn(&Session, &Session, &Tensor) -> Result<()>;

@@ -1,5 +1,8 @@
 //! GPUs, and the tensors that live on them.
 
+use std::collections::BTreeMap;
+
+use opweave::ort::ProviderOptions;
 use opweave::{ErrorKind, Tensor, Tier};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -31,6 +34,14 @@ impl Device {
             }
             builder.open()
         })?;
+        Ok(Self(Unforked::new(device)))
+    }
+
+    /// The device that a provider's options ask for.
+    #[staticmethod]
+    fn of_provider(py: Python<'_>, options: BTreeMap<String, String>) -> PyResult<Self> {
+        claim_driver()?;
+        let device = call_runtime(py, || ProviderOptions::parse(options)?.open())?;
         Ok(Self(Unforked::new(device)))
     }
 

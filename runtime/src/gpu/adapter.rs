@@ -93,6 +93,16 @@ impl Adapter {
         self.features.matrix_shapes.iter().collect()
     }
 
+    pub(crate) fn ensure_hardware(&self) -> Result<()> {
+        ensure!(
+            self.kind != AdapterKind::Software,
+            NoAdapter,
+            "hardware is required, but the adapter is the software driver {}",
+            self.name
+        );
+        Ok(())
+    }
+
     pub(super) fn features(&self) -> Features {
         self.features
     }

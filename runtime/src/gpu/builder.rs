@@ -1,6 +1,6 @@
 //! Opens devices.
 
-use opweave_kernels::{Result, Tier, ensure, error};
+use opweave_kernels::{Result, Tier, error};
 
 use super::adapter::{self, AdapterKind};
 use super::connection::Gpu;
@@ -85,15 +85,10 @@ impl DeviceBuilder {
         let wanted = self.adapter.or_else(|| setting("OPWEAVE_DEVICE"));
         let (mut adapter, raw) = adapter::choose(wanted.as_deref()).await?;
         let is_on = |value: String| value != "0" && !value.eq_ignore_ascii_case("false");
-        let requires_hardware = self
-            .requires_hardware
-            .unwrap_or_else(|| setting("OPWEAVE_REQUIRE_HARDWARE").is_some_and(is_on));
-        ensure!(
-            !requires_hardware || adapter.kind() != AdapterKind::Software,
-            NoAdapter,
-            "hardware is required, but the adapter is the software driver {}",
-            adapter.name()
-        );
+        let by_variable = || setting("OPWEAVE_REQUIRE_HARDWARE").is_some_and(is_on);
+        if self.requires_hardware.unwrap_or_else(by_variable) {
+            adapter.ensure_hardware()?;
+        }
         if let Some(size) = setting("OPWEAVE_SUBGROUP_SIZE") {
             adapter.expect_subgroups(subgroup_size(&size)?);
         }

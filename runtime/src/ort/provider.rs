@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use super::keys;
 use crate::gpu::{AdapterKind, Device};
 
-const OWN_KEYS: [&str; 2] = ["adapter", "tier"];
+const OWN_KEYS: [&str; 3] = ["adapter", "require_hardware", "tier"];
 
 /// The device that a provider's options ask for. The default is the [shared one](Device::shared).
 ///
@@ -15,16 +15,18 @@ const OWN_KEYS: [&str; 2] = ["adapter", "tier"];
 /// | `adapter` | As for [`DeviceBuilder::adapter`](crate::DeviceBuilder::adapter) |
 /// | `tier` | The highest [`Tier`] |
 /// | `device_id`, `deviceId` | Without `adapter`: the number of a GPU, where 0 is the default one |
+/// | `require_hardware` | `1` or `true` refuses a software driver |
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProviderOptions {
     adapter: Option<String>,
     tier: Option<Tier>,
     device_id: usize,
+    requires_hardware: bool,
 }
 
 impl ProviderOptions {
     /// Fails for an option that would change results and cannot be honoured, for a bad value, and
-    /// for a key that is one letter away from `adapter` or `tier`.
+    /// for a key that is one letter away from one of opweave's own.
     pub fn parse(
         options: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
     ) -> Result<Self> {
@@ -40,6 +42,13 @@ impl ProviderOptions {
             "tier" => self.tier = Some(value.parse().map_err(|cause| bad(format!("{cause}")))?),
             "device_id" | "deviceId" => {
                 self.device_id = keys::count(value).map_err(|cause| bad(cause.to_string()))?;
+            }
+            "require_hardware" => {
+                self.requires_hardware = match &*value.to_lowercase() {
+                    "0" | "false" => false,
+                    "1" | "true" => true,
+                    _ => return Err(bad(format!("expected true or false, got {value:?}"))),
+                };
             }
             _ if keys::is_ours(key) => {
                 bail!(InvalidInput, "{key:?} is no provider option; give it as a config entry")
@@ -58,6 +67,15 @@ impl ProviderOptions {
 
     /// The device. Equal options share one, which is opened again after it has been lost.
     pub fn open(&self) -> Result<Device> {
+        // The requirement makes no other device, so that tensors pass between the sessions.
+        let device = Self { requires_hardware: false, ..self.clone() }.device()?;
+        if self.requires_hardware {
+            device.adapter().ensure_hardware()?;
+        }
+        Ok(device)
+    }
+
+    fn device(&self) -> Result<Device> {
         static OPEN: Mutex<Vec<(ProviderOptions, Device)>> = Mutex::new(Vec::new());
 
         if *self == Self::default() {

@@ -1,8 +1,6 @@
 """Execution providers, which here only choose the device."""
 
-import functools
 import os
-import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -79,53 +77,4 @@ def _pairs(
 
 def open_device(options: Mapping[str, str]) -> _native.Device:
     """The device that WebGpuExecutionProvider's options name. Equal options share one device."""
-    requires_hardware = _is_on(options, "require_hardware")
-    device = _open(_adapter(options), options.get("tier"))
-    if requires_hardware and device.kind == "software":
-        raise Fail(f"hardware is required, but the adapter is the software driver {device.adapter}")
-    return device
-
-
-def _is_on(options: Mapping[str, str], key: str) -> bool:
-    value = options.get(key, "0")
-    if value.lower() not in ("0", "1", "false", "true"):
-        raise InvalidArgument(f'expected True or False for "{key}", got "{value}"')
-    return value.lower() in ("1", "true")
-
-
-def _adapter(options: Mapping[str, str]) -> str | None:
-    """What `DeviceBuilder::adapter` is given, or None for the default."""
-    device_id = options.get("device_id", options.get("deviceId", "0"))
-    # Libraries pass 0 unasked, which must not overrule OPWEAVE_DEVICE.
-    if device_id == "0":
-        return options.get("adapter")
-    if "adapter" in options:
-        raise InvalidArgument('expected either "adapter" or "device_id", got both')
-    gpus = _gpus()
-    if not device_id.isdecimal() or int(device_id) >= len(gpus):
-        listed = "; ".join(f"{number}: {name}" for number, name in enumerate(gpus))
-        raise InvalidArgument(f"no GPU has the device_id {device_id}; there is {listed or 'none'}")
-    return device_id
-
-
-@functools.cache
-def _gpus() -> list[str]:
-    """The adapters by number. A software driver comes last, and is no second GPU."""
-    adapters = _native.adapters()
-    hardware = [name for name, _, kind in adapters if kind != "software"]
-    return hardware or [name for name, _, _ in adapters]
-
-
-def _open(adapter: str | None, tier: str | None) -> _native.Device:
-    if adapter is None and tier is None:
-        # The runtime keeps this one, and opens it again after it has been lost.
-        return _native.Device(None, None)
-    with _opening:
-        device = _chosen_devices.get((adapter, tier))
-        if device is None or device.is_lost():
-            device = _chosen_devices[adapter, tier] = _native.Device(adapter, tier)
-        return device
-
-
-_opening = threading.Lock()
-_chosen_devices: dict[tuple[str | None, str | None], _native.Device] = {}
+    return _native.Device.of_provider(dict(options))

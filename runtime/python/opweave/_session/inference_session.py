@@ -209,7 +209,9 @@ class InferenceSession(Runner, AsyncRunner):
         level = self._sess_options.graph_optimization_level
         optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
-            self._native_session = _native.Session(self._native_model, device, optimize, self._config)
+            self._native_session = _native.Session(
+                self._native_model, device, optimize, self._config
+            )
         except NotImplemented as error:
             if libraries := ", ".join(self._sess_options._libraries):
                 raise NotImplemented(

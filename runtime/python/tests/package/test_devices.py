@@ -4,25 +4,12 @@ import pytest
 from small_models import X, affine, open_model, python
 
 import opweave
-from opweave import _native
-from opweave._providers import selection
 
 WEBGPU = "WebGpuExecutionProvider"
 
 
 def on(options):
     return open_model(affine(), providers=[(WEBGPU, options)])
-
-
-@pytest.fixture
-def opened(monkeypatch):
-    """On a machine with two GPUs and a software driver: the adapters that are asked for."""
-    adapters = [("A", "vulkan", "discrete"), ("B", "vulkan", "discrete"), ("C", "", "software")]
-    asked, device = [], selection.open_device({})
-    monkeypatch.setattr(_native, "adapters", lambda: adapters)
-    monkeypatch.setattr(selection, "_gpus", selection._gpus.__wrapped__)
-    monkeypatch.setattr(selection, "_open", lambda adapter, _: asked.append(adapter) or device)
-    return asked
 
 
 def test_a_session_tells_its_adapter_kind_and_tier():
@@ -50,26 +37,27 @@ except opweave.Fail as error:
     else:
         assert on({"require_hardware": True}).get_device_info() == info
         assert printed == f"{info.kind}\n"
-    with pytest.raises(opweave.InvalidArgument, match="True or False"):
+    with pytest.raises(opweave.InvalidArgument, match="true or false"):
         on({"require_hardware": "please"})
 
 
-def test_device_id_picks_a_gpu(opened):
-    on({"device_id": 0})
-    on({"device_id": 1})
-    on({"deviceId": "1"})
-    with pytest.warns(UserWarning, match="CUDA"):
-        open_model(affine(), providers=[("CUDAExecutionProvider", {"device_id": 1})])
-    opweave.OrtValue.ortvalue_from_numpy(X, "cuda", 1)
-    assert opened == [None, "1", "1", "1", "1"]
+def test_device_id_picks_a_gpu(session):
+    def on_cuda(options):
+        with pytest.warns(UserWarning, match="CUDA"):
+            return open_model(affine(), providers=[("CUDAExecutionProvider", options)])
 
-
-def test_device_id_never_reaches_a_software_driver_behind_the_gpus(opened):
-    for device_id in (2, -1, "B"):
-        with pytest.raises(opweave.InvalidArgument, match=r"there is 0: A; 1: B$"):
-            on({"device_id": device_id})
-    with pytest.raises(opweave.InvalidArgument, match="got both"):
-        on({"device_id": 1, "adapter": "A"})
+    assert on({"device_id": 0}).get_device_info() == session.get_device_info()
+    for number, device in enumerate(opweave.get_ep_devices()[:-1]):
+        listed, best = device.device.metadata, opweave.get_ep_devices()[0].device.metadata
+        if number > 0 and listed["kind"] != "software" and listed["backend"] == best["backend"]:
+            assert on({"device_id": number}).get_device_info().adapter == listed["Description"]
+    for attempt in (
+        lambda: on({"device_id": 99}),
+        lambda: on_cuda({"device_id": 99}),
+        lambda: opweave.OrtValue.ortvalue_from_numpy(X, "cuda", 99),
+    ):
+        with pytest.raises(opweave.Fail, match="device_id is 99, but this machine has"):
+            attempt()
 
 
 def test_mypy_accepts_providers_that_mix_names_and_pairs():

@@ -2,7 +2,6 @@
 
 import inspect
 
-import numpy as np
 import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal

@@ -8,7 +8,6 @@ from onnx.helper import make_node
 
 import opweave
 from differential import make_model
-from opweave import _providers
 
 X = {"x": np.ones(4, np.float32)}
 HUGE = np.array([1 << 15, 1 << 14])
@@ -152,18 +151,3 @@ def test_a_sparse_weight_is_not_filled_in_without_bound():
 def test_a_mistaken_limit_is_an_error(limits, why):
     with pytest.raises(opweave.InvalidArgument, match=why):
         limited(negations(1), **limits)
-
-
-def test_a_chosen_device_is_replaced_once_it_is_lost(monkeypatch):
-    """Python cannot destroy a device: `runtime/tests/faults.rs` does that."""
-
-    class Lost:
-        def is_lost(self):
-            return True
-
-    monkeypatch.setattr(_providers, "_chosen_devices", {(None, "baseline"): Lost()})
-    providers = [("WebGpuExecutionProvider", {"tier": "baseline"})]
-    model = negations(1).SerializeToString()
-    first, second = (opweave.InferenceSession(model, providers=providers) for _ in range(2))
-    assert_array_equal(first.run(None, X), [-X["x"]])
-    assert first._native_device is second._native_device
