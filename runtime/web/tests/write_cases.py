@@ -73,7 +73,7 @@ def write_special_values(folder):
 
 
 def node_cases():
-    """Those that are right natively, and have no sequence among their inputs and outputs."""
+    """Those that are right natively, but for sequences and ImageDecoder, which a browser lacks."""
     np.random.seed(0)  # noqa: NPY002 (the cases draw from the global generator)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -81,10 +81,10 @@ def node_cases():
     lines = NATIVE_FAILURES.read_text(encoding="utf-8").splitlines()
     failures = {line.split("\t")[0] for line in lines}
     right = [case for case in found if case.name not in failures]
-    kept = [case for case in right if not has_sequence(case)]
+    kept = [case for case in right if not has_sequence(case) and not decodes_image(case)]
     print(
         f"Of {len(found)} node cases {len(right)} are right natively, "
-        f"and {len(right) - len(kept)} of those take or give a sequence."
+        f"and {len(right) - len(kept)} of those have a sequence or decode an image."
     )
     return kept
 
@@ -92,6 +92,10 @@ def node_cases():
 def has_sequence(case):
     values = [value for inputs, outputs in case.data_sets for value in [*inputs, *outputs]]
     return any(isinstance(value, list) for value in values)
+
+
+def decodes_image(case):
+    return any(node.op_type == "ImageDecoder" for node in case.model.graph.node)
 
 
 def one_for_each_operator(cases):
