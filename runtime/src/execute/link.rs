@@ -50,9 +50,9 @@ impl Linker {
         let program = &request.planner.program;
         let pipelines = self.compile(outline, program).await?;
         let gpu = self.device.gpu();
-        let weights =
+        let (weights, generation) =
             self.weights.get(gpu, &outline.weights, &program.limits, request.interrupt)?;
-        let link = Arc::new(Link { pipelines, weights, generation: self.weights.generation() });
+        let link = Arc::new(Link { pipelines, weights, generation });
         self.prune();
         self.links.lock().push((Arc::downgrade(outline), link.clone()));
         Ok(link)

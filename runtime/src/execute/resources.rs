@@ -38,14 +38,22 @@ impl Resources {
         let held: u64 = job.held.values().map(Buffer::size).sum();
         let fits = |bytes| limits.check_gpu_bytes(self.linker.weights.bytes() + held + bytes);
         let least = Sizes::least(gpu, job.segment);
-        fits(least.total()).or_else(|_| {
-            self.shed(Retention::NONE, Some(job.link));
-            fits(least.total())
-        })?;
+        let link = job.link;
+        let make_room = || {
+            fits(least.total()).or_else(|_| {
+                self.shed(Retention::NONE, Some(link));
+                fits(least.total())
+            })
+        };
+        make_room()?;
 
         let mut is_alone = false;
         loop {
             let seat = self.workspaces.enter(request.wait, request.interrupt).await?;
+            if is_alone {
+                // The runs that it has waited for may have uploaded slices.
+                make_room()?;
+            }
             let mut workspace = seat.take(|workspace| workspace.has_made_any(job.held));
             match workspace.prepare(gpu, job, &least, !is_alone, fits).await {
                 Ok(()) => return Ok((seat, workspace)),
@@ -54,7 +62,7 @@ impl Resources {
             }
             drop((workspace, seat));
             self.workspaces.narrow();
-            self.shed(Retention::FRUGAL, Some(job.link));
+            self.shed(Retention::FRUGAL, Some(link));
             is_alone = true;
         }
     }

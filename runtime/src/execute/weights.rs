@@ -65,15 +65,16 @@ impl Weights {
         self.generation.load(Ordering::Relaxed)
     }
 
-    /// The place of each weight, which is uploaded at its first use.
+    /// The place of each weight, which is uploaded at its first use, and the last generation that
+    /// had them all.
     pub fn get(
         &self,
         gpu: &Gpu,
         weights: &[Weight],
         limits: &Limits,
         interrupt: &Interrupt,
-    ) -> Result<Vec<Region>> {
-        let before = self.bytes();
+    ) -> Result<(Vec<Region>, u64)> {
+        let (bytes_before, generation_before) = (self.bytes(), self.generation());
         let mut upload = Uploader { weights: self, gpu, limits, regions: Vec::new() };
         let capacity = SHARED_BUFFER.min(gpu.capabilities.binding_size);
         let shares = |it: &&Weight| it.size() <= SMALL.min(capacity / 2) && it.sliced().is_none();
@@ -86,10 +87,17 @@ impl Weights {
             interrupt.check()?;
             upload.find_or_send(weight)?;
         }
-        if self.bytes() != before {
-            self.shed(Retention::USUAL, &upload.regions);
+        let store = &mut *self.store.lock();
+        if self.bytes() != bytes_before {
+            self.shed_from(store, Retention::USUAL, &upload.regions);
         }
-        Ok(upload.regions)
+        // Another run may have shed some meanwhile.
+        let is_kept = |(weight, region): (&Weight, &Region)| {
+            let kept = || store.entries.get(&weight.key()).map(|entry| entry.region.buffer.id());
+            weight.sliced().is_none() || kept() == Some(region.buffer.id())
+        };
+        let has_all = weights.iter().zip(&upload.regions).all(is_kept);
+        Ok((upload.regions, if has_all { self.generation() } else { generation_before }))
     }
 
     /// Lets go of the least recently used slices beyond `retention`, but for those `in_use`.

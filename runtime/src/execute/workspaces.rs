@@ -30,8 +30,8 @@ struct State {
     idle: Vec<Workspace>,
     /// For each seat that is taken, the thread that blocks in it.
     seated: Vec<Option<ThreadId>>,
-    /// What wakes each run that waits for a seat.
-    queue: VecDeque<Arc<Event>>,
+    /// For each run that waits for a seat, what wakes it, and the thread that it blocks.
+    queue: VecDeque<(Arc<Event>, Option<ThreadId>)>,
     seats_alone: u32,
     /// How often it has been [emptied](Workspaces::empty).
     generation: u64,
@@ -57,12 +57,12 @@ impl Workspaces {
         let ticket = {
             let mut state = self.state.lock();
             // A run within an interrupt's condition, as in a signal handler, would wait for itself.
-            let is_nested = thread.is_some() && state.seated.contains(&thread);
+            let is_nested = thread.is_some_and(|thread| state.blocks(thread));
             if is_nested || (state.queue.is_empty() && state.has_free_seat()) {
                 return Ok(self.seat(&mut state, thread));
             }
             let wake = Arc::new(Event::new());
-            state.queue.push_back(wake.clone());
+            state.queue.push_back((wake.clone(), thread));
             Ticket { workspaces: self, wake }
         };
         loop {
@@ -101,8 +101,13 @@ impl State {
         self.seated.len() < if self.seats_alone > 0 { 1 } else { MAX_SEATS }
     }
 
+    fn blocks(&self, thread: ThreadId) -> bool {
+        let queued = self.queue.iter().map(|(_, thread)| thread);
+        self.seated.iter().chain(queued).any(|&other| other == Some(thread))
+    }
+
     fn wake_next(&self) {
-        if let Some(first) = self.queue.front() {
+        if let Some((first, _)) = self.queue.front() {
             first.notify(1);
         }
     }
@@ -111,7 +116,7 @@ impl State {
 impl<'a> Ticket<'a> {
     fn redeem(&self, thread: Option<ThreadId>) -> Option<Seat<'a>> {
         let mut state = self.workspaces.state.lock();
-        let is_first = state.queue.front().is_some_and(|first| Arc::ptr_eq(first, &self.wake));
+        let is_first = state.queue.front().is_some_and(|(first, _)| Arc::ptr_eq(first, &self.wake));
         (is_first && state.has_free_seat()).then(|| self.workspaces.seat(&mut state, thread))
     }
 
@@ -137,7 +142,7 @@ impl<'a> Ticket<'a> {
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut state = self.workspaces.state.lock();
-        state.queue.retain(|other| !Arc::ptr_eq(other, &self.wake));
+        state.queue.retain(|(other, _)| !Arc::ptr_eq(other, &self.wake));
         state.wake_next();
     }
 }

@@ -17,6 +17,9 @@ use crate::plan::UNIFORM_PAGE;
 pub(crate) enum Usage {
     /// A tensor that shaders read or write.
     Storage,
+    /// The same, and it starts out mapped.
+    #[cfg_attr(not(target_family = "wasm"), expect(dead_code, reason = "wgpu would stage it"))]
+    MappedStorage,
     Uniforms,
     /// Staging on the way to the GPU. It starts out mapped.
     Upload,
@@ -29,7 +32,7 @@ impl Usage {
     fn flags(self) -> BufferUsages {
         use BufferUsages as Flag;
         match self {
-            Self::Storage => Flag::STORAGE | Flag::COPY_SRC | Flag::COPY_DST,
+            Self::Storage | Self::MappedStorage => Flag::STORAGE | Flag::COPY_SRC | Flag::COPY_DST,
             Self::Uniforms => Flag::UNIFORM | Flag::COPY_DST,
             Self::Upload => Flag::MAP_WRITE | Flag::COPY_SRC,
             Self::Download => Flag::MAP_READ | Flag::COPY_DST,
@@ -83,7 +86,7 @@ impl Buffer {
                 label: None,
                 size: page_size.min(size - number * page_size),
                 usage: usage.flags(),
-                mapped_at_creation: usage == Usage::Upload,
+                mapped_at_creation: matches!(usage, Usage::Upload | Usage::MappedStorage),
             })
         };
         Self::of_pages(counters, (0..size.div_ceil(page_size).max(1)).map(page).collect())

@@ -29,4 +29,6 @@ pub(crate) use self::proof::PROOF_SIZE;
 pub(crate) use self::queue::{Mapping, Submission, Wait};
 pub use self::statistics::Statistics;
 pub(crate) use self::threads::Pending;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::threads::try_each_slow;
 pub(crate) use self::timer::Timer;

@@ -9,6 +9,8 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// More threads copy no faster.
 pub(super) const MAX_COPIERS: usize = 8;
+/// A device finishes its work in order, so more would be woken no sooner.
+const MAX_WAITERS: usize = 4;
 
 /// It is apart from rayon's global pool, whose threads may all be waiting for a session.
 struct Pool {
@@ -16,6 +18,9 @@ struct Pool {
     cores: usize,
     /// A permit for each thread that may do slow work. The rest stay free for other sessions' runs.
     slow: Semaphore,
+    /// Likewise, for waiting.
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser calls back"))]
+    waiting: Semaphore,
 }
 
 /// Kept, since starting a thread can take longer than copying its share.
@@ -28,12 +33,13 @@ static POOL: LazyLock<Option<Pool>> = LazyLock::new(|| {
     // With more threads than cores, the longest item is less likely to start last.
     let slow = (2 * cores).min(MAX_SLOW) - 1;
     let threads = ThreadPoolBuilder::new()
-        .num_threads(slow + MAX_COPIERS)
+        .num_threads(slow + MAX_WAITERS + MAX_COPIERS)
         .stack_size(STACK_SIZE)
         .thread_name(|number| format!("opweave-{number}"))
         // Without a handler, a panic in spawned work would abort the process.
         .panic_handler(drop);
-    Some(Pool { threads: threads.build().ok()?, cores, slow: Semaphore::new(slow) })
+    let (slow, waiting) = (Semaphore::new(slow), Semaphore::new(MAX_WAITERS));
+    Some(Pool { threads: threads.build().ok()?, cores, slow, waiting })
 });
 
 impl Pool {
@@ -41,10 +47,18 @@ impl Pool {
     fn share<T: Send>(&self, helpers: usize, items: Vec<T>, work: impl Fn(T) + Sync) {
         let queue = Mutex::new(items.into_iter());
         let serve = || std::iter::from_fn(|| queue.lock().ok()?.next()).for_each(&work);
-        self.threads.in_place_scope(|scope| {
-            (0..helpers).for_each(|_| scope.spawn(|_| serve()));
-            serve();
-        });
+        let lead = || {
+            self.threads.in_place_scope(|scope| {
+                (0..helpers).for_each(|_| scope.spawn(|_| serve()));
+                serve();
+            });
+        };
+        // A thread of a rayon pool would run that pool's other jobs while it waits for the helpers,
+        // and one of those might ask for a lock that the caller holds.
+        match rayon_core::current_thread_index() {
+            Some(_) => std::thread::scope(|scope| drop(scope.spawn(lead))),
+            None => lead(),
+        }
     }
 }
 
@@ -68,8 +82,37 @@ pub(super) fn for_each_slow<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
     pool.share(permits.len(), items, work);
 }
 
+/// Like [`for_each_slow`], until the work on some item fails.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) fn try_each_slow<T: Send, E: Send + Sync>(
+    items: Vec<T>,
+    work: impl Fn(T) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    let failure = std::sync::OnceLock::new();
+    for_each_slow(items, |item| {
+        if failure.get().is_none()
+            && let Err(error) = work(item)
+        {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Calls `wait`, which blocks, on another thread. `None` if it has panicked.
+#[cfg(not(target_family = "wasm"))]
+pub(super) async fn unblock<T: Send + 'static>(
+    wait: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let Some(pool) = POOL.as_ref() else { return Some(wait()) };
+    let permit = pool.waiting.acquire().await;
+    let (sender, receiver) = futures_channel::oneshot::channel();
+    pool.threads.spawn(move || drop((sender.send(wait()), permit)));
+    receiver.await.ok()
+}
+
 /// Starts `work`, and does not wait for it.
-pub(super) fn spawn(work: impl FnOnce() + wgpu::WasmNotSend + 'static) {
+fn spawn(work: impl FnOnce() + wgpu::WasmNotSend + 'static) {
     #[cfg(not(target_family = "wasm"))]
     if let Some(pool) = POOL.as_ref() {
         return pool.threads.spawn(work);

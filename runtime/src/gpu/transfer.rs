@@ -15,6 +15,7 @@ impl Gpu {
     /// A new buffer that holds `data`.
     ///
     /// It goes through staging of our own: if wgpu found no memory for its, the device would be lost.
+    #[cfg(not(target_family = "wasm"))]
     pub fn upload(&self, data: &HostData) -> Result<Buffer> {
         /// Each piece's staging is freed once it has arrived, so no weight takes twice its size.
         const PIECE: usize = 32 << 20;
@@ -32,6 +33,21 @@ impl Gpu {
             })?;
         }
         Ok(buffer)
+    }
+
+    /// A new buffer that holds `data`.
+    ///
+    /// A browser reports errors late, so a copy from staging that failed would leave zeros. A
+    /// buffer that could not be made fails the run that uses it.
+    #[cfg(target_family = "wasm")]
+    pub fn upload(&self, data: &HostData) -> Result<Buffer> {
+        self.guarded_now(|| {
+            let size = padded_size(data.dtype(), data.elements());
+            let buffer = Buffer::new(self, size, Usage::MappedStorage);
+            buffer.write_mapped(0, data.bytes())?;
+            buffer.unmap();
+            Ok(buffer)
+        })
     }
 
     /// A new buffer of zeros.

@@ -134,3 +134,30 @@ fn runs_take_turns_where_only_one_fits_and_a_waiting_one_can_be_cancelled() -> R
         first.join().unwrap().and(patient.join().unwrap())
     })
 }
+
+#[test]
+fn a_run_may_start_within_one_that_waits_for_its_turn() -> Result<()> {
+    let (session, meeting) = (long_job(room_for_one()?)?, Arc::new(Barrier::new(2)));
+    let held_up = in_mid_job({
+        let meeting = meeting.clone();
+        move || (0..2).for_each(|_| _ = meeting.wait())
+    });
+    let has_run = Arc::new(AtomicBool::new(false));
+    // Its second question comes from the queue, since the first run has the only room.
+    let waiting = in_mid_job({
+        let (session, meeting, has_run) = (session.clone(), meeting.clone(), has_run.clone());
+        move || {
+            meeting.wait();
+            let inner = RunOptions::new().deadline(Instant::now() + PATIENCE);
+            let kind = run_long(&session, &inner).map_err(|error| error.kind());
+            has_run.store(kind != Err(ErrorKind::Cancelled), SeqCst);
+        }
+    });
+    thread::scope(|scope| {
+        let first = scope.spawn(|| run_long(&session, &held_up));
+        meeting.wait();
+        run_long(&session, &waiting)?;
+        assert!(has_run.load(SeqCst));
+        first.join().unwrap()
+    })
+}

@@ -115,6 +115,11 @@ impl Workspace {
             (self.buffers, self.outputs, sizes) = (Buffers::default(), Recycler::default(), least);
             self.share.try_set(sizes.total(), &fits)?;
         }
+        // Learning that nothing has failed costs a browser a round trip to its GPU process.
+        let own = self.sizes();
+        if own.total_with(sizes) == own.total() && job.segment.creations.is_empty() {
+            return self.reserve(gpu, job, sizes);
+        }
         let created = gpu.guarded(|| self.reserve(gpu, job, sizes)).await;
         if created.is_err() {
             job.segment.creations.iter().for_each(|(buffer, _)| drop(job.held.remove(buffer)));

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use futures_channel::oneshot;
 use opweave_kernels::{Result, error};
 use smallvec::SmallVec;
 use wgpu::{PollError, PollStatus, PollType};
@@ -53,9 +52,9 @@ impl Submission {
                 self.poll(None)
             }
             Wait::Yield => {
-                let ((sender, receiver), submission) = (oneshot::channel(), self.clone());
-                threads::spawn(move || drop(sender.send(submission.poll(None))));
-                receiver.await.unwrap_or(Err(PollError::Timeout))
+                let submission = self.clone();
+                let polled = threads::unblock(move || submission.poll(None)).await;
+                polled.unwrap_or(Err(PollError::Timeout))
             }
         };
         if let Err(cause) = polled {
