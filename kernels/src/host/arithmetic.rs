@@ -1,87 +1,123 @@
 //! What each [`Op`] means. The shaders follow the same rules.
 
-use super::{Op, Scalar};
-use crate::types::{DataType, Result, bail};
+use super::Op;
+use super::lanes::{self, Lane, from_float, to_float, update};
+use crate::types::{DataType, Kind, Result, bail};
 
-/// Applies `op` to operands whose types it accepts, giving a value of `dtype`.
+/// Replaces each of `a` by the result of `op` on it and on its partner in `b`, all of `dtype`.
 ///
-/// Casts are not among them, since they also depend on the type of their operand.
-pub(crate) fn apply(op: Op, dtype: DataType, [a, b, c]: [&Scalar; 3]) -> Result<Scalar> {
-    let value = match (op, a, b) {
-        (Op::Narrow | Op::Observe, ..) => return Ok(a.clone()),
-        (Op::Select, ..) => return Ok(if a.to_bool() { b } else { c }.clone()),
-        (Op::Equal, ..) => return Ok((a == b).into()),
-        (Op::Less, ..) => return Ok((a < b).into()),
-        (Op::LessEqual, ..) => return Ok((a <= b).into()),
-        (Op::IsNan, ..) => return Ok(a.to_f64().is_nan().into()),
-        (Op::Not, &Scalar::Bool(a), _) => return Ok((!a).into()),
-        (Op::Add, Scalar::Text(a), Scalar::Text(b)) => return Ok(format!("{a}{b}").into()),
-        (_, &Scalar::Float(a), _) => Scalar::Float(float(op, a, b.to_f64())?),
-        _ => Scalar::Signed(integer(op, widen(a), widen(b))? as i64),
-    };
-    value.cast(dtype.widened())
+/// Casts, and the operations that only pick among their operands, are the evaluator's.
+pub(crate) fn apply(op: Op, dtype: DataType, a: &mut [Lane], b: &[Lane]) -> Result<()> {
+    match dtype.kind() {
+        Kind::Float => floats(op, a, b)?,
+        Kind::Bool if op == Op::Not => update(a, |a| a ^ 1),
+        kind => integers(op, kind == Kind::Signed, a, b)?,
+    }
+    if op.result(dtype) != DataType::Bool {
+        lanes::fit(a, dtype.widened());
+    }
+    Ok(())
 }
 
-fn widen(value: &Scalar) -> i128 {
-    match *value {
-        Scalar::Unsigned(value) => value.into(),
-        _ => value.to_i64().into(),
+fn zip(a: &mut [Lane], b: &[Lane], function: impl Fn(Lane, Lane) -> Lane) {
+    for (a, &b) in a.iter_mut().zip(b) {
+        *a = function(*a, b);
     }
 }
 
-fn float(op: Op, a: f64, b: f64) -> Result<f64> {
+/// A function of floats, as one of lanes.
+pub(super) fn on_floats(function: impl Fn(f64, f64) -> f64) -> impl Fn(Lane, Lane) -> Lane {
+    move |a, b| from_float(function(to_float(a), to_float(b)))
+}
+
+pub(super) fn minimum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || b.is_nan() { f64::NAN } else { a.min(b) }
+}
+
+pub(super) fn maximum(a: f64, b: f64) -> f64 {
+    if a.is_nan() || b.is_nan() { f64::NAN } else { a.max(b) }
+}
+
+fn floats(op: Op, a: &mut [Lane], b: &[Lane]) -> Result<()> {
+    match op {
+        Op::Add => zip(a, b, on_floats(|a, b| a + b)),
+        Op::Sub => zip(a, b, on_floats(|a, b| a - b)),
+        Op::Mul => zip(a, b, on_floats(|a, b| a * b)),
+        Op::Div => zip(a, b, on_floats(|a, b| a / b)),
+        Op::Rem => zip(a, b, on_floats(|a, b| a % b)),
+        Op::Pow => zip(a, b, on_floats(f64::powf)),
+        Op::Min => zip(a, b, on_floats(minimum)),
+        Op::Max => zip(a, b, on_floats(maximum)),
+        Op::Equal => zip(a, b, |a, b| (to_float(a) == to_float(b)).into()),
+        Op::Less => zip(a, b, |a, b| (to_float(a) < to_float(b)).into()),
+        Op::LessEqual => zip(a, b, |a, b| (to_float(a) <= to_float(b)).into()),
+        Op::IsNan => update(a, |a| to_float(a).is_nan().into()),
+        _ => {
+            let function = float_function(op)?;
+            update(a, |a| from_float(function(to_float(a))));
+        }
+    }
+    Ok(())
+}
+
+fn float_function(op: Op) -> Result<fn(f64) -> f64> {
     Ok(match op {
-        Op::Neg => -a,
-        Op::Abs => a.abs(),
-        Op::Floor => a.floor(),
-        Op::Ceil => a.ceil(),
-        Op::Round => a.round_ties_even(),
-        Op::Sqrt => a.sqrt(),
-        Op::Exp => a.exp(),
-        Op::Expm1 => a.exp_m1(),
-        Op::Log => a.ln(),
-        Op::Log1p => a.ln_1p(),
-        Op::Sin => a.sin(),
-        Op::Cos => a.cos(),
-        Op::Asin => a.asin(),
-        Op::Acos => a.acos(),
-        Op::Atan => a.atan(),
-        Op::Tanh => a.tanh(),
-        Op::Erf => libm::erf(a),
-        Op::Erfc => libm::erfc(a),
-        Op::Add => a + b,
-        Op::Sub => a - b,
-        Op::Mul => a * b,
-        Op::Div => a / b,
-        Op::Rem => a % b,
-        Op::Pow => a.powf(b),
-        Op::Min | Op::Max if a.is_nan() || b.is_nan() => f64::NAN,
-        Op::Min => a.min(b),
-        Op::Max => a.max(b),
+        Op::Neg => std::ops::Neg::neg,
+        Op::Abs => f64::abs,
+        Op::Floor => f64::floor,
+        Op::Ceil => f64::ceil,
+        Op::Round => f64::round_ties_even,
+        Op::Sqrt => f64::sqrt,
+        Op::Exp => f64::exp,
+        Op::Expm1 => f64::exp_m1,
+        Op::Log => f64::ln,
+        Op::Log1p => f64::ln_1p,
+        Op::Sin => f64::sin,
+        Op::Cos => f64::cos,
+        Op::Asin => f64::asin,
+        Op::Acos => f64::acos,
+        Op::Atan => f64::atan,
+        Op::Tanh => f64::tanh,
+        Op::Erf => libm::erf,
+        Op::Erfc => libm::erfc,
         _ => bail!("{op:?} takes no floats"),
     })
 }
 
-/// The caller wraps the result to the operands' type.
-fn integer(op: Op, a: i128, b: i128) -> Result<i128> {
+/// The caller wraps the results to the operands' type.
+fn integers(op: Op, is_signed: bool, a: &mut [Lane], b: &[Lane]) -> Result<()> {
+    match op {
+        Op::Add => zip(a, b, Lane::wrapping_add),
+        Op::Sub => zip(a, b, Lane::wrapping_sub),
+        Op::Mul => zip(a, b, Lane::wrapping_mul),
+        Op::And => zip(a, b, |a, b| a & b),
+        Op::Or => zip(a, b, |a, b| a | b),
+        Op::Xor => zip(a, b, |a, b| a ^ b),
+        _ => {
+            let function = integer_function(op)?;
+            let widen = |lane: Lane| if is_signed { lane.into() } else { (lane as u64).into() };
+            zip(a, b, |a, b| function(widen(a), widen(b)) as Lane);
+        }
+    }
+    Ok(())
+}
+
+fn integer_function(op: Op) -> Result<fn(i128, i128) -> i128> {
     Ok(match op {
-        Op::Neg => -a,
-        Op::Abs => a.abs(),
-        Op::Not => !a,
-        Op::Add => a + b,
-        Op::Sub => a - b,
-        Op::Mul => a.wrapping_mul(b),
-        Op::Div => a.checked_div(b).unwrap_or(0),
-        Op::Rem => a.checked_rem(b).unwrap_or(0),
-        Op::Pow => power(a, b),
-        Op::LongRoot => (a << 64 | b).cast_unsigned().isqrt().cast_signed(),
-        Op::Min => a.min(b),
-        Op::Max => a.max(b),
-        Op::And => a & b,
-        Op::Or => a | b,
-        Op::Xor => a ^ b,
-        Op::Shl => a << shift(b),
-        Op::Shr => a >> shift(b),
+        Op::Neg => |a, _| -a,
+        Op::Abs => |a, _| a.abs(),
+        Op::Not => |a, _| !a,
+        Op::Div => |a, b| a.checked_div(b).unwrap_or(0),
+        Op::Rem => |a, b| a.checked_rem(b).unwrap_or(0),
+        Op::Pow => power,
+        Op::LongRoot => |a, b| (a << 64 | b).cast_unsigned().isqrt().cast_signed(),
+        Op::Min => i128::min,
+        Op::Max => i128::max,
+        Op::Shl => |a, b| a << shift(b),
+        Op::Shr => |a, b| a >> shift(b),
+        Op::Equal => |a, b| (a == b).into(),
+        Op::Less => |a, b| (a < b).into(),
+        Op::LessEqual => |a, b| (a <= b).into(),
         _ => bail!("{op:?} takes no integers"),
     })
 }

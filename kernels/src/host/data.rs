@@ -1,10 +1,15 @@
 //! A tensor's storage in host memory.
 
+use std::iter;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bytemuck::Zeroable;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::lanes::{self, Lane};
+use super::parts::fill_in_parts;
 use super::{Allowance, Scalar};
 use crate::types::{Access, DataType, Error, Result, Run, ensure, error};
 
@@ -107,6 +112,21 @@ impl HostData {
         Self { bytes: Bytes::copy_from_slice(&self.bytes), ..self.clone() }
     }
 
+    /// `len` elements that repeat these, or zeros if there are none. A prefix shares their bytes.
+    pub fn repeated(&self, len: usize) -> Result<Self> {
+        if self.dtype == DataType::String {
+            let strings = self.strings.iter().cloned().cycle().chain(iter::repeat(String::new()));
+            return Ok(Self::from_strings(strings.take(len).collect()));
+        }
+        let size = byte_size(self.dtype, len)?;
+        if len <= self.len {
+            return Self::from_bytes(self.dtype, len, self.bytes.slice(..size));
+        }
+        let mut bytes = zeroed(self.dtype, len, size)?;
+        bytes.iter_mut().zip(self.bytes.iter().cycle()).for_each(|(byte, own)| *byte = *own);
+        Self::from_bytes(self.dtype, len, bytes.into())
+    }
+
     /// `len` elements that are zero, but for these ones at `places`.
     pub fn scattered(
         &self,
@@ -132,6 +152,44 @@ impl HostData {
         }
     }
 
+    /// Replaces each of `places` by the number that lies there.
+    pub(crate) fn load(&self, places: &mut [Lane]) {
+        match self.dtype.bits().unwrap_or_default() {
+            8 => self.load_bytes::<1>(places),
+            16 => self.load_bytes::<2>(places),
+            32 => self.load_bytes::<4>(places),
+            64 => self.load_bytes::<8>(places),
+            width => lanes::update(places, |place| self.bits_at(place as usize, width) as Lane),
+        }
+        lanes::decode(places, self.dtype);
+    }
+
+    fn load_bytes<const SIZE: usize>(&self, places: &mut [Lane]) {
+        let (elements, _) = self.bytes.as_chunks::<SIZE>();
+        lanes::update(places, |place| {
+            let mut word = [0; 8];
+            word[..SIZE].copy_from_slice(&elements[place as usize]);
+            Lane::from_le_bytes(word)
+        });
+    }
+
+    /// `len` numbers of whole bytes, which `fill` computes part by part, on several threads if they
+    /// take much `work`. It gets the indices of a part, which are whole `units`.
+    pub(crate) fn compute(
+        dtype: DataType,
+        [len, unit]: [usize; 2],
+        work: usize,
+        fill: impl Fn(Range<usize>, &mut Part) -> Result<()> + Sync,
+    ) -> Result<Self> {
+        let size = byte_size(dtype, 1)?;
+        let mut bytes = zeroed(dtype, len, byte_size(dtype, len)?)?;
+        fill_in_parts(&mut bytes, unit * size, work, |first, bytes| {
+            let first = first * unit;
+            fill(first..first + bytes.len() / size, &mut Part { dtype, bytes })
+        })?;
+        Self::from_bytes(dtype, len, bytes.into())
+    }
+
     fn bits_at(&self, index: usize, width: usize) -> u64 {
         let first_bit = index as u64 * width as u64;
         let from = &self.bytes[(first_bit / 8) as usize..];
@@ -148,8 +206,40 @@ fn byte_size(dtype: DataType, len: usize) -> Result<usize> {
     dtype.size_in_bytes(len).ok_or_else(|| too_large(dtype, len))
 }
 
+/// `count` zeros, as the room for `len` elements of `dtype`.
+pub(super) fn zeroed<T: Zeroable>(dtype: DataType, len: usize, count: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(count).map_err(|()| too_large(dtype, len))
+}
+
 fn too_large(dtype: DataType, len: usize) -> Error {
     error!(OutOfMemory, "a tensor of {len} {dtype} elements is too large for host memory")
+}
+
+/// What remains to be written of a part of [`HostData::compute`].
+pub(crate) struct Part<'a> {
+    dtype: DataType,
+    bytes: &'a mut [u8],
+}
+
+impl Part<'_> {
+    /// Writes the next numbers, and leaves anything in `values`.
+    pub fn push(&mut self, values: &mut [Lane]) {
+        lanes::encode(values, self.dtype);
+        match self.dtype.bits() {
+            Some(8) => self.push_bytes::<1>(values),
+            Some(16) => self.push_bytes::<2>(values),
+            Some(32) => self.push_bytes::<4>(values),
+            _ => self.push_bytes::<8>(values),
+        }
+    }
+
+    fn push_bytes<const SIZE: usize>(&mut self, values: &[Lane]) {
+        let (next, rest) = std::mem::take(&mut self.bytes).split_at_mut(values.len() * SIZE);
+        for (element, value) in next.as_chunks_mut::<SIZE>().0.iter_mut().zip(values) {
+            element.copy_from_slice(&value.to_le_bytes()[..SIZE]);
+        }
+        self.bytes = rest;
+    }
 }
 
 /// Builds [`HostData`] from front to back, at the expense of an allowance.

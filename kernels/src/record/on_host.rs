@@ -46,6 +46,15 @@ impl Context {
         Ok(Tensor { source: self.on_host(&tensor.source)?, ..tensor.clone() })
     }
 
+    /// All the storage that `tensor` is a view of. It [reads](Self::read) that if need be.
+    pub(crate) fn storage(&mut self, tensor: &Tensor) -> Result<Arc<HostData>> {
+        let Source::Host(data) = self.read(tensor)?.source else {
+            bail!("{tensor:?} has no storage");
+        };
+        self.has_read_data |= data.is_opaque();
+        Ok(data)
+    }
+
     fn on_host(&mut self, source: &Source) -> Result<Source> {
         match source {
             Source::Host(_) | Source::Index => Ok(source.clone()),
@@ -136,11 +145,19 @@ impl Context {
 
     /// The first `len` values of a formula that has been [moved to the host](Self::move_to_host).
     pub(super) fn evaluate(&mut self, formula: &Formula, len: usize) -> Result<HostData> {
-        let mut writer = HostWriter::new(formula.dtype(), len, &mut self.allowance)?;
-        let mut evaluator = Evaluator::new(formula, &self.checks);
-        for index in 0..len {
-            writer.push(evaluator.at(index)?)?;
+        let (dtype, checks) = (formula.dtype(), &self.checks[..]);
+        if dtype.bits() < Some(8) {
+            let mut writer = HostWriter::new(dtype, len, &mut self.allowance)?;
+            let mut evaluator = Evaluator::new(formula, checks, 1);
+            (0..len).try_for_each(|index| writer.push(&evaluator.at(index)?))?;
+            return Ok(writer.finish());
         }
-        Ok(writer.finish())
+        self.allowance.spend(len)?;
+        HostData::compute(dtype, [len, 1], len, |indices, part| {
+            Evaluator::new(formula, checks, len).for_each(indices, |values| {
+                part.push(values);
+                Ok(())
+            })
+        })
     }
 }

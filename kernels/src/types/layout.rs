@@ -176,6 +176,27 @@ impl Access {
         place
     }
 
+    /// Writes the places of the elements from `index` on.
+    pub fn locate_from(&self, mut index: usize, mut places: &mut [i64]) {
+        let mut runs = self.axes.iter().rev().copied();
+        let [row, rows] = [(); 2].map(|()| runs.next().unwrap_or(Run { size: 1, stride: 0 }));
+        while !places.is_empty() {
+            // Dividing costs more than a short row, so it is done once for all of these rows.
+            let (mut start, mut column) = (self.locate(index), index % row.size);
+            for _ in index / row.size % rows.size..rows.size {
+                let (now, later) = places.split_at_mut(places.len().min(row.size - column));
+                for (place, step) in now.iter_mut().zip(0..) {
+                    *place = (start + step * row.stride) as i64;
+                }
+                start += rows.stride - column as isize * row.stride;
+                (index, column, places) = (index + now.len(), 0, later);
+                if places.is_empty() {
+                    return;
+                }
+            }
+        }
+    }
+
     /// Whether this visits each of `len` stored elements once, in order.
     pub fn is_identity(&self, len: usize) -> bool {
         match self.axes[..] {
@@ -220,6 +241,18 @@ mod tests {
             let to = from.reshaped(&shape.into());
             assert_eq!(to.as_ref().map(|to| &to.strides[..]), strides, "{from:?} to {shape:?}");
             assert!(to.is_none_or(|to| places(&to) == places(&from)), "{from:?} to {shape:?}");
+        }
+    }
+
+    #[test]
+    fn the_places_of_a_range_are_those_of_its_elements() {
+        for layout in [layout(&[], &[]), layout(&[7, 3], &[0, -1]), channels_last()] {
+            let all: Vec<_> = places(&layout).into_iter().map(|place| place as i64).collect();
+            for (first, end) in (0..=all.len()).flat_map(|end| (0..end).map(move |at| (at, end))) {
+                let mut found = vec![0; end - first];
+                layout.access().locate_from(first, &mut found);
+                assert_eq!(found, all[first..end], "{layout:?} from {first} to {end}");
+            }
         }
     }
 

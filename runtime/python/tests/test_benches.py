@@ -56,3 +56,8 @@ def test_trees_are_timed_and_checked():
     sizes = [line.split()[:2] for line in done.stdout.splitlines()[1:4]]
     assert sizes == [["3", "200"], ["30", "200"], ["3", "2000"]], done.stderr
     assert "met:    the scores agree" in done.stdout
+
+
+def test_float64_is_timed_and_checked():
+    done = run("float64.py", "--shrink", "40", "--repeats", "1")
+    assert len(done.stdout.splitlines()) == 6, done.stderr

@@ -23,7 +23,9 @@ pub(crate) fn convolve(
     let depth = w.shape()[1..].iter().product::<usize>();
     let is_empty = [x.shape(), w.shape(), &window.output].iter().any(|shape| shape.contains(&0));
     let is_pointwise = window.kernel.elements() == 1 && window.output == window.input;
-    if x.dtype().widened() != DataType::Float32 || depth > MAX_DEPTH || is_empty {
+    if x.dtype() == DataType::Float64 && !is_empty {
+        product_of_patches(cx, x, w, window, groups)
+    } else if x.dtype().widened() != DataType::Float32 || depth > MAX_DEPTH || is_empty {
         sum_of_products(cx, x, w, window, groups)
     } else if groups == channels && groups == filters && depth <= MAX_TAPS {
         depthwise(cx, x, w, window)
@@ -77,6 +79,24 @@ fn implicit_gemm(
             .input("a", image)
     })?;
     y.move_axis(-1, 1)
+}
+
+/// A matrix product with the windows, which are stored first.
+fn product_of_patches(
+    cx: &mut Context,
+    x: &Tensor,
+    w: &Tensor,
+    window: &Window,
+    groups: usize,
+) -> Result<Tensor> {
+    let (batch, filters, channels) = (x.shape()[0], w.shape()[0], w.shape()[1]);
+    let (depth, positions) = (channels * window.kernel.elements(), window.output.elements());
+    let patches = cx.map(window.patches(x, 0))?;
+    let patches = cx.reshape(&patches, [batch, x.shape()[1], positions, depth / channels])?;
+    let patches = cx.reshape(&patches.move_axis(3, 2)?, [batch, groups, depth, positions])?;
+    let w = cx.reshape(w, [groups, filters / groups, depth])?;
+    let y = matmul(cx, &w, &patches)?;
+    cx.reshape(&y, Shape::join([&[batch, filters], &window.output]))
 }
 
 /// Any type, over `[batch, group, filter, channel, output..., kernel...]`.

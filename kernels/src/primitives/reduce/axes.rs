@@ -1,6 +1,8 @@
 //! Joins the elements of an expression along some of its axes.
 
-use crate::host::{self, HostWriter, Op, Scalar};
+use std::ops::Range;
+
+use crate::host::{HostData, Joining, Op, Scalar, lanes};
 use crate::ir::{Evaluator, Formula, Template, builtin};
 use crate::record::prelude::*;
 use crate::types::{Layout, PerAxis, bucket, capacity};
@@ -127,16 +129,22 @@ fn join_on_host(
     let (dtype, length, inner) = (formula.dtype(), domain[1], domain[2]);
     let shape = domain.with(1, 1);
     cx.allowance.spend(domain.elements())?;
-    let mut writer = HostWriter::new(dtype, shape.elements(), &mut cx.allowance)?;
-    let mut evaluator = Evaluator::new(formula, &cx.checks);
-    for result in 0..shape.elements() {
-        let first = result / inner * length * inner + result % inner;
-        let mut joined = evaluator.at(first)?.clone();
-        for step in 1..length {
-            let value = evaluator.at(first + step * inner)?;
-            joined = host::apply(reduction.op(), dtype, [&joined, value, value])?;
-        }
-        writer.push(&joined)?;
+    let identity = lanes::pack(&reduction.identity(dtype).cast(dtype)?);
+    let checks = &cx.checks[..];
+    let join = |results: Range<usize>| {
+        let own = [results.len() / inner, length, inner];
+        let mut joining = Joining::new(reduction.op(), dtype, identity, own);
+        let indices = results.start * length..results.end * length;
+        Evaluator::new(formula, checks, indices.len()).for_each(indices, |it| joining.push(it))?;
+        Ok(joining.finish())
+    };
+    let len = shape.elements();
+    if dtype.bits() < Some(8) {
+        let results = join(0..len)?.into_iter().map(|lane| lanes::unpack(lane, dtype));
+        return cx.host_tensor(shape, dtype, results);
     }
-    Tensor::on_host(shape, writer.finish())
+    let data = HostData::compute(dtype, [len, inner], domain.elements(), |results, part| {
+        join(results).map(|mut results| part.push(&mut results))
+    })?;
+    Tensor::on_host(shape, data)
 }
