@@ -63,6 +63,19 @@ impl Session {
         Ok((to_python(py, outputs)?, report.duration().as_secs_f64(), phases.collect()))
     }
 
+    /// Takes the name and the values of each size.
+    fn warm_up(
+        &self,
+        py: Python<'_>,
+        example: &Bound<'_, PyDict>,
+        sizes: Vec<(String, Vec<usize>)>,
+        outputs: Vec<String>,
+    ) -> PyResult<()> {
+        let (session, example) = (self.0.get()?, named_values(example)?);
+        let warm_up = |options: &RunOptions| session.warm_up(borrowed(&example), sizes, options);
+        watched(py, outputs, Vec::new(), None, warm_up)
+    }
+
     /// Runs the model with a timer around each dispatch.
     fn time_dispatches(
         &self,

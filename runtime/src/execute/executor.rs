@@ -47,6 +47,14 @@ impl Executor {
         Ok(Run::new(&self.resources, request, &feed, number, meter).complete().await?)
     }
 
+    /// Does what a run would before its first dispatch. Tells whether its plan is a new one.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn prepare(&self, request: &Request<'_>) -> Result<bool> {
+        let number = self.resources.runs.load(Ordering::Relaxed);
+        let (feed, meter) = (Feed::new(request, number, false)?, &mut Meter::default());
+        Run::new(&self.resources, request, &feed, number, meter).prepare().await
+    }
+
     /// Plans a run and describes its dispatches, with their times on the GPU if `is_timed`.
     #[cfg(not(target_family = "wasm"))]
     pub async fn explain(

@@ -82,6 +82,20 @@ impl<'a> Run<'a> {
         Ok(self.memory.gather(&plan)?)
     }
 
+    /// Plans and links as far as that needs nothing of the GPU. Tells whether it has traced.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn prepare(mut self) -> Result<bool> {
+        let (planner, query) = (self.request.planner, self.query());
+        query.interrupt.check()?;
+        let Err(obstacle) = planner.revise(query) else { return Ok(false) };
+        planner.make_room();
+        match planner.trace(query, obstacle)?.advance()? {
+            Stage::Early { segment, .. } => self.link(&segment).await?,
+            Stage::Last(plan) => self.link(&plan.segment).await?,
+        };
+        Ok(true)
+    }
+
     /// Describes the dispatches. Only those that planning waits for are run, unless all are timed.
     #[cfg(not(target_family = "wasm"))]
     pub async fn explain(mut self, is_timed: bool) -> Result<Vec<crate::plan::StepReport>, Stop> {

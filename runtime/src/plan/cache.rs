@@ -40,8 +40,16 @@ impl PlanCache {
         let is_near = |(known, original): &&(Signature, Arc<Original>)| {
             known.is_near(query.signature) && original.plan.assumptions.hold_for(query)
         };
-        let near = self.originals.latest_first().filter(is_near);
-        near.take(Self::MAX_ATTEMPTS).map(|(_, original)| original.clone()).collect()
+        let mut near: SmallVec<[_; 8]> = self.originals.latest_first().filter(is_near).collect();
+        near.sort_by_key(|(known, _)| !known.has_classes_of(query.signature));
+        near.into_iter().take(Self::MAX_ATTEMPTS).map(|(_, original)| original.clone()).collect()
+    }
+
+    /// Keeps one more original from now on.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn make_room(&mut self) {
+        const MAX_EXTRA: usize = 1024;
+        self.originals.extra = MAX_EXTRA.min(self.originals.extra + 1);
     }
 
     pub fn insert_original(&mut self, signature: &Signature, original: Original) {
@@ -61,30 +69,34 @@ impl PlanCache {
     }
 }
 
-/// At most `N` items. The most recently used is last.
-struct Recent<T, const N: usize>(Vec<(Signature, Arc<T>)>);
+struct Recent<T, const N: usize> {
+    /// The most recently used is last.
+    items: Vec<(Signature, Arc<T>)>,
+    /// How many more than `N` it keeps.
+    extra: usize,
+}
 
 impl<T, const N: usize> Default for Recent<T, N> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self { items: Vec::new(), extra: 0 }
     }
 }
 
 impl<T, const N: usize> Recent<T, N> {
     fn latest_first(&self) -> impl Iterator<Item = &(Signature, Arc<T>)> {
-        self.0.iter().rev()
+        self.items.iter().rev()
     }
 
     fn touch(&mut self, item: &Arc<T>) {
-        if let Some(position) = self.0.iter().rposition(|(_, own)| Arc::ptr_eq(own, item)) {
-            self.0[position..].rotate_left(1);
+        if let Some(position) = self.items.iter().rposition(|(_, own)| Arc::ptr_eq(own, item)) {
+            self.items[position..].rotate_left(1);
         }
     }
 
     fn push(&mut self, signature: Signature, item: Arc<T>) {
-        if self.0.len() == N {
-            self.0.remove(0);
+        if self.items.len() == N + self.extra {
+            self.items.remove(0);
         }
-        self.0.push((signature, item));
+        self.items.push((signature, item));
     }
 }

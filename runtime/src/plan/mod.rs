@@ -27,6 +27,8 @@ pub(crate) use self::segment::{
     Command, Location, Outline, Segment, Sliced, UNIFORM_PAGE, Upload, Weight, WeightKey,
 };
 pub(crate) use self::settings::Settings;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::signature::SizeClass;
 pub(crate) use self::signature::{Given, Signature, Wanted};
 pub use self::step_report::StepReport;
 pub(crate) use self::whole::Plan;

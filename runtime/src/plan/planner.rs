@@ -65,6 +65,12 @@ impl Planner {
         Planning::new(&self.program, &self.settings, query, Purpose::Report(Vec::new()))
     }
 
+    /// Lets the next trace be kept for revisions without displacing an earlier one.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn make_room(&self) {
+        self.cache.lock().make_room();
+    }
+
     /// Notes a run, and tells what the next one is expected to have, if anything.
     pub fn foresee(&self, signature: &Signature) -> Option<Signature> {
         self.cache.lock().foresee(signature)

@@ -39,6 +39,23 @@ pub(crate) struct Wanted {
     pub on_device: bool,
 }
 
+/// The sizes that most often lead kernels to the same shaders.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct SizeClass {
+    bucket: usize,
+    /// A tile needs no guard for a size that is its capacity.
+    is_top: bool,
+    /// Shaders move up to eight elements at once.
+    alignment: u32,
+}
+
+impl SizeClass {
+    pub fn of(size: usize) -> Self {
+        let bucket = if size == 0 { 0 } else { bucket(size) };
+        Self { bucket, is_top: size == bucket, alignment: size.trailing_zeros().min(3) }
+    }
+}
+
 impl Signature {
     /// Whether another run could have inputs of other shapes.
     pub(super) fn has_free_sizes(&self) -> bool {
@@ -63,6 +80,13 @@ impl Signature {
             }
         }
         Some(next)
+    }
+
+    /// Whether its sizes have the classes of those of one that is [near](Self::is_near).
+    pub(super) fn has_classes_of(&self, near: &Self) -> bool {
+        let class = |&size: &usize| SizeClass::of(size);
+        let mut pairs = self.tensors.iter().zip(&near.tensors);
+        pairs.all(|(own, other)| own.shape.iter().map(class).eq(other.shape.iter().map(class)))
     }
 
     /// Whether the two differ at most in sizes that share their buckets.

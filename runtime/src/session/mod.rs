@@ -10,6 +10,8 @@ mod reports;
 mod runs;
 #[cfg(test)]
 mod tests;
+#[cfg(not(target_family = "wasm"))]
+mod warm_up;
 
 pub use self::builder::SessionBuilder;
 pub use self::options::RunOptions;

@@ -19,3 +19,4 @@ mod runs;
 mod steps;
 mod tensors;
 mod threads;
+mod warm_up;

@@ -21,6 +21,20 @@ class Runner:
     _requested_provider: str | None
     _asked_for_cuda: bool
 
+    def warm_up(
+        self,
+        example_feed: Mapping[str, Any],
+        sizes: Mapping[str, Sequence[int]],
+        output_names: Sequence[str] | None = None,
+    ) -> None:
+        """Compile the shaders and make the plans for ranges of sizes, so that no later run stalls.
+
+        `sizes` gives the values of each named size, such as `{"batch_size": range(1, 33)}`.
+        `example_feed` is the feed of any one run, whose values are repeated as needed.
+        """
+        example = self._input_converter.convert(example_feed)
+        self._native_session.warm_up(example, list(sizes.items()), output_names or ())
+
     def release_memory(self) -> None:
         """Free the GPU memory that runs work in. The next run allocates it again."""
         self._native_session.release_memory()
