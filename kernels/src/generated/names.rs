@@ -926,6 +926,158 @@ impl TryFrom<i64> for crate::ops::image::sample::GridPadding {
 }
 
 #[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::language::delta_net::GateActivation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::None,
+        Self::Sigmoid,
+        Self::Silu,
+        Self::Swish,
+        Self::Softplus,
+        Self::Qwen,
+        Self::Kda,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Sigmoid => "sigmoid",
+            Self::Silu => "silu",
+            Self::Swish => "swish",
+            Self::Softplus => "softplus",
+            Self::Qwen => "qwen",
+            Self::Kda => "kda",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::language::delta_net::GateActivation {
+    const KIND: &'static str = "gate activation";
+}
+
+impl fmt::Display for crate::ops::language::delta_net::GateActivation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::language::delta_net::GateActivation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "none" | "GateActivation::None" => Ok(Self::None),
+            "sigmoid" | "GateActivation::Sigmoid" => Ok(Self::Sigmoid),
+            "silu" | "GateActivation::Silu" => Ok(Self::Silu),
+            "swish" | "GateActivation::Swish" => Ok(Self::Swish),
+            "softplus" | "GateActivation::Softplus" => Ok(Self::Softplus),
+            "qwen" | "GateActivation::Qwen" => Ok(Self::Qwen),
+            "kda" | "GateActivation::Kda" => Ok(Self::Kda),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::language::delta_net::GateActivation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::language::delta_net::GateActivation::None),
+            1 => Ok(crate::ops::language::delta_net::GateActivation::Sigmoid),
+            2 => Ok(crate::ops::language::delta_net::GateActivation::Silu),
+            3 => Ok(crate::ops::language::delta_net::GateActivation::Swish),
+            4 => Ok(crate::ops::language::delta_net::GateActivation::Softplus),
+            5 => Ok(crate::ops::language::delta_net::GateActivation::Qwen),
+            6 => Ok(crate::ops::language::delta_net::GateActivation::Kda),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
+impl crate::ops::language::experts::ExpertActivation {
+    /// Every variant that can be parsed from its name.
+    pub const ALL: &'static [Self] = &[
+        Self::Relu,
+        Self::Gelu,
+        Self::Silu,
+        Self::Identity,
+        Self::Swiglu,
+        Self::Relu2,
+        Self::Geglu,
+    ];
+
+    /// The name that `Display` writes and `FromStr` reads.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Relu => "relu",
+            Self::Gelu => "gelu",
+            Self::Silu => "silu",
+            Self::Identity => "identity",
+            Self::Swiglu => "swiglu",
+            Self::Relu2 => "relu2",
+            Self::Geglu => "geglu",
+        }
+    }
+
+    /// The number that `TryFrom<i64>` reads.
+    pub const fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+impl Named for crate::ops::language::experts::ExpertActivation {
+    const KIND: &'static str = "expert activation";
+}
+
+impl fmt::Display for crate::ops::language::experts::ExpertActivation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for crate::ops::language::experts::ExpertActivation {
+    type Err = UnknownName;
+
+    fn from_str(name: &str) -> Result<Self, UnknownName> {
+        match name {
+            "relu" | "ExpertActivation::Relu" => Ok(Self::Relu),
+            "gelu" | "ExpertActivation::Gelu" => Ok(Self::Gelu),
+            "silu" | "ExpertActivation::Silu" => Ok(Self::Silu),
+            "identity" | "ExpertActivation::Identity" => Ok(Self::Identity),
+            "swiglu" | "ExpertActivation::Swiglu" => Ok(Self::Swiglu),
+            "relu2" | "ExpertActivation::Relu2" => Ok(Self::Relu2),
+            "geglu" | "ExpertActivation::Geglu" => Ok(Self::Geglu),
+            _ => Err(Self::unknown_name(name, Self::ALL)),
+        }
+    }
+}
+
+impl TryFrom<i64> for crate::ops::language::experts::ExpertActivation {
+    type Error = UnknownName;
+
+    fn try_from(number: i64) -> Result<Self, UnknownName> {
+        match number {
+            0 => Ok(crate::ops::language::experts::ExpertActivation::Relu),
+            1 => Ok(crate::ops::language::experts::ExpertActivation::Gelu),
+            2 => Ok(crate::ops::language::experts::ExpertActivation::Silu),
+            3 => Ok(crate::ops::language::experts::ExpertActivation::Identity),
+            4 => Ok(crate::ops::language::experts::ExpertActivation::Swiglu),
+            5 => Ok(crate::ops::language::experts::ExpertActivation::Relu2),
+            6 => Ok(crate::ops::language::experts::ExpertActivation::Geglu),
+            _ => Err(Self::unknown_number(number, Self::ALL, Self::number)),
+        }
+    }
+}
+
+#[allow(dead_code, reason = "a private enum need not use every method")]
 impl crate::ops::language::linear_attention::UpdateRule {
     /// Every variant that can be parsed from its name.
     pub const ALL: &'static [Self] = &[
@@ -2391,6 +2543,16 @@ fn every_variant_round_trips_through_its_name_and_its_number() -> Result<(), Unk
         let number = variant.number();
         assert_eq!(variant.to_string().parse::<crate::ops::image::sample::GridPadding>()?.number(), number);
         assert_eq!(crate::ops::image::sample::GridPadding::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::language::delta_net::GateActivation::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::language::delta_net::GateActivation>()?.number(), number);
+        assert_eq!(crate::ops::language::delta_net::GateActivation::try_from(i64::from(number))?.as_str(), variant.as_str());
+    }
+    for variant in crate::ops::language::experts::ExpertActivation::ALL {
+        let number = variant.number();
+        assert_eq!(variant.to_string().parse::<crate::ops::language::experts::ExpertActivation>()?.number(), number);
+        assert_eq!(crate::ops::language::experts::ExpertActivation::try_from(i64::from(number))?.as_str(), variant.as_str());
     }
     for variant in crate::ops::language::linear_attention::UpdateRule::ALL {
         let number = variant.number();

@@ -89,11 +89,18 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::image::sample::grid_sample::KERNEL, // ai.onnx GridSample 16+
     crate::ops::image::suppression::non_max_suppression::KERNEL, // ai.onnx NonMaxSuppression 10+
     crate::ops::language::attention::attention::KERNEL, // ai.onnx Attention 23+
+    crate::ops::language::delta_net::gated_delta_net::KERNEL, // com.microsoft GatedDeltaNet 1+
+    crate::ops::language::delta_net::gated_rms_norm::KERNEL, // com.microsoft GatedRMSNorm 1+
+    crate::ops::language::delta_net::linear_attention_gate::KERNEL, // com.microsoft LinearAttentionGate 1+
     crate::ops::language::embedding::embed_layer_normalization::KERNEL, // com.microsoft EmbedLayerNormalization 1+
     crate::ops::language::embedding::q_embed_layer_normalization::KERNEL, // com.microsoft QEmbedLayerNormalization 1+
+    crate::ops::language::experts::mixture_of_experts::KERNEL, // com.microsoft MoE 1+
+    crate::ops::language::experts::quantized_mixture_of_experts::KERNEL, // com.microsoft QMoE 1+
     crate::ops::language::group_query_attention::group_query_attention::KERNEL, // com.microsoft GroupQueryAttention 1+
+    crate::ops::language::linear_attention::contrib_linear_attention::KERNEL, // com.microsoft LinearAttention 1+
     crate::ops::language::linear_attention::linear_attention::KERNEL, // ai.onnx LinearAttention 27+
     crate::ops::language::multi_head_attention::attention::KERNEL, // com.microsoft Attention 1+
+    crate::ops::language::multi_head_attention::decoder_masked_multi_head_attention::KERNEL, // com.microsoft DecoderMaskedMultiHeadAttention 1+
     crate::ops::language::multi_head_attention::multi_head_attention::KERNEL, // com.microsoft MultiHeadAttention 1+
     crate::ops::language::multi_head_attention::q_attention::KERNEL, // com.microsoft QAttention 1+
     crate::ops::language::rotary::microsoft_rotary_embedding::KERNEL, // com.microsoft RotaryEmbedding 1+
@@ -266,6 +273,7 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::ml::trees::tree_ensemble_regressor::KERNEL, // ai.onnx.ml TreeEnsembleRegressor 1+
     crate::ops::nn::conv::causal_conv_with_state::KERNEL, // ai.onnx CausalConvWithState 27+
     crate::ops::nn::conv::col2im::KERNEL, // ai.onnx Col2Im 18+
+    crate::ops::nn::conv::contrib_causal_conv_with_state::KERNEL, // com.microsoft CausalConvWithState 1+
     crate::ops::nn::conv::conv::KERNEL, // ai.onnx Conv 1+
     crate::ops::nn::conv::conv_transpose::KERNEL, // ai.onnx ConvTranspose 1+
     crate::ops::nn::conv::deform_conv::KERNEL, // ai.onnx DeformConv 19+

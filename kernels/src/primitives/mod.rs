@@ -11,7 +11,8 @@ mod reduce;
 pub(crate) mod tensor;
 
 pub(crate) use self::attention::{
-    Attention, Stage, attention, extend_past, head_sizes, merge_heads, split_heads, weigh_values,
+    Attention, Recurrence, Stage, attention, extend_past, head_sizes, merge_heads, split_heads,
+    weigh_values,
 };
 pub(crate) use self::conv::{
     AutoPad, Window, WindowAttributes, convolve, convolve_transposed, overlap_add, per_axis, pool,
@@ -23,8 +24,8 @@ pub(crate) use self::order::{
 };
 pub(crate) use self::public::PUBLIC;
 pub(crate) use self::quantized::{
-    BlockMatrix, Codes, Quantization, along_axis, integer_convolve, integer_matmul,
-    multiply_computed, quantize_dynamically, single, unpack,
+    BlockMatrix, Codes, ExpertWeights, Quantization, Routing, along_axis, integer_convolve,
+    integer_matmul, multiply_computed, quantize_dynamically, single, unpack,
 };
 pub(crate) use self::reduce::{
     Reduction, integer_l2, integer_log_sum, integer_log_sum_exp, log_softmax, mean, normalize,

@@ -1,5 +1,6 @@
 //! The attention operators that ONNX Runtime's optimizer writes for encoders and decoders.
 
+use super::fixed_cache::FixedCache;
 use super::rotary::rotate_from;
 use crate::ops::quantized::integer_matmul::mat_mul_integer_to_float;
 use crate::primitives::{
@@ -71,7 +72,7 @@ fn q_attention(
         .attend_to_itself(cx, &projected, &[], num_heads, past, None)
 }
 
-#[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "no shared cache")]
+#[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32])]
 pub(crate) fn multi_head_attention(
     cx: &mut Context,
     query: Tensor,
@@ -82,15 +83,13 @@ pub(crate) fn multi_head_attention(
     attention_bias: Option<Tensor>,
     past_key: Option<Tensor>,
     past_value: Option<Tensor>,
-    past_sequence_length: Option<Tensor>,
+    past_sequence_length: Option<Host<i64>>,
     cache_indirection: Option<Tensor>,
     #[attr] num_heads: usize,
     #[attr] scale: Option<f32>,
     #[attr(default = MASK_FILTER)] mask_filter_value: f32,
     #[attr(default = false)] unidirectional: bool,
 ) -> Result<(Tensor, Tensor, Tensor, Option<Tensor>)> {
-    let shares_buffer = past_sequence_length.is_some() || cache_indirection.is_some();
-    ensure!(!shares_buffer, Unsupported, "a cache shared by past and present is not supported");
     // Keys and values that come as heads have their bias already.
     let biased = if key.as_ref().is_some_and(|key| key.rank() == 4) { 1 } else { 3 };
     let mut operands = unpack_operands(cx, query, key, value, num_heads)?;
@@ -105,12 +104,72 @@ pub(crate) fn multi_head_attention(
     }
     let [q, k, v] = operands;
     let new_keys = head_sizes(&k)?[2];
-    let (k, v) = (extend_past(cx, past_key, k)?, extend_past(cx, past_value, v)?);
-    let mask = key_padding_mask;
+    let ((present_key, k), (present_value, v)) = match past_sequence_length {
+        Some(known) if past_key.is_some() => {
+            let cache = FixedCache { known: *known, indirection: cache_indirection };
+            (cache.write(cx, past_key, k)?, cache.write(cx, past_value, v)?)
+        }
+        _ => {
+            let (k, v) = (extend_past(cx, past_key, k)?, extend_past(cx, past_value, v)?);
+            ((k.clone(), k), (v.clone(), v))
+        }
+    };
+    // A mask may be as long as the cache.
+    let (capacity, keys) = (present_key.shape()[2], k.shape()[2]);
+    let mask = key_padding_mask.map(|mask| match mask.shape()[..] {
+        [_, length] if length == capacity => mask.narrow(1, 0, keys),
+        _ => Ok(mask),
+    });
+    let mask = mask.transpose()?;
     let attention = Scoring { scale, unidirectional, mask, mask_filter_value, attention_bias }
         .prepare(cx, [&q, &k, &v], new_keys)?;
     let (y, scores) = attention.run(cx, (cx.output_count() > 3).then_some(Stage::Biased))?;
-    Ok((merge_heads(cx, &y)?, k, v, scores))
+    Ok((merge_heads(cx, &y)?, present_key, present_value, scores))
+}
+
+#[kernel(domain = "com.microsoft", since = 1, types = [f16, bf16, f32], note = "keys lie as on the CPU, not as on CUDA")]
+fn decoder_masked_multi_head_attention(
+    cx: &mut Context,
+    query: Tensor,
+    key: Option<Tensor>,
+    value: Option<Tensor>,
+    mask_index: Option<Tensor>,
+    attention_bias: Option<Tensor>,
+    past_key: Option<Tensor>,
+    past_value: Option<Tensor>,
+    past_sequence_length: Option<Host<i64>>,
+    _beam_width: Option<Tensor>,
+    cache_indirection: Option<Tensor>,
+    bias: Option<Tensor>,
+    #[attr] num_heads: usize,
+    #[attr] scale: Option<f32>,
+    #[attr(default = MASK_FILTER)] mask_filter_value: f32,
+    #[attr(default = false)] past_present_share_buffer: bool,
+    #[attr] _output_qk: Option<i64>,
+) -> Result<(Tensor, Tensor, Tensor, Option<Tensor>)> {
+    let [query, key, value] = match key.zip(value) {
+        Some((key, value)) => [query, key, value],
+        None => cut_projection(&query, &[])?,
+    };
+    let is_fixed = past_present_share_buffer && past_key.is_some();
+    ensure!(!is_fixed || past_sequence_length.is_some(), "the cache needs past_sequence_length");
+    multi_head_attention(
+        cx,
+        query,
+        Some(key),
+        Some(value),
+        bias,
+        mask_index,
+        attention_bias,
+        past_key,
+        past_value,
+        past_sequence_length.filter(|_| is_fixed),
+        cache_indirection,
+        num_heads,
+        scale,
+        mask_filter_value,
+        false,
+    )
 }
 
 pub(crate) fn add_bias(cx: &mut Context, x: Tensor, bias: Option<Tensor>) -> Result<Tensor> {

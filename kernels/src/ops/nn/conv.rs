@@ -8,6 +8,7 @@ use crate::primitives::{
     AutoPad, Tap, Window, WindowAttributes, concat, convolve, convolve_transposed, interpolate,
     overlap_add, per_axis,
 };
+use crate::record::Off;
 use crate::record::prelude::*;
 use crate::types::row_major;
 
@@ -256,4 +257,40 @@ fn causal_conv_with_state(
     let attributes = WindowAttributes { dilations, ..Default::default() };
     let y = convolve_and_shift(cx, &signal, &weight, bias, None, attributes, channels)?;
     Ok((Activation::apply(cx, y, activation, &[])?, present))
+}
+
+#[kernel(domain = "com.microsoft", op = "CausalConvWithState", since = 1, types = [floats], note = "one dimension; none of the modes for CUDA alone")]
+fn contrib_causal_conv_with_state(
+    cx: &mut Context,
+    input: Tensor,
+    weight: Tensor,
+    bias: Option<Tensor>,
+    past_state: Option<Tensor>,
+    #[attr(default = CausalActivation::None)] activation: CausalActivation,
+    #[attr(default = 1)] dilation: i64,
+    #[attr(default = 1)] ndim: i64,
+    #[attr(default = false)] channels_last: bool,
+    #[attr(default = -1)] state_channels_last: i64,
+    #[attr] _state_window: Off,
+    #[attr] _state_update_capacity: Off,
+    #[attr] _state_length: Off,
+    #[attr] _input_channel_offset: Off,
+    #[attr] _input_channels: Off,
+) -> Result<(Tensor, Tensor)> {
+    ensure!(ndim == 1, Unsupported, "only one dimension is supported, not {ndim}");
+    let is_alike = state_channels_last < 0 || (state_channels_last == 1) == channels_last;
+    ensure!(is_alike, Unsupported, "a state that lies unlike the input is not supported");
+    if !channels_last {
+        return causal_conv_with_state(cx, input, weight, bias, past_state, activation, dilation);
+    }
+    let mut channels_first = |x: &Tensor| {
+        ensure!(x.rank() >= 3, "expected [batch, length, channels...], found {x:?}");
+        let channels = x.shape()[2..].iter().product();
+        cx.reshape(x, [x.shape()[0], x.shape()[1], channels])?.move_axis(2, 1)
+    };
+    let (x, past) = (channels_first(&input)?, past_state.as_ref().map(channels_first).transpose()?);
+    let (y, present) = causal_conv_with_state(cx, x, weight, bias, past, activation, dilation)?;
+    let mut restore =
+        |x: Tensor| cx.reshape(&x.move_axis(1, 2)?, input.shape().with(1, x.shape()[2]));
+    Ok((restore(y)?, restore(present)?))
 }

@@ -3,7 +3,9 @@
 mod dot_product;
 mod heads;
 mod operands;
+mod recurrence;
 mod split;
 
 pub(crate) use self::dot_product::{attention, weigh_values};
 pub(crate) use self::heads::{Attention, Stage, extend_past, head_sizes, merge_heads, split_heads};
+pub(crate) use self::recurrence::Recurrence;

@@ -1,20 +1,13 @@
 //! Products with weights that are quantized in blocks and packed into bytes.
 
 use super::Quantization;
-use crate::ir::{Template, builtin};
-use crate::primitives::matmul::matvec;
-use crate::primitives::matmul::tile::Problem;
+use super::by_columns::{self, Blocks, Columns, MAX_HELD, Tiles};
 use crate::primitives::{concat, matmul};
 use crate::record::prelude::*;
-use crate::types::{bucket, capacity};
+use crate::types::capacity;
 
-static BLOCK_MATVEC: Template = builtin!("quantized", "block_matvec");
-
-const THREADS: usize = 256;
 /// For more rows it pays to dequantize the weights first.
 const MAX_ROWS: usize = 16;
-/// Within this, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
-const MAX_DEPTH: usize = 1 << 22;
 
 /// The `int32` code at `coordinates` of `bytes`, whose last axis is packed from the low bits up.
 ///
@@ -30,7 +23,7 @@ pub(crate) fn unpack(bytes: &Tensor, coordinates: &[Expr], bits: usize) -> Expr 
 
 /// A matrix of `[depth, columns]`, each column of which is stored as blocks of packed codes.
 pub(crate) struct BlockMatrix {
-    /// `uint8` of `[columns, bytes]`, in whole blocks.
+    /// `uint8` of `[columns, bytes]`.
     pub codes: Tensor,
     /// Of `[columns, blocks]`.
     pub scales: Tensor,
@@ -48,19 +41,25 @@ impl BlockMatrix {
     /// `a × self`, where the last axis of `a` has the size `depth`.
     pub fn multiply(&self, cx: &mut Context, a: &Tensor) -> Result<Tensor> {
         let rows = &a.shape()[..a.rank() - 1];
-        let is_few = capacity(rows) <= MAX_ROWS && a.shape().elements() > 0;
-        let suits = a.dtype().widened() == DataType::Float32
-            && self.depth.is_multiple_of(4)
-            && self.depth <= MAX_DEPTH
-            && self.row_blocks.is_none();
-        if is_few && suits {
-            return self.multiply_few_rows(cx, a, rows);
+        let (most_rows, columns) = (capacity(rows), self.scales.shape()[0]);
+        if most_rows <= MAX_ROWS
+            && by_columns::suits(a)
+            && let Some(weights) = self.as_columns(cx)?
+        {
+            let held = most_rows.min(MAX_HELD);
+            let tiles = Tiles {
+                shape: a.shape().select(0..rows.len()).then(&[columns].into()),
+                held,
+                count: rows.iter().product::<usize>().div_ceil(held),
+                capacity: most_rows / held,
+                routes: None,
+            };
+            return by_columns::multiply(cx, a, weights, tiles);
         }
-        let columns = self.scales.shape()[0];
         multiply_computed(cx, a, columns, |row, column| self.weight(row, column))
     }
 
-    fn weight(&self, row: Expr, column: Expr) -> Expr {
+    pub(super) fn weight(&self, row: Expr, column: Expr) -> Expr {
         let block = match &self.row_blocks {
             Some(blocks) => blocks.padded_rank(0, 1).expr().checked_id(self.scales.shape()[1]),
             None => &row >> self.block_size.ilog2() as usize,
@@ -79,34 +78,20 @@ impl BlockMatrix {
         zero_point.cast(DataType::Float32)
     }
 
-    fn multiply_few_rows(&self, cx: &mut Context, a: &Tensor, rows: &[usize]) -> Result<Tensor> {
-        let codes = cx.words(&self.codes)?;
-        let (columns, words) = (codes.shape()[0], codes.shape()[1]);
-        let shape = a.shape().select(0..rows.len()).then(&[columns].into());
-        let problem = Problem { batch: 1, rows: capacity(rows), columns, depth: self.depth };
-        // With few results, latency counts; with many, fewer barriers do.
-        let quads = columns.div_ceil(4);
-        let to_fill = 1024 * cx.capabilities.compute_units / (problem.rows * quads).max(1);
-        let lanes = (bucket(to_fill + 1) / 2).clamp(8, THREADS).min(bucket(words));
-        let rows = rows.iter().product::<usize>();
-        let blocks = self.scales.shape();
-        let [y] = matvec::with_rows(cx.dispatch(&BLOCK_MATVEC), a.clone(), problem)
-            .constant("bits", self.bits)
-            .constant("lanes", lanes)
-            .uniform("rows", rows)
-            .uniform("columns", columns)
-            .uniform("depth", self.depth)
-            .uniform("words", words)
-            .uniform("block_shift", (self.block_size * self.bits / 32).ilog2())
-            .input("b", codes)
-            .input("scale", &self.scales)
-            .input("zero", self.zero_point(&Expr::coordinates(blocks)).broadcast(blocks))
-            .output("y", &shape, a.dtype())
-            .quads(columns % 4 == 0)
-            .products(&[rows, columns, self.depth])
-            .workgroups((rows * quads).div_ceil(THREADS / lanes))
-            .run()?;
-        Ok(y)
+    /// `None` unless a column is whole words, and its blocks lie in order.
+    pub(super) fn as_columns(&self, cx: &mut Context) -> Result<Option<Columns>> {
+        if self.row_blocks.is_some() || !self.codes.shape()[1].is_multiple_of(4) {
+            return Ok(None);
+        }
+        let shape = self.scales.shape();
+        let blocks = Blocks {
+            bits: self.bits,
+            size: self.block_size,
+            scales: self.scales.clone(),
+            zeros: self.zero_point(&Expr::coordinates(shape)).broadcast(shape),
+            has_whole_zeros: self.zero_points.iter().all(|it| it.dtype() == DataType::Uint8),
+        };
+        Ok(Some(Columns { weights: cx.words(&self.codes)?, blocks: Some(blocks) }))
     }
 }
 

@@ -1,0 +1,170 @@
+//! Where a step of GroupQueryAttention lies in each sequence, and what it does to the caches.
+
+use super::rotary::per_token;
+use crate::primitives::{append, head_sizes};
+use crate::record::prelude::*;
+
+/// Where this step's tokens lie in the sequence of each batch entry.
+pub(super) struct Span {
+    /// The position of each entry's last token.
+    last: Tensor,
+    /// How many of each entry's queries are no padding, if that is given.
+    valid: Option<Tensor>,
+    queries: usize,
+    /// No sequence is longer.
+    pub total: usize,
+}
+
+/// What [`Span::slide`] gives.
+pub(super) struct Slid {
+    pub present: Tensor,
+    pub seen: Tensor,
+    /// The position of the first that is seen, along the first of five axes.
+    pub first: Expr,
+}
+
+impl Span {
+    pub fn new(
+        cx: &mut Context,
+        q: &Tensor,
+        last: &Tensor,
+        total: i64,
+        valid: Option<Tensor>,
+    ) -> Result<Self> {
+        let [batch, _, queries, _] = head_sizes(q)?;
+        let fits = (queries as i64..=i32::MAX.into()).contains(&total);
+        ensure!(fits, "total_sequence_length {total} does not fit {queries} queries");
+        let valid = valid.map(|valid| cx.reshape(&valid, [batch])).transpose()?;
+        Ok(Self { last: cx.reshape(last, [batch])?, valid, queries, total: total as usize })
+    }
+
+    /// Whether nothing precedes the queries, whose padding is on the right.
+    fn is_prompt(&self) -> bool {
+        self.queries == self.total && self.valid.is_none()
+    }
+
+    /// The positions that `ids` give the tokens of `q`.
+    ///
+    /// As in ONNX Runtime, every sequence of a prompt counts on from the very first id.
+    pub fn positions(&self, ids: &Tensor, q: &Tensor) -> Result<Expr> {
+        let ids = ids.narrow(1, 0, self.queries)?;
+        if !self.is_prompt() || ids.shape().elements() == 0 {
+            return per_token(&ids, q);
+        }
+        let first = per_token(&ids.narrow(0, 0, 1)?.narrow(1, 0, 1)?, q)?;
+        Ok(Expr::coordinate(q.shape(), 2).cast(first.dtype()) + first)
+    }
+
+    /// The position of the last token, along the first of `rank` axes.
+    pub fn last(&self, rank: usize) -> Expr {
+        self.last.padded_rank(0, rank - 1).expr().cast(DataType::Int32)
+    }
+
+    /// The number of tokens before the queries, along the first of `rank` axes.
+    pub fn past(&self, rank: usize) -> Expr {
+        match &self.valid {
+            Some(valid) => self.last(rank) + 1 - valid.padded_rank(0, rank - 1),
+            None if self.is_prompt() => Expr::from(0),
+            None => (self.last(rank) + 1 - self.queries).max(0),
+        }
+    }
+
+    /// Both caches with the new keys and values, in place where that is possible.
+    pub fn extend(
+        &self,
+        cx: &mut Context,
+        [past_key, past_value]: [Option<Tensor>; 2],
+        [key, value]: [Tensor; 2],
+    ) -> Result<(Tensor, Tensor)> {
+        let fills_cache = || Some(self.last(4).eq(self.total as i64 - 1));
+        let keys = self.append(cx, past_key.as_ref(), &key, fills_cache())?;
+        // Two dispatches that report to the status word could not run side by side.
+        let holds = if keys.is_some() { None } else { fills_cache() };
+        let values = self.append(cx, past_value.as_ref(), &value, holds)?;
+        let keys = keys.map_or_else(|| self.write(cx, past_key, key), Ok)?;
+        Ok((keys, values.map_or_else(|| self.write(cx, past_value, value), Ok)?))
+    }
+
+    /// The cache of a sliding window of `width`, with the `new` keys or values.
+    ///
+    /// Also gives all that the queries may see: the resident past, and then the new ones.
+    pub fn slide(
+        &self,
+        cx: &mut Context,
+        past: Option<Tensor>,
+        new: &Tensor,
+        width: i64,
+    ) -> Result<Slid> {
+        let Some(past) = past else { bail!("a sliding cache needs past_key and past_value") };
+        let (capacity, length) = (head_sizes(&past)?[2], head_sizes(new)?[2]);
+        let fits = past.shape().with(2, length) == *new.shape() && past.dtype() == new.dtype();
+        ensure!(fits && length == self.queries, "cannot append {new:?} to the cache {past:?}");
+        let holds_window = (1..=capacity as i64).contains(&width);
+        ensure!(holds_window, "the cache {past:?} cannot hold a window of {width}");
+
+        // Whenever the cache is full, all but a window less one is evicted.
+        let step = capacity + 1 - width as usize;
+        let evicted = |count: Expr| ((count - capacity).max(0) + (step - 1)) / step * step;
+        let (before, after) = (self.past(4), self.last(4) + 1);
+        let after = after.require(after.ge(&before) & before.ge(0), "seqlens_k is out of range");
+        let items_from = |first: Expr, shape: &Shape| {
+            let mut coordinates = Expr::coordinates(shape);
+            let position = &coordinates[2] + first;
+            coordinates[2] = &position - evicted(before.clone());
+            let kept = past.at(&coordinates);
+            coordinates[2] = &position - &before;
+            let item = position.lt(&before).select(kept, new.at(&coordinates));
+            position.lt(&after).select(item, 0).broadcast(shape)
+        };
+        let seen = items_from(evicted(before.clone()), &past.shape().with(2, capacity + length));
+        let present = items_from(evicted(after.clone()), past.shape());
+        Ok(Slid {
+            present: cx.map_in_order(&present, &[0, 1, 2, 3])?,
+            seen: cx.map_in_order(&seen, &[0, 1, 2, 3])?,
+            first: evicted(self.past(5)),
+        })
+    }
+
+    /// The caller may still hold the past, so only what lies behind all of it can be written.
+    fn append(
+        &self,
+        cx: &mut Context,
+        past: Option<&Tensor>,
+        new: &Tensor,
+        holds: Option<Expr>,
+    ) -> Result<Option<Tensor>> {
+        let precedes = |past: &&Tensor| {
+            self.valid.is_none()
+                && new.shape()[2] == self.queries
+                && *past.shape() == new.shape().with(2, self.total - self.queries)
+                && past.dtype() == new.dtype()
+                && new.shape().elements() > 0
+        };
+        past.filter(precedes).map_or(Ok(None), |past| append(cx, past, new, 2, holds))
+    }
+
+    /// The cache with the `new` keys or values behind each entry's past, and zeros behind those.
+    fn write(&self, cx: &mut Context, past: Option<Tensor>, new: Tensor) -> Result<Tensor> {
+        let length = head_sizes(&new)?[2];
+        let past = past.map_or_else(|| new.narrow(2, 0, 0), Ok)?;
+        let known = head_sizes(&past)?[2];
+        let fits = past.shape().with(2, length) == *new.shape() && past.dtype() == new.dtype();
+        ensure!(fits, "cannot append {new:?} to the cache {past:?}");
+        let shape = new.shape().with(2, known.max(self.total)).checked()?;
+        if self.is_prompt() && shape == *new.shape() {
+            return Ok(new);
+        }
+
+        // A layer that shares another's cache brings no keys of its own.
+        let start = if length == 0 { self.last(4) + 1 } else { self.past(4) };
+        let is_inside = start.ge(0) & start.le(known) & self.last(4).lt(self.total);
+        let start =
+            start.require(is_inside, "seqlens_k does not fit the cache and its total length");
+        let mut coordinates = Expr::coordinates(&shape);
+        let kept = past.at(&coordinates);
+        let place = &coordinates[2] - start;
+        coordinates[2] = place.clone();
+        let appended = place.lt(length).select(new.at(&coordinates), 0);
+        cx.map_in_order(&place.lt(0).select(kept, appended), &[0, 1, 2, 3])
+    }
+}
