@@ -32,7 +32,8 @@ pub use self::generated::registry::KERNELS;
 pub use self::host::{Allowance, Element, HostData, Scalar};
 pub use self::ir::{Appending, BufferId, Constant, Headroom, Packed, Source, Template, Uniform};
 pub use self::record::{
-    Context, Dispatch, Expr, Host, Kernel, Keyed, Keying, Sequence, Tensor, Value,
+    Context, Dispatch, Expr, Host, Kernel, KernelBuilder, Keyed, Keying, Sequence, Tensor, Value,
+    intern, intern_template,
 };
 pub use self::types::{
     Axes, Capabilities, DataLocation, DataType, Error, ErrorKind, Features, Layout, Limit,

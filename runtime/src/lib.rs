@@ -29,12 +29,16 @@
 
 extern crate self as opweave;
 
+#[cfg(not(target_family = "wasm"))]
+pub mod check;
 mod execute;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod generated;
 mod gpu;
 mod graph;
+#[cfg(not(target_family = "wasm"))]
+mod harness;
 #[cfg(feature = "logger")]
 mod log;
 mod model;
@@ -83,7 +87,12 @@ pub use self::tensor::{Map, Maps, Tensor, Value};
 /// let builder = opweave::Session::builder().kernel(snake::KERNEL);
 /// ```
 pub mod kernel {
+    pub use opweave_kernels::registry::{Arity, Attribute};
     pub use opweave_kernels::{Constant, Context, Dispatch, Template, Uniform};
     pub use opweave_kernels::{DataType, Expr, Host, Kernel, Result, Shape, Tensor};
+    pub use opweave_kernels::{KernelBuilder, intern, intern_template};
     pub use opweave_kernels::{bail, ensure, error};
+
+    #[cfg(not(target_family = "wasm"))]
+    pub use crate::harness::{Array, Harness, IntoArrays};
 }

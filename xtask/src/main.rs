@@ -11,6 +11,7 @@ mod gen_docs;
 mod gen_registry;
 mod markdown;
 mod missing;
+mod new_kernel;
 mod scan;
 mod tasks;
 mod templates;
@@ -50,6 +51,8 @@ enum Task {
     GenDebug(Mode),
     /// Write the lists of built-in kernels and of their modules
     GenRegistry(Mode),
+    /// Write a kernel and its test, in a checkout of opweave or in your own crate
+    NewKernel(new_kernel::Options),
     /// Run the Rust and Python tests, after installing what they need
     Test(tasks::Selection),
     /// Run a small model, after installing a driver if there is no GPU
@@ -125,6 +128,14 @@ fn run(task: Task) -> Result<()> {
             let kernels = built_in_source()?;
             mode.apply(&gen_registry::generate(&kernels, &Catalog::of(&kernels)?)?)
         }
+        Task::NewKernel(options) => match enter_workspace() {
+            Ok(()) => {
+                let known = Catalog::of(&built_in_source()?)?.entries;
+                options.write_built_in(known.iter().map(|entry| (&*entry.domain, &*entry.op)))?;
+                run(Task::Gen(Mode { check: false }))
+            }
+            Err(_) => options.write_in_own_crate(),
+        },
         Task::Test(selection) => {
             enter_workspace()?;
             tasks::test(&selection)

@@ -27,6 +27,10 @@ pub const OPS: Template = embed!("rust/ops.rs.tera");
 pub const REGISTRY: Template = embed!("rust/registry.rs.tera");
 pub const PYTHON_TYPES: Template = embed!("python/element_types.py.tera");
 pub const WEB_NAMES: Template = embed!("typescript/names.ts.tera");
+pub const NEW_KERNEL: Template = embed!("scaffold/kernel.rs.tera");
+pub const NEW_TEST: Template = embed!("scaffold/test.rs.tera");
+/// It is copied as it is: the runtime renders it.
+pub const NEW_SHADER: &str = embed!("scaffold/shader.wgsl.tera").1;
 
 impl Template {
     /// Fills the template in. Its filter `quoted` writes a string literal, `snake` a name in snake

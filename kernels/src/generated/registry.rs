@@ -61,6 +61,8 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::patterns::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::patterns::one_plus_erf::KERNEL, // opweave OnePlusErf 1+
     crate::ops::fused::patterns::scaled_attention::KERNEL, // opweave ScaledAttention 1+
+    crate::ops::fused::precision::narrow_like::KERNEL, // opweave NarrowLike 1+
+    crate::ops::fused::precision::widen::KERNEL, // opweave Widen 1+
     crate::ops::fused::projection::joint_block_projection::KERNEL, // opweave JointBlockProjection 1+
     crate::ops::fused::projection::joint_projection::KERNEL, // opweave JointProjection 1+
     crate::ops::image::decoder::image_decoder::KERNEL, // ai.onnx ImageDecoder 20+

@@ -34,6 +34,8 @@ pub struct Context {
     pub(crate) allowance: Allowance,
     /// Whether the current kernel has read a large weight, or a value that was supplied to it.
     pub(crate) has_read_data: bool,
+    /// Whether a kernel has computed on the host what no later run may reuse.
+    pub(crate) is_for_one_run: bool,
     /// The call of an author's kernel that is under way.
     pub(super) loan: Option<Loan>,
     pub(crate) node: u32,
@@ -67,6 +69,7 @@ impl Context {
             free_sizes: FreeSizes::default(),
             allowance: Allowance::unlimited(),
             has_read_data: false,
+            is_for_one_run: false,
             loan: None,
             node: 0,
             round: 0,

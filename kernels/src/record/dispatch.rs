@@ -195,6 +195,18 @@ impl<'cx> Dispatch<'cx> {
 
     /// Records the dispatch, and returns its outputs in the order that they were declared.
     pub fn run<const N: usize>(self) -> Result<[Tensor; N]> {
+        let name = self.invocation.template.name();
+        let outputs = self.record()?;
+        ensure!(outputs.len() == N, "{name} has {} outputs, not {N}", outputs.len());
+        Ok(std::array::from_fn(|position| outputs[position].clone()))
+    }
+
+    /// Like [`run`](Self::run), for any number of outputs.
+    pub fn run_all(self) -> Result<Vec<Tensor>> {
+        self.record().map(SmallVec::into_vec)
+    }
+
+    fn record(self) -> Result<SmallVec<[Tensor; 1]>> {
         if let Some(error) = self.error {
             return Err(error);
         }
@@ -202,9 +214,7 @@ impl<'cx> Dispatch<'cx> {
         let fits = i32::try_from(self.invocation.workgroups).is_ok();
         ensure!(fits, OutOfMemory, "the work of {name} is too large for one dispatch");
         self.cx.record(Work::Invoke(self.invocation));
-        let count = self.outputs.len();
-        ensure!(count == N, "{name} has {count} outputs, not {N}");
-        Ok(std::array::from_fn(|position| self.cx.lend(self.outputs[position].clone())))
+        Ok(self.outputs.into_iter().map(|output| self.cx.lend(output)).collect())
     }
 
     fn add_output(
@@ -219,13 +229,26 @@ impl<'cx> Dispatch<'cx> {
             Some(formula) => (self.cx.record_map(formula, &shape)?, true),
             None => (self.cx.allocate(&shape, dtype)?, false),
         };
-        self.add_port(name, Role::Output { buffer, in_place }, Formula::identity(dtype), &shape)?;
+        let store = self.store(name, dtype, shape.elements())?;
+        self.add_port(name, Role::Output { buffer, in_place }, store, &shape)?;
         self.outputs.push(if is_empty {
             Tensor::empty(shape, dtype)?
         } else {
             Tensor::dense(shape, dtype, Source::Device(buffer))?
         });
         Ok(())
+    }
+
+    /// What becomes of a value that the template writes to one of so many `elements`.
+    fn store(&mut self, name: &str, dtype: DataType, elements: usize) -> Result<Formula> {
+        if self.invocation.template.is_builtin || !self.cx.capabilities.guards_writes {
+            return Ok(Formula::identity(dtype));
+        }
+        // The outermost axis does not wrap around, unless it has a single item.
+        let index = Tensor::indices([elements.max(2)])?.expr();
+        let failure =
+            format!("write_{name} is called past its {elements} elements; guard the index");
+        self.cx.flatten(&Expr::argument(0, dtype).require(index.lt(elements), failure), &[0])
     }
 
     fn add_port(

@@ -5,16 +5,17 @@
 
 use smallvec::SmallVec;
 
-use super::declaration::{Attributes, Declaration, Outcome};
+use super::declaration::{Attributes, Kernel, Outcome};
 use super::tensor::Loan;
 use super::{Context, Tensor, Value};
 use crate::ir::Source;
 use crate::types::{Result, ensure};
 
-impl Declaration {
+impl Kernel {
     /// Calls a kernel that may not be pure, and fails if it uses a tensor of an earlier call.
+    #[doc(hidden)]
     pub fn call_guarded(
-        &self,
+        self,
         cx: &mut Context,
         inputs: &[&Value],
         attributes: &Attributes,
@@ -26,8 +27,7 @@ impl Declaration {
         };
         let inputs: SmallVec<[Value; 4]> = inputs.iter().map(lend).collect();
         let inputs: SmallVec<[&Value; 4]> = inputs.iter().collect();
-        let outcome =
-            (self.call)(cx, &inputs, attributes).and_then(|outcome| cx.take_back(outcome));
+        let outcome = self.call(cx, &inputs, attributes).and_then(|outcome| cx.take_back(outcome));
         cx.loan = None;
         outcome
     }

@@ -11,6 +11,7 @@ mod on_host;
 mod packing;
 pub(crate) mod prelude;
 mod rewindable;
+mod slices;
 mod tensor;
 mod value;
 
@@ -19,8 +20,9 @@ pub(crate) use self::context::Primitives;
 pub(crate) use self::declaration::Off;
 pub use self::declaration::{
     Arity, Attribute, Attributes, Declaration, Flow, FromAttribute, FromHost, FromInput, Host,
-    IntoOutputs, Kernel, NodeAttributes, Outcome, Parameter, Prepare, Prepared, Subgraph,
-    SubgraphCall, attribute, attribute_or, declaration, declare, input, prepare, variadic,
+    IntoOutputs, Kernel, KernelBuilder, NodeAttributes, Outcome, Parameter, Prepare, Prepared,
+    Subgraph, SubgraphCall, attribute, attribute_or, declaration, declare, input, intern,
+    intern_template, prepare, variadic,
 };
 pub use self::dispatch::Dispatch;
 pub use self::expr::Expr;

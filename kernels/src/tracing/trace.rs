@@ -31,6 +31,8 @@ pub enum Attempt<T> {
 pub struct Demand {
     /// The buffer whose values are wanted.
     pub buffer: BufferId,
+    /// The node that waits for them.
+    pub node: u32,
     /// How many buffers and steps there were before the kernel was called.
     start: (usize, usize),
 }
@@ -67,6 +69,11 @@ impl Trace {
         self.cx.round = round;
     }
 
+    /// Whether a kernel wants to be called again in the next run.
+    pub fn is_for_one_run(&self) -> bool {
+        self.cx.is_for_one_run
+    }
+
     /// How much has been recorded since launches were last taken.
     pub fn backlog(&self) -> usize {
         self.cx.steps.len() + self.cx.checks.len()
@@ -84,7 +91,7 @@ impl Trace {
         let start = (call.buffers.start, call.steps.start);
         self.last_call = call;
         match self.cx.demand.take() {
-            Some(buffer) => Attempt::Needs(Demand { buffer, start }),
+            Some(buffer) => Attempt::Needs(Demand { buffer, node, start }),
             None => Attempt::Finished(result),
         }
     }

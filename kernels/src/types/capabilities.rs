@@ -48,6 +48,8 @@ pub struct Capabilities {
     pub features: Features,
     /// Whether `float32` operands may be rounded to `float16` to use cooperative matrices.
     pub float16_products: bool,
+    /// Whether an author's shader fails the run if it writes past an output. It takes a binding.
+    pub guards_writes: bool,
 }
 
 impl Capabilities {
@@ -60,6 +62,7 @@ impl Capabilities {
         compute_units: 16,
         features: Features::NONE,
         float16_products: false,
+        guards_writes: false,
     };
 
     /// The cooperative matrices, if products of `dtype` may use them.

@@ -1,6 +1,7 @@
 //! One module for each command. Each builds a report that is both `Display` and `Serialize`.
 
 pub mod bench;
+pub mod check;
 pub mod devices;
 pub mod inspect;
 pub mod run;

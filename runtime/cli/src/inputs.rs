@@ -17,4 +17,4 @@ mod tabular;
 
 pub use declared::{Inputs, accepted};
 pub use given::Given;
-pub use made_up::{Invention, MadeUp};
+pub use made_up::{Invention, MadeUp, complete_inputs};

@@ -18,7 +18,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use opweave::LogLevel;
 
-use crate::commands::{bench, devices, inspect, run, test};
+use crate::commands::{bench, check, devices, inspect, run, test};
+pub use crate::inputs::complete_inputs;
 
 /// Runs ONNX models on any GPU.
 #[derive(Parser)]
@@ -38,6 +39,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Time a model, from inputs on the host to outputs on the host
     Bench(bench::Args),
+    /// Run a model node by node, and name the first that goes wrong
+    Check(check::Args),
     /// Run cases in the ONNX backend-test layout
     Test(test::Args),
     /// List the GPUs, best first, or check one
@@ -57,6 +60,9 @@ struct Options {
     /// Let float32 products round their operands to float16, for cooperative matrices
     #[arg(long, global = true)]
     float16_products: bool,
+    /// Compute these nodes of a float16 model in float32, as `opweave check` advises
+    #[arg(long, global = true, value_name = "NODES", value_delimiter = ',')]
+    float32: Vec<String>,
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
@@ -89,6 +95,7 @@ fn execute(Cli { command, options }: Cli) -> Result<()> {
         Command::Run(args) => run::execute(&args, &options),
         Command::Inspect(args) => inspect::execute(&args, &options),
         Command::Bench(args) => bench::execute(&args, &options),
+        Command::Check(args) => check::execute(&args, &options),
         Command::Test(args) => test::execute(&args, &options),
         Command::Devices(args) => devices::execute(&args, &options),
     }

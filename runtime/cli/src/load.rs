@@ -27,11 +27,15 @@ pub fn device(options: &Options) -> Result<Device> {
 
 /// Makes a model ready to run on a device.
 pub fn session(model: Model, device: Device, options: &Options) -> Result<Session> {
-    let builder = builder(device, options);
+    build(builder(device, options), model)
+}
+
+pub fn build(builder: SessionBuilder, model: Model) -> Result<Session> {
     Ok(with_spinner("loading the model", || builder.build(model))?)
 }
 
 /// The settings of every session.
 pub fn builder(device: Device, options: &Options) -> SessionBuilder {
-    Session::builder().device(device).float16_products(options.float16_products)
+    let builder = Session::builder().device(device).float16_products(options.float16_products);
+    options.float32.iter().fold(builder, SessionBuilder::keep_in_float32)
 }

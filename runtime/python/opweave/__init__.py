@@ -7,6 +7,10 @@ outputs = session.run(None, {"input": array})
 """
 
 from . import _native
+from ._authoring.check import CheckReport, check
+from ._authoring.dispatch import Dispatch
+from ._authoring.expr import Expr
+from ._authoring.kernel import Kernel, kernel
 from ._binding import IOBinding, SessionIOBinding
 from ._environment import (
     disable_telemetry_events,
@@ -66,10 +70,13 @@ from ._values.ort_value import OrtValue, copy_tensors
 __version__ = _native.VERSION
 
 __all__ = [
+    "CheckReport",
     "DeviceInfo",
+    "Dispatch",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
+    "Expr",
     "Fail",
     "GraphOptimizationLevel",
     "IOBinding",
@@ -77,6 +84,7 @@ __all__ = [
     "InvalidArgument",
     "InvalidGraph",
     "InvalidProtobuf",
+    "Kernel",
     "ModelMetadata",
     "NoSuchFile",
     "NodeArg",
@@ -96,6 +104,7 @@ __all__ = [
     "RuntimeException",
     "SessionIOBinding",
     "SessionOptions",
+    "check",
     "copy_tensors",
     "create_and_register_allocator",
     "disable_telemetry_events",
@@ -106,6 +115,7 @@ __all__ = [
     "get_device",
     "get_ep_devices",
     "install_as_onnxruntime",
+    "kernel",
     "preload_dlls",
     "register_execution_provider_library",
     "set_default_logger_severity",

@@ -14,6 +14,7 @@ __all__ = [
     "Config",
     "Device",
     "DeviceTensor",
+    "Kernel",
     "Model",
     "Session",
     "Source",
@@ -31,8 +32,10 @@ _Map: TypeAlias = tuple[_HostTensor, _HostTensor]
 _Input: TypeAlias = _HostTensor | DeviceTensor | list[_HostTensor] | _Map | None
 _Value: TypeAlias = _HostTensor | DeviceTensor | list[Any] | dict[Any, Any] | None
 _Declaration: TypeAlias = tuple[str, str, list[int | str | None]]
+# A name, a start and an end.
+_Stretch: TypeAlias = tuple[str, float, float]
 # The nodes, their operators, and the shader with its start and end.
-_Dispatch: TypeAlias = tuple[list[str], list[str], tuple[str, float, float]]
+_Dispatch: TypeAlias = tuple[list[str], list[str], _Stretch]
 
 @type_check_only
 class _Metadata(TypedDict):
@@ -110,8 +113,17 @@ class DeviceTensor:
     def download(self) -> _HostTensor: ...
 
 @final
+class Kernel:
+    def __new__(
+        cls, signature: dict[str, Any], function: Callable[[Any, Any], Any], is_on_host: bool
+    ) -> Self: ...
+
+@final
 class Session:
-    def __new__(cls, model: Model, device: Device, optimize: bool, config: Config) -> Self: ...
+    def __new__(
+        cls, model: Model, device: Device, optimize: bool, config: Config, kernels: Sequence[Kernel]
+    ) -> Self: ...
+    def model(self) -> Model: ...
     def run(
         self,
         inputs: dict[str, _Input],
@@ -125,7 +137,7 @@ class Session:
         outputs: Sequence[str],
         keep_on_device: Sequence[str],
         run_options: RunOptions | None,
-    ) -> tuple[list[_Value], float, list[tuple[str, float, float]]]: ...
+    ) -> tuple[list[_Value], float, list[_Stretch], list[_Stretch]]: ...
     def warm_up(
         self,
         example: dict[str, _Input],
@@ -133,4 +145,10 @@ class Session:
         outputs: Sequence[str],
     ) -> None: ...
     def time_dispatches(self, inputs: dict[str, _Input]) -> list[_Dispatch]: ...
+    def check(
+        self,
+        inputs: dict[str, _Input],
+        reference: str | Callable[[dict[str, _Value], list[str]], list[_Input]],
+        tolerance: float | None,
+    ) -> tuple[str, str, str, list[str]]: ...
     def release_memory(self) -> None: ...

@@ -1,10 +1,12 @@
 //! The runtime's errors as ONNX Runtime's exceptions.
 
 use std::any::Any;
+use std::error::Error as _;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use opweave::{Error, ErrorKind};
+use pyo3::exceptions::PyException;
 use pyo3::import_exception;
 use pyo3::prelude::*;
 
@@ -27,7 +29,27 @@ pub fn call_runtime<T: Send>(
     py.detach(|| catch_unwind(AssertUnwindSafe(call))).map_err(internal_error)?.map_err(exception)
 }
 
+/// What a Python function has raised, on its way through the runtime to [`exception`].
+pub fn raised(cause: PyErr) -> Error {
+    Error::new(ErrorKind::Operator, cause.to_string()).caused_by(cause)
+}
+
 pub fn exception(error: Error) -> PyErr {
+    let Some(cause) = error.source().and_then(|source| source.downcast_ref::<PyErr>()) else {
+        return of_kind(&error);
+    };
+    Python::attach(|py| {
+        // KeyboardInterrupt and SystemExit must pass the handlers of errors.
+        if !cause.is_instance_of::<PyException>(py) {
+            return cause.clone_ref(py);
+        }
+        let exception = of_kind(&error);
+        exception.set_cause(py, Some(cause.clone_ref(py)));
+        exception
+    })
+}
+
+fn of_kind(error: &Error) -> PyErr {
     let message = error.to_string();
     match error.kind() {
         ErrorKind::NoSuchFile => NoSuchFile::new_err(message),

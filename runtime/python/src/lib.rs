@@ -4,6 +4,7 @@
 //! it, and `opweave/_native.pyi` states its signatures.
 
 mod binding;
+mod check;
 mod config;
 mod device;
 mod error;
@@ -11,6 +12,7 @@ mod fork;
 mod generated;
 mod host_tensor;
 mod interrupt;
+mod kernel;
 mod map;
 mod model;
 mod session;
@@ -30,6 +32,7 @@ mod native {
         config::{Config, check_provider_options, releases_memory},
         device::{Device, DeviceTensor, adapters},
         fork::after_fork,
+        kernel::Kernel,
         model::Model,
         session::Session,
         source::Source,

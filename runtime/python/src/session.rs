@@ -1,5 +1,9 @@
 //! A model that is ready to run.
 
+use std::ops::Range;
+use std::time::Duration;
+
+use opweave::check::Check;
 use opweave::{Outputs, RunOptions, StepReport, Value};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -7,9 +11,10 @@ use pyo3::types::PyDict;
 
 use crate::config::Config;
 use crate::device::Device;
-use crate::error::call_runtime;
+use crate::error::{Fail, call_runtime, invalid_argument};
 use crate::fork::Unforked;
 use crate::interrupt::Watch;
+use crate::kernel::Kernel;
 use crate::model::Model;
 use crate::value::{value_from_python, value_to_python};
 
@@ -25,10 +30,17 @@ impl Session {
         device: &Device,
         optimize: bool,
         config: &Config,
+        kernels: Vec<PyRef<'_, Kernel>>,
     ) -> PyResult<Self> {
         let builder = config.0.session_builder().device(device.0.get()?.clone()).optimize(optimize);
+        let builder = kernels.iter().fold(builder, |builder, kernel| builder.kernel(kernel.0));
         let session = call_runtime(py, || builder.build(model.0.clone()))?;
         Ok(Self(Unforked::new(session)))
+    }
+
+    /// The model, with any outputs that the session has added.
+    fn model(&self) -> PyResult<Model> {
+        Ok(Model(self.0.get()?.model().clone()))
     }
 
     /// Returns the named outputs in order, or all of them if there are no names.
@@ -45,7 +57,8 @@ impl Session {
         to_python(py, watched(py, outputs, keep_on_device, run_options, run)?)
     }
 
-    /// Like `run`, and also returns the seconds that it took, and the name, start and end of each phase.
+    /// Like `run`, and also returns the seconds that it took, and the name, start and end of each
+    /// phase, and of each node's wait for the GPU.
     fn measure<'py>(
         &self,
         py: Python<'py>,
@@ -53,14 +66,13 @@ impl Session {
         outputs: Vec<String>,
         keep_on_device: Vec<String>,
         run_options: Option<Py<PyAny>>,
-    ) -> PyResult<(Vec<Bound<'py, PyAny>>, f64, Vec<Stretch>)> {
+    ) -> PyResult<(Vec<Bound<'py, PyAny>>, f64, Vec<Stretch>, Vec<Stretch>)> {
         let (session, inputs) = (self.0.get()?, named_values(inputs)?);
         let run = |options: &RunOptions| session.measure(borrowed(&inputs), options);
         let (outputs, report) = watched(py, outputs, keep_on_device, run_options, run)?;
-        let phases = report.phases().map(|(phase, time)| {
-            (phase.as_str(), time.start.as_secs_f64(), time.end.as_secs_f64())
-        });
-        Ok((to_python(py, outputs)?, report.duration().as_secs_f64(), phases.collect()))
+        let phases = report.phases().map(|(phase, time)| stretch(phase.as_str(), time)).collect();
+        let waits = report.waits().map(|(node, time)| stretch(node, time)).collect();
+        Ok((to_python(py, outputs)?, report.duration().as_secs_f64(), phases, waits))
     }
 
     /// Takes the name and the values of each size.
@@ -85,12 +97,34 @@ impl Session {
         let (session, inputs) = (self.0.get()?, named_values(inputs)?);
         let steps = call_runtime(py, || session.profile(borrowed(&inputs)))?;
         let describe = |step: &StepReport| {
-            let time = step.gpu_time()?;
-            let stretch =
-                (step.name().to_owned(), time.start.as_secs_f64(), time.end.as_secs_f64());
+            let stretch = stretch(step.name(), step.gpu_time()?);
             Some((step.nodes().to_vec(), step.operators().to_vec(), stretch))
         };
         Ok(steps.iter().filter_map(describe).collect())
+    }
+
+    /// Gives the report as JSON, as its summary and with every node; and the inputs that were made up.
+    fn check(
+        &self,
+        py: Python<'_>,
+        inputs: &Bound<'_, PyDict>,
+        reference: &Bound<'_, PyAny>,
+        tolerance: Option<f64>,
+    ) -> PyResult<(String, String, String, Vec<String>)> {
+        let (session, inputs) = (self.0.get()?, named_values(inputs)?);
+        let given = borrowed(&inputs).map(|(name, value)| (name.to_owned(), value)).collect();
+        let (completed, made_up) = opweave_cli::complete_inputs(session.model(), given)
+            .map_err(|error| invalid_argument(format_args!("{error:#}")))?;
+        let watch = Watch::start(py, None)?;
+        let check = Check::new().reference(crate::check::reference(reference)?).cancel_when({
+            let watch = watch.clone();
+            move || watch.is_interrupted()
+        });
+        let check = tolerance.into_iter().fold(check, Check::tolerance);
+        let report = call_runtime(py, || check.run(session, completed));
+        let report = watch.finish(py).and(report)?;
+        let json = serde_json::to_string(&report).map_err(|it| Fail::new_err(it.to_string()))?;
+        Ok((json, report.to_string(), format!("{report:#}"), made_up))
     }
 
     fn release_memory(&self, py: Python<'_>) -> PyResult<()> {
@@ -100,9 +134,14 @@ impl Session {
     }
 }
 
-type Stretch = (&'static str, f64, f64);
+/// A name, a start and an end.
+type Stretch = (String, f64, f64);
 /// Its nodes, their operators, and its shader with its start and end.
-type Dispatch = (Vec<String>, Vec<String>, (String, f64, f64));
+type Dispatch = (Vec<String>, Vec<String>, Stretch);
+
+fn stretch(name: &str, time: Range<Duration>) -> Stretch {
+    (name.into(), time.start.as_secs_f64(), time.end.as_secs_f64())
+}
 
 /// Calls `run` without the GIL, with options that let the interpreter end it.
 fn watched<T: Send>(

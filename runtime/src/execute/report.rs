@@ -28,6 +28,7 @@ pub enum Phase {
 pub struct RunReport {
     duration: Duration,
     phases: Vec<(Phase, Range<Duration>)>,
+    waits: Vec<(String, Range<Duration>)>,
     bytes: Bytes,
 }
 
@@ -53,6 +54,12 @@ impl RunReport {
     /// The sum of the stretches of `phase`.
     pub fn time_in(&self, phase: Phase) -> Duration {
         self.phases().filter(|(own, _)| *own == phase).map(|(_, time)| time.end - time.start).sum()
+    }
+
+    /// Each time that a node needed a value from the GPU before planning could go on, as a host
+    /// kernel does: its name, and the stretch in which the steps so far were run and read back.
+    pub fn waits(&self) -> impl ExactSizeIterator<Item = (&str, Range<Duration>)> {
+        self.waits.iter().map(|(node, time)| (node.as_str(), time.clone()))
     }
 
     /// The session's weights.
@@ -118,6 +125,17 @@ impl Meter {
             let now = start.elapsed();
             let ended = std::mem::replace(open, next.map(|phase| (phase, now)));
             report.phases.extend(ended.map(|(phase, began)| (phase, began..now)));
+        }
+    }
+
+    pub(super) fn now(&self) -> Duration {
+        self.0.as_ref().map_or(Duration::ZERO, |measurement| measurement.start.elapsed())
+    }
+
+    /// `node` has waited for the GPU from `began` until now.
+    pub(super) fn note_wait(&mut self, node: &str, began: Duration) {
+        if let Some(Measurement { start, report, .. }) = &mut self.0 {
+            report.waits.push((node.into(), began..start.elapsed()));
         }
     }
 

@@ -124,9 +124,18 @@ impl<'a> Run<'a> {
                 Stage::Early { segment, live, demand } => (segment, live, demand),
                 Stage::Last(plan) => return Ok(plan),
             };
+            let began = self.meter.now();
             self.execute(&segment).await?;
             if let Some(demand) = demand {
                 let data = self.memory.on_host(demand.buffer)?.clone();
+                let node = self.request.planner.program.name_of(demand.node);
+                tracing::info!(
+                    "node {node:?} has waited for {} dispatches, to read {} {} elements on the host",
+                    segment.outline.commands.len(),
+                    data.elements(),
+                    data.dtype(),
+                );
+                self.meter.note_wait(node, began);
                 planning.answer(demand, data);
             }
             self.memory.downloaded.clear();

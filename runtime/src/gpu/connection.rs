@@ -43,6 +43,7 @@ impl Gpu {
             compute_units: adapter.compute_units(),
             features: adapter.features().capped(tier),
             float16_products: false,
+            guards_writes: false,
         };
         let uniform_alignment = limits.min_uniform_buffer_offset_alignment.max(16) as usize;
         let proof = (!cfg!(target_family = "wasm")).then(|| Arc::new(Proof::new(&raw, &queue)));

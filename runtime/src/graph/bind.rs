@@ -1,18 +1,21 @@
 //! Finds a node's kernel, and checks the node against its signature.
 
-use opweave_kernels::registry::{Arity, Attribute, Declaration, Outcome, Registry};
-use opweave_kernels::{Context, Result, Value, bail, ensure};
+use opweave_kernels::registry::{Arity, Attribute, Declaration, Outcome, Registry, declaration};
+use opweave_kernels::{Context, Kernel, Result, Value, bail, ensure};
 use smallvec::SmallVec;
 
 use super::node::{Node, Operator, Provider};
+use super::types::ValueType;
 
 /// A node's kernels, each with the node's attributes in the order that it declares them.
 pub(crate) struct Bound(SmallVec<[Candidate; 1]>);
 
 struct Candidate {
-    kernel: &'static Declaration,
+    kernel: Kernel,
     attributes: Attributes,
     is_authors: bool,
+    /// What its outputs are held against, in order.
+    declared: Vec<ValueType>,
 }
 
 type Attributes = Vec<Option<Attribute>>;
@@ -32,13 +35,19 @@ impl Bound {
                 kernel,
                 attributes: arrange(node, kernel)?,
                 is_authors: true,
+                declared: if kernel.is_built() { node.declared.clone() } else { Vec::new() },
             });
         }
         // An author's kernel sets the schema. Built-in ones that fit serve the types it leaves out.
         let is_authored = !kernels.is_empty();
         for kernel in registry.builtin(domain, name, *opset) {
             match arrange(node, kernel) {
-                Ok(attributes) => kernels.push(Candidate { kernel, attributes, is_authors: false }),
+                Ok(attributes) => kernels.push(Candidate {
+                    kernel,
+                    attributes,
+                    is_authors: false,
+                    declared: Vec::new(),
+                }),
                 Err(_) if is_authored => {}
                 Err(error) => return Err(error),
             }
@@ -49,27 +58,46 @@ impl Bound {
 
     /// Whether equal inputs give equal outputs.
     pub fn is_pure(&self) -> bool {
-        self.0.iter().all(|candidate| candidate.kernel.is_pure)
+        self.0.iter().all(|candidate| declaration(candidate.kernel).is_pure)
     }
 
     /// Calls the first kernel that takes the type of the inputs.
     pub fn call(&self, cx: &mut Context, inputs: &[&Value]) -> Result<Outcome> {
         let mut refused = None;
-        for Candidate { kernel, attributes, is_authors } in &self.0 {
-            match kernel.refused_type(inputs) {
-                None if *is_authors => return kernel.call_guarded(cx, inputs, attributes),
-                None => return (kernel.call)(cx, inputs, attributes),
+        for Candidate { kernel, attributes, is_authors, declared } in &self.0 {
+            match declaration(*kernel).refused_type(inputs) {
+                None if *is_authors => {
+                    let outcome = kernel.call_guarded(cx, inputs, attributes)?;
+                    return check_outputs(&outcome, declared).map(|()| outcome);
+                }
+                None => return kernel.call(cx, inputs, attributes),
                 Some(dtype) => refused = Some(dtype.as_str()),
             }
         }
-        let accepted = self.0.iter().flat_map(|candidate| candidate.kernel.types);
+        let accepted = self.0.iter().flat_map(|candidate| declaration(candidate.kernel).types);
         let accepted: Vec<_> = accepted.map(|dtype| dtype.as_str()).collect();
         let refused = refused.unwrap_or_default();
         bail!(Unsupported, "{refused} is not supported; the types are {}", accepted.join(", "))
     }
 }
 
-fn arrange(node: &Node, kernel: &Declaration) -> Result<Attributes> {
+fn check_outputs(outcome: &Outcome, declared: &[ValueType]) -> Result<()> {
+    let Outcome::Values(values) = outcome else { return Ok(()) };
+    for (position, (value, declared)) in values.iter().zip(declared).enumerate() {
+        if let Value::Tensor(tensor) = value
+            && let Some(fault) = declared.misfit(tensor.dtype(), tensor.shape())
+        {
+            bail!(
+                "output {position} has the wrong {fault}: the kernel gives {tensor:?}, \
+                 and the model declares {declared}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn arrange(node: &Node, function: Kernel) -> Result<Attributes> {
+    let kernel = declaration(function);
     for (position, parameter) in kernel.inputs.iter().enumerate() {
         let is_met = parameter.arity != Arity::Required || node.input(position).is_some();
         ensure!(is_met, InvalidModel, "input {position} ({}) is missing", parameter.name);
@@ -95,7 +123,7 @@ fn arrange(node: &Node, kernel: &Declaration) -> Result<Attributes> {
         Some(prepare) => vec![Some(prepare(&node.attributes)?)],
         None => kernel.attributes.iter().map(|name| node.attribute(name).cloned()).collect(),
     };
-    (kernel.check_attributes)(&attributes)?;
+    function.check_attributes(&attributes)?;
     Ok(attributes)
 }
 

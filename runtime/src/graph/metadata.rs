@@ -1,7 +1,7 @@
 //! What a model says about itself.
 
 /// The descriptive fields of a model. Those that it leaves out are empty, or 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Metadata {
     pub(crate) producer_name: String,
     pub(crate) producer_version: String,

@@ -6,6 +6,8 @@ mod limits;
 mod metadata;
 mod module;
 mod node;
+#[cfg(not(target_family = "wasm"))]
+mod precision;
 mod providers;
 mod sort;
 mod types;
@@ -15,5 +17,5 @@ pub(crate) use self::definition::{Declared, Definition};
 pub use self::limits::Limits;
 pub use self::metadata::Metadata;
 pub(crate) use self::module::{Graph, Module};
-pub(crate) use self::node::{Node, Operator, STANDARD_DOMAIN, ValueId};
+pub(crate) use self::node::{Node, Operator, Provider, STANDARD_DOMAIN, ValueId};
 pub use self::types::{Dim, ValueInfo, ValueType};

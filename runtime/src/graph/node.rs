@@ -6,6 +6,8 @@ use opweave_kernels::Error;
 use opweave_kernels::registry::{Attribute, Registry};
 use smallvec::SmallVec;
 
+use super::types::ValueType;
+
 /// The domain of ONNX's own operators.
 pub(crate) const STANDARD_DOMAIN: &str = "ai.onnx";
 /// The domain of the operators that rewrites put in the place of patterns.
@@ -44,6 +46,8 @@ pub(crate) struct Node {
     pub attributes: Vec<(String, Attribute)>,
     /// For a node of a function's body, the place of its caller in the graph's `inlined`.
     pub inlined_from: Option<usize>,
+    /// For a node that an author's kernel runs, what the model declares of each output.
+    pub declared: Vec<ValueType>,
 }
 
 impl ValueId {
@@ -80,8 +84,8 @@ impl Operator {
 
 impl Node {
     pub fn new(name: &str, operator: Operator) -> Self {
-        let (inputs, outputs, attributes) = Default::default();
-        Self { name: name.into(), operator, inputs, outputs, attributes, inlined_from: None }
+        let (inputs, outputs, attributes, inlined_from, declared) = Default::default();
+        Self { name: name.into(), operator, inputs, outputs, attributes, inlined_from, declared }
     }
 
     /// Whether this is the standard operator `name`.

@@ -65,6 +65,22 @@ pub enum ValueType {
     Unknown,
 }
 
+impl ValueType {
+    /// In what a tensor differs from a declared one: its `type`, its `rank` or its `shape`.
+    ///
+    /// A named size is not compared across values: real models use one name for different sizes.
+    pub(crate) fn misfit(&self, dtype: DataType, sizes: &[usize]) -> Option<&'static str> {
+        let Self::Tensor { dtype: declared, shape } = self else { return None };
+        let differs = |(dim, size): (&Dim, &usize)| matches!(dim, Dim::Fixed(own) if own != size);
+        match shape {
+            _ if dtype != *declared => Some("type"),
+            Some(dims) if dims.len() != sizes.len() => Some("rank"),
+            Some(dims) if dims.iter().zip(sizes).any(differs) => Some("shape"),
+            _ => None,
+        }
+    }
+}
+
 /// The declared size of an axis.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -43,7 +43,7 @@ pub(super) fn about(domain: &str, name: &str) -> Option<&'static str> {
         }
         _ if !KNOWN_DOMAINS.contains(&domain) => {
             "custom-op libraries cannot be loaded; export the model without their operators, \
-             or give the session kernels of your own in Rust"
+             or give the session kernels of your own"
         }
         _ => return None,
     })

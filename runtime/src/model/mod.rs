@@ -1,6 +1,8 @@
 //! A loaded model, which needs no GPU.
 
 mod advice;
+#[cfg(not(target_family = "wasm"))]
+mod edit;
 mod probe;
 mod unsupported;
 
@@ -144,7 +146,10 @@ impl Model {
         limits: &Limits,
     ) -> Result<Module> {
         let mut module = self.0.module.clone();
+        #[cfg(not(target_family = "wasm"))]
+        module.keep_in_float32(&self.0.float32_nodes);
         module.decide_providers(registry)?;
+        self.0.declare_authors_outputs(&mut module);
         unsupported::refuse(&module, registry)?;
         // Rewrites may then rely on every node being well-formed.
         module.nodes().try_for_each(|node| Bound::new(node, registry).map(drop))?;

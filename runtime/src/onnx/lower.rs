@@ -13,8 +13,12 @@ use crate::graph::{Graph, Limits, Module, Node, Operator, STANDARD_DOMAIN, Value
 /// By domain, name and overload.
 type Functions<'p> = FxHashMap<(&'p str, &'p str, &'p str), &'p proto::Function>;
 
-/// The values of the main graph, each with its name.
-pub(super) type Names = Vec<(String, ValueId)>;
+/// What is known of the values of the main graph.
+#[derive(Default)]
+pub(super) struct Values {
+    pub names: Vec<(String, ValueId)>,
+    pub types: FxHashMap<ValueId, ValueType>,
+}
 
 pub(super) fn lower(
     model: &proto::Model,
@@ -22,9 +26,8 @@ pub(super) fn lower(
     opsets: &Opsets,
     allowance: Allowance,
     limits: Limits,
-    names: Option<&mut Names>,
-) -> Result<Module> {
-    let (module, nodes, graph_sizes) = Default::default();
+) -> Result<(Module, Values)> {
+    let (module, nodes, graph_sizes, values) = Default::default();
     let mut lowerer = Lowerer {
         functions: functions(model)?,
         allowance,
@@ -32,10 +35,10 @@ pub(super) fn lower(
         module,
         nodes,
         graph_sizes,
-        names,
+        values,
     };
     lowerer.graph(graph, &Scope::root(opsets))?;
-    Ok(lowerer.module)
+    Ok((lowerer.module, lowerer.values))
 }
 
 fn functions(model: &proto::Model) -> Result<Functions<'_>> {
@@ -52,7 +55,19 @@ fn functions(model: &proto::Model) -> Result<Functions<'_>> {
     Ok(functions)
 }
 
-/// A subgraph's declarations are only hints, so a faulty one is no reason to refuse the model.
+impl Values {
+    fn of(graph: &proto::Graph, scope: &Scope) -> Self {
+        let names = scope.names.iter().filter_map(|(&name, &value)| Some((name.into(), value?)));
+        let inner = graph.value_info.iter().filter_map(|it| proto::ValueInfo::decode(&**it).ok());
+        let typed = |info: &proto::ValueInfo| {
+            Some((scope.names.get(&*info.name).copied()??, declared_type(info)))
+        };
+        let types = inner.filter_map(|it| typed(&it)).chain(graph.output.iter().filter_map(typed));
+        Self { names: names.collect(), types: types.collect() }
+    }
+}
+
+/// The declarations of inner values are only hints, so a faulty one is no reason to refuse the model.
 fn declared_type(info: &proto::ValueInfo) -> ValueType {
     types::value_type(info.value_type.as_ref()).unwrap_or(ValueType::Unknown)
 }
@@ -66,7 +81,7 @@ struct Lowerer<'p> {
     nodes: usize,
     /// The nodes within each graph, which count again wherever a function refers to it.
     graph_sizes: FxHashMap<usize, usize>,
-    names: Option<&'p mut Names>,
+    values: Values,
 }
 
 impl Lowerer<'_> {
@@ -104,10 +119,8 @@ impl Lowerer<'_> {
                 .push(value.ok_or_else(|| error!(InvalidModel, "a graph's output is omitted"))?);
         }
         self.module.sort(&mut graph.nodes)?;
-        if let (0, Some(names)) = (id, &mut self.names) {
-            names.extend(
-                scope.names.iter().filter_map(|(&name, &value)| Some((name.into(), value?))),
-            );
+        if id == 0 {
+            self.values = Values::of(source, &scope);
         }
         graph.declared = source.output.iter().map(declared_type).collect();
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use opweave_kernels::{Allowance, Result};
 
-use super::lower::Names;
+use super::lower::Values;
 use super::opsets::Opsets;
 use super::proto::{self, text};
 use super::source::{Document, Source};
@@ -16,20 +16,20 @@ const SPARSE_ELEMENTS_PER_BYTE: usize = 16;
 
 impl Source {
     pub fn load(&self) -> Result<Definition> {
-        self.read()?.define(self.limits, None).map_err(|error| self.blame(error))
+        self.read()?.define(self.limits).map_err(|error| self.blame(error))
     }
 }
 
 impl Document {
-    /// Adds the values of the main graph to `names`.
-    pub fn define(&self, limits: Limits, names: Option<&mut Names>) -> Result<Definition> {
+    pub fn define(&self, limits: Limits) -> Result<Definition> {
         let Self { model, bytes, data_files, .. } = self;
         let graph = model.graph.as_ref().ok_or_else(|| diagnose::graphless(bytes))?;
 
         let opsets = Opsets::new(&model.opset_import, None)?;
         let earned = bytes.len().saturating_mul(SPARSE_ELEMENTS_PER_BYTE);
         let allowance = Allowance::new(limits.host_elements.saturating_add(earned));
-        let module = lower::lower(model, graph, &opsets, allowance, limits, names)?;
+        let (module, Values { names, types }) =
+            lower::lower(model, graph, &opsets, allowance, limits)?;
 
         let (mut inputs, mut overridable) = (Vec::new(), Vec::new());
         for (declared, &value) in graph.input.iter().zip(&module.graphs[0].inputs) {
@@ -50,7 +50,11 @@ impl Document {
             metadata: metadata(model, graph),
             data_files: data_files.clone(),
             opsets: opsets.list(),
+            #[cfg(not(target_family = "wasm"))]
+            float32_nodes: Vec::new(),
             module,
+            names,
+            types,
             limits,
         })
     }

@@ -20,7 +20,12 @@ const ALL_EXPERTS: Effect = Refused(OFF, "every chosen expert is computed");
 const ONLY_ONNX: Effect = Refused(&["", "ONNX"], "models are read and written only as ONNX");
 
 const KEYS: &[(&str, Effect)] = &[
+    ("opweave.extra_outputs", Session(|it, text| Ok(names(text).fold(it, SessionBuilder::output)))),
     ("opweave.float16_products", Session(|it, text| Ok(it.float16_products(flag(text)?)))),
+    (
+        "opweave.float32_nodes",
+        Session(|it, text| Ok(names(text).fold(it, SessionBuilder::keep_in_float32))),
+    ),
     ("opweave.limits.gpu_bytes", Limit(|it, text| Ok(it.gpu_bytes(count(text)?)))),
     ("opweave.limits.host_elements", Limit(|it, text| Ok(it.host_elements(count(text)?)))),
     ("opweave.limits.nesting", Limit(|it, text| Ok(it.nesting(count(text)?)))),
@@ -95,6 +100,10 @@ pub(super) fn effect(role: &str, key: &str, value: &str) -> Result<Option<&'stat
 
 pub(super) fn is_ours(key: &str) -> bool {
     key.trim_start().to_ascii_lowercase().starts_with("opweave")
+}
+
+fn names(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|name| !name.is_empty())
 }
 
 fn flag(text: &str) -> Result<bool> {

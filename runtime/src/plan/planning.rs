@@ -77,7 +77,11 @@ impl<'a> Planning<'a> {
     /// Traces until something has to run.
     pub fn advance(&mut self) -> Result<Stage> {
         loop {
-            let demand = match self.tracer.resume(self.query.interrupt)? {
+            let pause = self.tracer.resume(self.query.interrupt)?;
+            if self.tracer.trace.is_for_one_run() {
+                self.depend_on_data();
+            }
+            let demand = match pause {
                 Pause::Done(outputs) => return self.finish(outputs).map(Stage::Last),
                 Pause::Full => return self.flush(None),
                 Pause::Needs(demand) => demand,

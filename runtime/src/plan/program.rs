@@ -75,6 +75,11 @@ impl Program {
         Ok(builder.program)
     }
 
+    /// The name of the node at this position, or nothing for the copying of an output.
+    pub fn name_of(&self, node: u32) -> &str {
+        self.calls.get(node as usize).map_or("", |call| &call.name)
+    }
+
     /// `error` as that of the nodes at these positions. Copying an output is no node's work.
     pub fn blame(&self, error: Error, nodes: &[u32]) -> Error {
         let calls = nodes.iter().filter_map(|&node| self.calls.get(node as usize));

@@ -43,6 +43,11 @@ impl StepReport {
         self.shader.name()
     }
 
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn is_authors(&self) -> bool {
+        !self.shader.is_trusted()
+    }
+
     /// The names of the nodes whose work it does.
     pub fn nodes(&self) -> &[String] {
         &self.nodes

@@ -33,6 +33,11 @@ pub struct SessionBuilder {
     limits: Option<Limits>,
     optimizes: bool,
     float16_products: bool,
+    pub(crate) guards_writes: bool,
+    #[cfg(not(target_family = "wasm"))]
+    extra_outputs: Vec<String>,
+    #[cfg(not(target_family = "wasm"))]
+    float32_nodes: Vec<String>,
 }
 
 impl Default for SessionBuilder {
@@ -43,6 +48,11 @@ impl Default for SessionBuilder {
             limits: None,
             optimizes: true,
             float16_products: false,
+            guards_writes: false,
+            #[cfg(not(target_family = "wasm"))]
+            extra_outputs: Vec::new(),
+            #[cfg(not(target_family = "wasm"))]
+            float32_nodes: Vec::new(),
         }
     }
 }
@@ -85,6 +95,26 @@ impl SessionBuilder {
         self
     }
 
+    /// Makes the value `name` of the main graph an output too, after the model's own.
+    ///
+    /// The value is then stored, so the nodes around it may fuse less.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn output(mut self, name: impl Into<String>) -> Self {
+        self.extra_outputs.push(name.into());
+        self
+    }
+
+    /// Computes the node `name` in `float32`, where the model has `float16` or `bfloat16`.
+    ///
+    /// Its results stay `float32` on their way to other such nodes, and are narrowed again for all
+    /// the rest. A node without a name goes by that of its first output. One that holds graphs, or
+    /// calls a function, stands for the nodes within. [`Check`](crate::check::Check) tells which to name.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn keep_in_float32(mut self, name: impl Into<String>) -> Self {
+        self.float32_nodes.push(name.into());
+        self
+    }
+
     /// Makes a session of the model at `path`.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(self, path: impl AsRef<std::path::Path>) -> Result<Session> {
@@ -100,6 +130,8 @@ impl SessionBuilder {
 
     /// Like [`build`](Self::build), for a browser or an async program.
     pub async fn build_async(self, model: Model) -> Result<Session> {
+        #[cfg(not(target_family = "wasm"))]
+        let model = model.edited(&self.extra_outputs, &self.float32_nodes)?;
         let registry = Registry::new(&self.kernels);
         let limits = self.limits.unwrap_or(model.0.limits);
         let recipe = Recipe { model, registry, optimizes: self.optimizes, limits };
@@ -109,9 +141,14 @@ impl SessionBuilder {
             Some(device) => device,
             None => Device::shared_async().await?,
         };
-        let (gpu, float16_products) = (device.gpu(), self.float16_products);
+        let gpu = device.gpu();
+        let (float16_products, guards_writes) = (self.float16_products, self.guards_writes);
         let settings = Settings {
-            capabilities: Capabilities { float16_products, ..gpu.capabilities.clone() },
+            capabilities: Capabilities {
+                float16_products,
+                guards_writes,
+                ..gpu.capabilities.clone()
+            },
             fuses: self.optimizes,
             uniform_alignment: gpu.uniform_alignment,
             batch_work: device.adapter().work_per_submission(),

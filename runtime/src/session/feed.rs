@@ -3,12 +3,12 @@
 use opweave_kernels::{Result, Shape, bail, ensure};
 
 use crate::gpu::Device;
-use crate::graph::{Dim, ValueInfo, ValueType};
+use crate::graph::{ValueInfo, ValueType};
 use crate::model::Model;
 use crate::tensor::{Storage, Tensor, Value};
 
 /// The inputs in the model's order. `None` is an input that keeps its default.
-pub(super) fn arrange(
+pub(crate) fn arrange(
     model: &Model,
     device: &Device,
     given: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
@@ -107,16 +107,9 @@ fn check_map(keys: &Tensor, values: &Tensor, declared: &ValueType) -> Result<()>
     Ok(())
 }
 
-/// A named size is not compared across inputs: real models use one name for different sizes.
 fn check_tensor(tensor: &Tensor, declared: &ValueType, with_shape: bool) -> Result<()> {
-    let ValueType::Tensor { dtype, shape } = declared else { return Ok(()) };
-    let differs = |(dim, size): (&Dim, &usize)| matches!(dim, Dim::Fixed(fixed) if fixed != size);
-    let fault = match shape.as_ref().filter(|_| with_shape) {
-        _ if tensor.dtype() != *dtype => "type",
-        Some(dims) if dims.len() != tensor.shape().len() => "rank",
-        Some(dims) if dims.iter().zip(tensor.shape()).any(differs) => "shape",
-        _ => return Ok(()),
-    };
+    let fault = declared.misfit(tensor.dtype(), tensor.shape());
+    let Some(fault) = fault.filter(|&fault| with_shape || fault == "type") else { return Ok(()) };
     bail!(InvalidInput, "wrong {fault}: expected {declared}, got {}", describe(tensor))
 }
 

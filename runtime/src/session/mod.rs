@@ -17,3 +17,5 @@ pub use self::builder::SessionBuilder;
 pub use self::options::RunOptions;
 pub use self::outputs::Outputs;
 pub use self::runs::Session;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::{feed::arrange, planners::Recipe};

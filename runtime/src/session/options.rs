@@ -15,7 +15,7 @@ use crate::plan::{Interrupt, Wanted};
 pub struct RunOptions {
     outputs: Option<Vec<String>>,
     on_device: Vec<String>,
-    pub(super) interrupt: Interrupt,
+    pub(crate) interrupt: Interrupt,
 }
 
 impl RunOptions {

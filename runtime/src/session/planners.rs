@@ -10,7 +10,7 @@ use crate::model::Model;
 use crate::plan::{Planner, Program, Settings};
 use crate::tensor::Value;
 
-pub(super) struct Planners {
+pub(crate) struct Planners {
     recipe: Recipe,
     usual: Planner,
     /// For runs that override a default.
@@ -18,7 +18,7 @@ pub(super) struct Planners {
 }
 
 /// What a program is made from.
-pub(super) struct Recipe {
+pub(crate) struct Recipe {
     pub model: Model,
     pub registry: Registry,
     pub optimizes: bool,
@@ -44,6 +44,11 @@ impl Planners {
 
     pub fn model(&self) -> &Model {
         &self.recipe.model
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub fn parts(&self) -> (&Recipe, &Settings) {
+        (&self.recipe, self.usual.settings())
     }
 
     /// The planner for a run, and those of all the model's `inputs` that its program takes.

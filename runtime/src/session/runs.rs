@@ -21,7 +21,7 @@ use crate::tensor::Value;
 /// replays its plan. Threads may share a session: up to four of their runs use the GPU at once,
 /// with one copy of the weights.
 pub struct Session {
-    pub(super) planners: Planners,
+    pub(crate) planners: Planners,
     pub(super) executor: Executor,
 }
 

@@ -81,8 +81,8 @@ impl ModelSource {
 
     fn edit(&self, document: &mut Document, options: &SaveOptions) -> Result<()> {
         let (limits, registry) = (self.parts.limits, Registry::new(&[]));
-        let mut names = Vec::new();
-        let model = Model(Arc::new(document.define(limits, Some(&mut names))?));
+        let model = Model(Arc::new(document.define(limits)?));
+        let names = &model.0.names;
         if !options.optimizes {
             return Ok(());
         }

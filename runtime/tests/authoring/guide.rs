@@ -2,17 +2,17 @@
 
 use std::fs;
 
+use opweave::kernel::Harness;
 use opweave::{DataType, Result, Tensor};
 
 use crate::example::laplacian;
 use crate::model::{floats, run};
-use crate::quoted::{at_least, at_least_1, best_match, blend, delay, glu, share, snake};
+use crate::quoted::{at_least, at_least_1, best_match, blend, delay, glu, mix, open, share, snake};
 
-const SOURCES: [&str; 4] = [
+const SOURCES: [&str; 3] = [
     include_str!("quoted.rs"),
     include_str!("../../examples/custom_kernel/kernels.rs"),
     include_str!("../../examples/custom_kernel/laplacian.wgsl.tera"),
-    include_str!("../../examples/custom_kernel/main.rs"),
 ];
 
 #[track_caller]
@@ -30,11 +30,10 @@ fn every_block_of_code_is_quoted_from_a_compiled_file() {
     let sources = SOURCES.map(unindented);
     let page = fs::read_to_string("../docs/adding-an-operator.md").unwrap();
     let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-    let code: Vec<_> = blocks.filter(|(language, _)| *language != "sh").collect();
+    let code: Vec<_> = blocks.filter(|(language, _)| ["rust", "wgsl"].contains(language)).collect();
     assert!(!code.is_empty());
-    for (_, block) in code {
-        let block = unindented(block);
-        assert!(sources.iter().any(|source| source.contains(&block)), "no file has:\n{block}");
+    for item in code.iter().flat_map(|(_, block)| block.split("\n\n")).map(unindented) {
+        assert!(sources.iter().any(|source| source.contains(&item)), "no file has:\n{item}");
     }
 }
 
@@ -108,5 +107,23 @@ fn the_opset_picks_the_version() -> Result<()> {
     let inputs = [floats(&[2], &[-1.0, 2.0]), floats(&[], &[1.0])];
     assert_close(&run(&kernels, "AtLeast", 2, &inputs[..1])?, &[2], &[0.0, 2.0]);
     assert_close(&run(&kernels, "AtLeast", 4, &inputs)?, &[2], &[1.0, 2.0]);
+    Ok(())
+}
+
+#[test]
+fn an_optional_input_and_a_list() -> Result<()> {
+    let inputs = [floats(&[2], &[1.0, -3.0]), floats(&[], &[1.0]), floats(&[2], &[4.0, 2.0])];
+    let harness = Harness::new(mix::KERNEL).types([DataType::Float32]);
+    let harness = harness.attribute("weights", vec![0.5_f32]);
+    harness.elementwise(|[x, bias, other]| x + bias + 0.5 * other)?;
+
+    let error = run(&[mix::KERNEL], "Mix", 1, &inputs).unwrap_err().to_string();
+    assert!(error.ends_with(r#"the required attribute "weights" is missing"#), "{error}");
+    Ok(())
+}
+
+#[test]
+fn a_session_takes_the_kernels() -> Result<()> {
+    assert_eq!(open("examples/custom_kernel/heat.onnx")?.inputs()[0].name(), "before");
     Ok(())
 }

@@ -6,5 +6,6 @@ mod enums;
 mod exports;
 mod freshness;
 mod modules;
+mod new_kernel;
 mod scan;
 mod table;

@@ -36,6 +36,8 @@ const RUNTIME: &[&str] = &[
     "execute",
     "session",
     "ort",
+    "check",
+    "harness",
     "wgpu_31",
     "generated",
     "fuzzing",

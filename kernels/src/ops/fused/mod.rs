@@ -4,4 +4,5 @@ pub(crate) mod decoder;
 pub(crate) mod matmul;
 pub(crate) mod normalization;
 pub(crate) mod patterns;
+pub(crate) mod precision;
 pub(crate) mod projection;

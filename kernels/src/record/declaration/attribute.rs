@@ -9,6 +9,7 @@ use crate::types::{DataType, Error, Named, Result, error};
 
 /// The value of an attribute.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Attribute {
     /// A float.
     Float(f32),
@@ -19,6 +20,7 @@ pub enum Attribute {
     /// A constant tensor.
     Tensor(Box<Tensor>),
     /// A graph.
+    #[doc(hidden)]
     Graph(Subgraph),
     /// A list of floats.
     Floats(Vec<f32>),
@@ -27,11 +29,29 @@ pub enum Attribute {
     /// A list of strings.
     Texts(Vec<String>),
     /// A type, of which only the element type is kept.
+    #[doc(hidden)]
     Type(Option<DataType>),
     /// A string that is not UTF-8, or a list with one. No kernel takes it, so only its start is kept.
+    #[doc(hidden)]
     NotUtf8(String),
     /// What a kernel has made of a node's attributes. No node has one.
+    #[doc(hidden)]
     Prepared(Digest),
+}
+
+macro_rules! attribute_from {
+    ($($type:ty => $variant:ident),*) => {$(
+        impl From<$type> for Attribute {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+attribute_from! {
+    f32 => Float, i64 => Int, bool => Int, &str => Text, Tensor => Tensor,
+    Vec<f32> => Floats, Vec<i64> => Ints, Vec<String> => Texts
 }
 
 /// A value of a type that only its kernel knows.

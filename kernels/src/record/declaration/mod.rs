@@ -1,12 +1,15 @@
 //! What `#[kernel]` declares, and how it converts arguments and results.
 
 mod attribute;
+mod builder;
 mod input;
 mod output;
 mod prepared;
 
 pub(crate) use self::attribute::Off;
 pub use self::attribute::{Attribute, FromAttribute, Subgraph, attribute, attribute_or};
+use self::builder::Closure;
+pub use self::builder::{KernelBuilder, intern, intern_template};
 pub use self::input::{FromHost, FromInput, Host, input, variadic};
 pub use self::output::{Flow, IntoOutputs, Outcome, SubgraphCall};
 pub use self::prepared::{NodeAttributes, Prepare, Prepared, prepare};
@@ -15,16 +18,50 @@ use crate::types::{DataType, Result};
 
 /// A function marked `#[kernel]`. For a function `f` it is `f::KERNEL`.
 #[derive(Clone, Copy, Debug)]
-pub struct Kernel(&'static Declaration);
+pub struct Kernel {
+    declaration: &'static Declaration,
+    /// Of one that was [built](Self::builder).
+    closure: Option<&'static Closure>,
+}
 
 /// Makes the kernel that the macro has described.
 pub const fn declare(declaration: &'static Declaration) -> Kernel {
-    Kernel(declaration)
+    Kernel { declaration, closure: None }
 }
 
 /// What the macro read from a kernel.
 pub const fn declaration(kernel: Kernel) -> &'static Declaration {
-    kernel.0
+    kernel.declaration
+}
+
+/// The runtime's side of a kernel.
+#[doc(hidden)]
+impl Kernel {
+    /// Whether its signature was put together while the program ran, where no compiler saw it.
+    pub fn is_built(self) -> bool {
+        self.closure.is_some()
+    }
+
+    /// Fails if an attribute is missing or has the wrong type.
+    pub fn check_attributes(self, attributes: &Attributes) -> Result<()> {
+        match self.closure {
+            Some(closure) => closure.check_attributes(self.declaration.attributes, attributes),
+            None => (self.declaration.check_attributes)(attributes),
+        }
+    }
+
+    /// Calls the function.
+    pub fn call(
+        self,
+        cx: &mut Context,
+        inputs: &[&Value],
+        attributes: &Attributes,
+    ) -> Result<Outcome> {
+        match self.closure {
+            Some(closure) => closure.call(cx, self.declaration.inputs, inputs, attributes),
+            None => (self.declaration.call)(cx, inputs, attributes),
+        }
+    }
 }
 
 /// A node's attributes in the order that its kernel declares them.
@@ -64,7 +101,7 @@ pub struct Declaration {
 }
 
 /// An input of a kernel.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Parameter {
     /// Its name in the signature.
     pub name: &'static str,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use opweave::{DataType, Tensor, Value};
+use opweave::{DataType, RunOptions, SessionBuilder, Tensor, Value};
 use serde::Serialize;
 
 use crate::answer::csv;
@@ -22,6 +22,9 @@ use crate::{Options, load, terminal};
 pub struct Args {
     /// The .onnx file
     model: PathBuf,
+    /// Give this value instead of the model's outputs: one of those, or any inner one. Repeatable
+    #[arg(long = "output", value_name = "NAME")]
+    outputs: Vec<String>,
     /// Write each output to DIR/NAME.npy. Without it, the first elements are printed
     #[arg(short, long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -40,8 +43,13 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let mut sources = Sources::of_model(&args.model, &model);
     let inputs = args.given.read(&model, &mut sources)?;
     let ranker = Ranker::new(&args.ranking, &mut sources)?;
-    let session = load::session(model, load::device(options)?, options)?;
-    let values = terminal::with_spinner("running", || session.run(inputs))?;
+    let builder = load::builder(load::device(options)?, options);
+    let session = load::build(args.outputs.iter().fold(builder, SessionBuilder::output), model)?;
+    let mut chosen = RunOptions::new();
+    if !args.outputs.is_empty() {
+        chosen = chosen.outputs(&args.outputs);
+    }
+    let values = terminal::with_spinner("running", || session.run_with(inputs, &chosen))?;
     let values: Vec<_> = values.iter().collect();
 
     let mut tensors = Vec::new();

@@ -81,6 +81,14 @@ impl MadeUp {
     }
 }
 
+/// `given`, with a value for each other input of `model` as the command would make it up, and a
+/// description of each of those.
+pub fn complete_inputs(model: &Model, given: Inputs) -> Result<(Inputs, Vec<String>)> {
+    let Completed { inputs, inventions } =
+        MadeUp { shapes: Vec::new() }.complete(model, given, &mut Sources::default())?;
+    Ok((inputs, inventions.iter().map(Invention::to_string).collect()))
+}
+
 type ChooseShape<'a> = dyn FnMut(Option<&[Dim]>) -> Result<Vec<usize>> + 'a;
 
 impl Completed {

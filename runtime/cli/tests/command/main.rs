@@ -4,6 +4,7 @@ mod answers;
 mod bench;
 mod broken_models;
 mod cases;
+mod check;
 mod devices;
 mod external_data;
 mod input_files;

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any
 
 from .. import _native
+from .._authoring.kernel import Kernel
 from .._errors import InvalidArgument
 from .._providers.devices import (
     Delegate,
@@ -72,6 +73,7 @@ class SessionOptions:
         default_factory=dict, init=False, repr=False
     )
     _data_files: dict[str, memoryview] = field(default_factory=dict, init=False, repr=False)
+    _kernels: list[Kernel] = field(default_factory=list, init=False, repr=False)
     _libraries: list[str] = field(default_factory=list, init=False, repr=False)
     _providers: list[tuple[str, dict[str, str]]] = field(
         default_factory=list, init=False, repr=False
@@ -147,6 +149,10 @@ class SessionOptions:
     def set_load_cancellation_flag(self, is_cancelled: bool) -> None:
         """While it is set, a session that is being made fails as soon as its model is read."""
         self._is_cancelled = is_cancelled
+
+    def add_kernel(self, kernel: Kernel) -> None:
+        """Give sessions a kernel of your own, where a library makes them from these options."""
+        self._kernels.append(kernel)
 
     def register_custom_ops_library(self, path: str) -> None:
         """Loads nothing. A model that needs the library's operators is refused, and told why."""

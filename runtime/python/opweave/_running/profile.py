@@ -14,7 +14,7 @@ from .._errors import Error
 from .._providers.selection import WEBGPU
 
 if TYPE_CHECKING:
-    from .._native import _Dispatch
+    from .._native import _Dispatch, _Stretch
 
 FORMAT_VERSION = 1
 # As in ONNX Runtime. Later runs are left out, so that a forgotten profile cannot fill the memory.
@@ -34,9 +34,9 @@ class Profile:
         self._times_dispatches = True
 
     def add_run(
-        self, start: float, seconds: float, phases: Iterable[tuple[str, float, float]]
+        self, start: float, seconds: float, phases: "list[_Stretch]", waits: "list[_Stretch]"
     ) -> None:
-        """Record a run of this thread. The times of its phases count from its start."""
+        """Record a run of this thread. The times of its phases and waits count from its start."""
         if len(self._events) >= MAX_EVENTS:
             return
         thread, start = threading.get_native_id(), start - self._start
@@ -45,6 +45,8 @@ class Profile:
         )
         for name, begin, end in phases:
             self._events.append(("Phase", name, thread, start + begin, end - begin, {}))
+        for node, begin, end in waits:
+            self._events.append(("Wait", f"{node}_wait", thread, start + begin, end - begin, {}))
 
     def add_dispatches(self, time_them: Callable[[], "Iterable[_Dispatch]"]) -> None:
         """Record a run of its own, since timers keep dispatches from overlapping."""

@@ -53,8 +53,9 @@ class Runner:
             outputs = session.run(inputs, names, keep_on_device, run_options)
         else:
             start = time.perf_counter()
-            outputs, seconds, phases = session.measure(inputs, names, keep_on_device, run_options)
-            profile.add_run(start, seconds, phases)
+            measured = session.measure(inputs, names, keep_on_device, run_options)
+            outputs, seconds, phases, waits = measured
+            profile.add_run(start, seconds, phases, waits)
             profile.add_dispatches(lambda: session.time_dispatches(inputs))
         if isinstance(run_options, RunOptions) and run_options._releases_memory():
             session.release_memory()

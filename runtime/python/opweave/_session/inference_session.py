@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from .. import _native
+from .._authoring.kernel import Kernel, natives
 from .._binding import IOBinding, SessionIOBinding
 from .._errors import Fail, NotImplemented
 from .._options import files
@@ -29,6 +30,7 @@ class InferenceSession(Runner, AsyncRunner):
 
     The model is a path or the bytes of an ONNX file. It runs on the best adapter whatever
     `providers` says, unless the provider's options "device_id" or "adapter" choose another.
+    `kernels` are operators of your own, which `opweave.kernel` declares.
     Of other keyword arguments, only `disabled_optimizers` has an effect, on a model that is saved.
     """
 
@@ -38,6 +40,8 @@ class InferenceSession(Runner, AsyncRunner):
         sess_options: SessionOptions | None = None,
         providers: Providers | None = None,
         provider_options: ProviderOptions | None = None,
+        *,
+        kernels: Sequence[Kernel] = (),
         **kwargs: Any,
     ) -> None:
         if not isinstance(sess_options, SessionOptions | None):
@@ -45,6 +49,7 @@ class InferenceSession(Runner, AsyncRunner):
         options = self._sess_options = sess_options or SessionOptions()
         self._config = files.config(options, kwargs.get("disabled_optimizers"))
         saving = files.saving(options)
+        self._kernels = natives([*kernels, *options._kernels])
         profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
 
         # Libraries read these, `_providers` and `_provider_options` on ONNX Runtime's session.
@@ -63,7 +68,6 @@ class InferenceSession(Runner, AsyncRunner):
             raise Fail("loading the model was cancelled")
 
         self._inputs_meta = self._node_args(self._native_model.inputs())
-        self._outputs_meta = self._node_args(self._native_model.outputs())
         self._overridable_meta = self._node_args(self._native_model.overridable_inputs())
         self._input_converter = InputConverter(self._inputs_meta + self._overridable_meta)
         if not providers:
@@ -73,6 +77,7 @@ class InferenceSession(Runner, AsyncRunner):
         self._requested_provider = self._providers[0] if providers else None
         self._asked_for_cuda = selection.asks_for_cuda(providers)
         self._prepare(selection.open_device(self._provider_options.get(selection.WEBGPU, {})))
+        self._outputs_meta = self._node_args(self._native_session.model().outputs())
         if saving is not None:
             source.save(saving, self._config)
         self._pool = Pool()
@@ -210,7 +215,7 @@ class InferenceSession(Runner, AsyncRunner):
         optimize = level != GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self._native_session = _native.Session(
-                self._native_model, device, optimize, self._config
+                self._native_model, device, optimize, self._config, self._kernels
             )
         except NotImplemented as error:
             if libraries := ", ".join(self._sess_options._libraries):

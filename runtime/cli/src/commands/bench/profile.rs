@@ -137,6 +137,13 @@ struct HostTime {
     later_run_ms: f64,
 }
 
+/// How long a node has waited for the GPU in the later run, to read a value on the host.
+#[derive(Serialize)]
+struct Wait {
+    node: String,
+    ms: f64,
+}
+
 #[derive(Serialize)]
 pub struct Profile {
     steps: Vec<Step>,
@@ -144,6 +151,7 @@ pub struct Profile {
     templates: Vec<Template>,
     total: Cost,
     host: Vec<HostTime>,
+    waits: Vec<Wait>,
 }
 
 impl Profile {
@@ -169,7 +177,10 @@ impl Profile {
         let phase = |&phase: &Phase| row(phase.as_str(), &|run| run.time_in(phase));
         let mut host: Vec<_> = Phase::ALL.iter().map(phase).collect();
         host.push(row("whole run", &RunReport::duration));
-        Self { total: Cost::of(&steps), steps, templates, host }
+        let waits = later_run.waits();
+        let waits =
+            waits.map(|(node, it)| Wait { node: node.into(), ms: milliseconds(it.end - it.start) });
+        Self { total: Cost::of(&steps), steps, templates, host, waits: waits.collect() }
     }
 }
 
@@ -199,6 +210,14 @@ impl fmt::Display for Profile {
             [phase.to_string(), format!("{first_run_ms:12.3}"), format!("{later_run_ms:12.3}")]
         });
         let header = ["host", "first run ms", "later run ms"].map(String::from);
-        terminal::table(f, [header].into_iter().chain(phases))
+        terminal::table(f, [header].into_iter().chain(phases))?;
+        if self.waits.is_empty() {
+            return Ok(());
+        }
+
+        writeln!(f)?;
+        let waits = self.waits.iter().map(|Wait { node, ms }| [node.clone(), format!("{ms:12.3}")]);
+        let header = ["node that waits for the GPU", "later run ms"].map(String::from);
+        terminal::table(f, [header].into_iter().chain(waits))
     }
 }

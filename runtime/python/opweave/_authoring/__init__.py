@@ -1,0 +1,1 @@
+"""Kernels that are written in Python, and the check that finds a wrong node."""
