@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use opweave_kernels::{Features, Result, Tier, bail, ensure, error};
+use opweave_kernels::{Error, Features, Result, Tier, ensure, error};
 use opweave_macros::Named;
 
 use super::features;
@@ -168,16 +168,7 @@ async fn offered(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
 pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapter)> {
     let mut adapters = enumerate().await;
     if adapters.is_empty() {
-        ensure!(
-            !cfg!(target_family = "wasm"),
-            NoAdapter,
-            "this browser has WebGPU but offers no adapter; check that hardware acceleration is on"
-        );
-        bail!(
-            NoAdapter,
-            "no GPU adapter was found; install your GPU's Vulkan driver, or a software one \
-             (on Debian and Ubuntu: apt-get install libvulkan1 mesa-vulkan-drivers)"
-        );
+        return Err(none_found());
     }
     let Some(wanted) = wanted else { return Ok(adapters.swap_remove(0)) };
     let names: Vec<_> = adapters.iter().map(|(adapter, _)| adapter.to_string()).collect();
@@ -191,4 +182,17 @@ pub(super) async fn choose(wanted: Option<&str>) -> Result<(Adapter, wgpu::Adapt
         error!(NoAdapter, "no adapter matches {wanted:?}; the adapters are {}", names.join("; "))
     })?;
     Ok(adapters.swap_remove(position))
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn none_found() -> Error {
+    error!(NoAdapter, "no GPU adapter was found; {}", super::advice::describe())
+}
+
+#[cfg(target_family = "wasm")]
+fn none_found() -> Error {
+    error!(
+        NoAdapter,
+        "this browser has WebGPU but offers no adapter; check that hardware acceleration is on"
+    )
 }

@@ -28,6 +28,14 @@ impl Device {
         found.into_iter().map(|(adapter, _)| adapter).collect()
     }
 
+    /// Where adapters are looked for, and what to do on this system if a GPU is not among them.
+    ///
+    /// It is several lines for a person to read. The error for a machine with no adapter has it too.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn driver_advice() -> String {
+        super::advice::describe()
+    }
+
     /// The adapter that it was opened on.
     pub fn adapter(&self) -> &Adapter {
         &self.gpu().adapter

@@ -1,6 +1,8 @@
 //! The only layer that touches wgpu: adapters, buffers, pipelines and the queue.
 
 pub(crate) mod adapter;
+#[cfg(not(target_family = "wasm"))]
+mod advice;
 mod buffer;
 mod builder;
 mod connection;

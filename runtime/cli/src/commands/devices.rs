@@ -9,7 +9,7 @@ mod products;
 use std::fmt;
 
 use anyhow::Result;
-use opweave::{Adapter, Device};
+use opweave::{Adapter, AdapterKind, Device};
 use serde::Serialize;
 
 use crate::{Options, load, terminal};
@@ -29,6 +29,11 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     if adapters.is_empty() {
         // This fails, with the library's advice on installing a driver.
         load::device(options)?;
+    } else if adapters.iter().all(|adapter| adapter.kind() == AdapterKind::Software) {
+        terminal::notice(format_args!(
+            "there is only a software driver; {}",
+            Device::driver_advice()
+        ));
     }
     let entry = |(index, adapter)| Entry { index, facts: Facts::of(adapter) };
     let devices = adapters.iter().enumerate().map(entry).collect();

@@ -27,3 +27,13 @@ fn a_subgroup_size_that_none_can_have_is_refused() {
     let refusal = exits_with(1, command.env("OPWEAVE_SUBGROUP_SIZE", "48")).stderr;
     assert_holds(&refusal, "OPWEAVE_SUBGROUP_SIZE is \"48\", not a power of two from 4 to 128");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn without_an_adapter_it_says_what_was_searched_and_what_hides_one() {
+    let scratch = Scratch::with_model(relu());
+    let mut command = scratch.command("devices");
+    let advice = exits_with(1, command.env("WGPU_BACKEND", "metal")).stderr;
+    assert_holds(&advice, "opweave looked for Vulkan drivers, through libvulkan.so.1.\n");
+    assert_holds(&advice, "\n  - Unset WGPU_BACKEND, which is \"metal\"");
+}

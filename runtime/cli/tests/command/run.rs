@@ -91,7 +91,10 @@ fn only_inspect_works_without_an_adapter() {
     };
     without_adapter(0, "inspect model.onnx");
     for arguments in ["devices", "run model.onnx -i x.npy"] {
-        assert_holds(&without_adapter(1, arguments).stderr, "no GPU adapter was found; install");
+        assert_holds(
+            &without_adapter(1, arguments).stderr,
+            "no GPU adapter was found; opweave looked",
+        );
     }
 }
 
