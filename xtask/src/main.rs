@@ -63,6 +63,8 @@ enum Task {
     },
     /// Build the npm package into target/web, after installing what that needs
     Web(tasks::web::Options),
+    /// Build the wheels, archives and other files of a release into target/dist
+    Dist(tasks::dist::Options),
     /// Time a release build beside ONNX Runtime, after installing what that needs
     #[command(disable_help_flag = true)]
     Bench {
@@ -148,6 +150,10 @@ fn run(task: Task) -> Result<()> {
             let options = options.with_absolute_paths()?;
             enter_workspace()?;
             tasks::web::run(&options)
+        }
+        Task::Dist(options) => {
+            enter_workspace()?;
+            tasks::dist::run(&options)
         }
         Task::Bench { args } => {
             enter_workspace()?;

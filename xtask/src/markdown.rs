@@ -21,6 +21,14 @@ pub fn cell(line: &str) -> String {
     line.replace('|', "\\|")
 }
 
+/// A page of the manual for a package's README, where links to its neighbours would lead nowhere.
+pub fn without_relative_links(page: &str) -> String {
+    static LINK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"!?\[([^\[\]]*)\]\([\w./-]+\.\w+(#[\w-]+)?\)").expect("the pattern is valid")
+    });
+    LINK.replace_all(page, "$1").into_owned()
+}
+
 /// The first paragraph of a doc comment, on one line. Links that only rustdoc can follow become
 /// their text, and so does what looks like HTML.
 pub fn summary(doc: &str) -> String {

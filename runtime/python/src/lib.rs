@@ -5,6 +5,7 @@
 
 mod binding;
 mod check;
+mod command;
 mod config;
 mod device;
 mod error;
@@ -29,6 +30,7 @@ mod native {
     #[pymodule_export]
     use crate::{
         binding::Binding,
+        command::run_command,
         config::{Config, check_provider_options, releases_memory},
         device::{Device, DeviceTensor, adapters},
         fork::after_fork,

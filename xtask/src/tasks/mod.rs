@@ -1,10 +1,11 @@
-//! `test`, `demo`, `bench` and `web`, which set up whatever the machine lacks.
+//! `test`, `demo`, `bench`, `web` and `dist`, which set up whatever the machine lacks.
 
 mod cargo;
+pub mod dist;
 mod process;
 mod python;
 mod system;
-mod wasm;
+mod toolchain;
 pub mod web;
 
 use std::env;

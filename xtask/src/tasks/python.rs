@@ -1,8 +1,8 @@
-//! The virtual environment in which the Python package is tested.
+//! The virtual environments in which the Python package is tested and packed.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -16,17 +16,24 @@ pub struct Venv {
 }
 
 impl Venv {
-    /// Makes the environment, unless it already has the current requirements.
+    /// The environment of the tests.
     pub fn prepare(folder: PathBuf) -> Result<Self> {
+        Self::with(REQUIREMENTS, folder)
+    }
+
+    /// Makes the environment, unless it already has what the file `requirements` lists.
+    pub fn with(requirements: &str, folder: PathBuf) -> Result<Self> {
         let venv = Self { folder };
-        let wanted =
-            fs::read(REQUIREMENTS).with_context(|| format!("cannot read {REQUIREMENTS}"))?;
+        let listed = fs::read_to_string(requirements)
+            .with_context(|| format!("cannot read {requirements}"))?;
+        // An environment holds its own path, so one that has moved is made again.
+        let wanted = format!("# {}\n{listed}", venv.folder.display());
         // Written last, so that an interrupted installation is done again.
         let receipt = venv.folder.join("installed-requirements.txt");
-        if !venv.python().exists() || fs::read(&receipt).ok().as_ref() != Some(&wanted) {
-            eprintln!("Installing {REQUIREMENTS} into {}", venv.folder.display());
+        if !venv.python().exists() || fs::read_to_string(&receipt).ok().as_ref() != Some(&wanted) {
+            eprintln!("Installing {requirements} into {}", venv.folder.display());
             Command::new(interpreter()?).args(["-m", "venv", "--clear"]).arg(&venv.folder).run()?;
-            venv.module("pip").args(["install", "--quiet", "--requirement", REQUIREMENTS]).run()?;
+            venv.module("pip").args(["install", "--quiet", "--requirement", requirements]).run()?;
             fs::write(&receipt, wanted)
                 .with_context(|| format!("cannot write {}", receipt.display()))?;
         }
@@ -40,7 +47,7 @@ impl Venv {
 
     /// Makes `import opweave` find this checkout's sources, and builds their native module.
     pub fn develop(&self, option: &str) -> Result<()> {
-        let mut maturin = Command::new(self.python().with_file_name("maturin"));
+        let mut maturin = Command::new(self.program("maturin"));
         cargo::forget_this_package(&mut maturin);
         // It refuses to choose between two environments.
         maturin.env("VIRTUAL_ENV", &self.folder).env_remove("CONDA_PREFIX");
@@ -55,7 +62,12 @@ impl Venv {
     }
 
     pub fn python(&self) -> PathBuf {
-        self.folder.join(if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" })
+        self.program("python")
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        let folder = if cfg!(windows) { "Scripts" } else { "bin" };
+        self.folder.join(folder).join(name.to_owned() + env::consts::EXE_SUFFIX)
     }
 }
 

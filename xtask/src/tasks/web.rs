@@ -10,16 +10,19 @@ use serde_json::{Map, Value};
 
 use super::process::Run;
 use super::python::Venv;
-use super::wasm::{self, Toolchain};
+use super::toolchain::Toolchain;
 use super::{cargo, system};
+use crate::markdown;
 
+const TARGET: &str = "wasm32-unknown-unknown";
+const MODULE: [&str; 4] = ["--package", "opweave-web", "--target", TARGET];
 const SOURCES: &str = "runtime/web";
 /// Where wasm-bindgen writes, so that the TypeScript finds the module's types.
 const BINDINGS: &str = "runtime/web/lib/native";
 const CHROMIUM: &str = "OPWEAVE_CHROMIUM";
 
 /// What goes into the package's folder as it is.
-const COPIES: [(&str, &str); 10] = [
+const COPIES: [(&str, &str); 9] = [
     ("runtime/web/lib/native/opweave.js", "lib/native/opweave.js"),
     ("runtime/web/lib/native/opweave_bg.wasm", "lib/native/opweave_bg.wasm"),
     ("runtime/web/demo/index.html", "demo/index.html"),
@@ -27,13 +30,12 @@ const COPIES: [(&str, &str); 10] = [
     ("runtime/web/demo/style.css", "demo/style.css"),
     ("runtime/examples/demo/digits.onnx", "demo/digits.onnx"),
     ("runtime/examples/demo/digits.txt", "demo/digits.txt"),
-    ("docs/web.md", "README.md"),
     ("LICENSE-APACHE", "LICENSE-APACHE"),
     ("LICENSE-MIT", "LICENSE-MIT"),
 ];
 
 /// What to do with the package once it is built.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Options {
     /// Build a large module quickly, with assertions and the names of its functions
     #[arg(long)]
@@ -61,12 +63,12 @@ impl Options {
 pub fn run(options: &Options) -> Result<()> {
     let target = cargo::target_folder()?;
     let package = target.join("web");
-    let toolchain = Toolchain::prepare(target.join("wasm-toolchain"))?;
+    let toolchain = Toolchain::prepare(TARGET, target.join("wasm-toolchain"))?;
     let profile = if options.dev { "dev" } else { "wasm" };
     thread::scope(|scope| {
         // Installing mostly waits, and linking the module leaves all cores but one idle.
         let tools = scope.spawn(|| prepare_tools(options));
-        toolchain.cargo("build")?.args(["--profile", profile]).run()?;
+        toolchain.cargo("build")?.args(MODULE).args(["--profile", profile]).run()?;
         tools.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
     })?;
     write_bindings(&target, profile)?;
@@ -76,6 +78,7 @@ pub fn run(options: &Options) -> Result<()> {
     if options.test {
         toolchain
             .cargo("clippy")?
+            .args(MODULE)
             .args(["--profile", profile, "--", "--deny", "warnings"])
             .run()?;
         npm().args(["run", "--silent", "lint"]).run()?;
@@ -92,6 +95,13 @@ pub fn run(options: &Options) -> Result<()> {
         node().arg("tools/serve.js").arg(&package).arg(port.to_string()).run()?;
     }
     Ok(())
+}
+
+/// Builds the package, and writes its tarball into `out`.
+pub fn pack(dev: bool, out: &Path) -> Result<()> {
+    run(&Options { dev, ..Options::default() })?;
+    let package = cargo::target_folder()?.join("web");
+    npm().current_dir(package).args(["pack", "--silent", "--pack-destination"]).arg(out).run()
 }
 
 fn prepare_tools(options: &Options) -> Result<()> {
@@ -126,7 +136,7 @@ fn install_node_modules() -> Result<()> {
 fn write_bindings(target: &Path, profile: &str) -> Result<()> {
     let is_dev = profile == "dev";
     let folder = if is_dev { "debug" } else { profile };
-    let module = target.join(wasm::TARGET).join(folder).join("opweave_web.wasm");
+    let module = target.join(TARGET).join(folder).join("opweave_web.wasm");
     bindgen("run").arg("--").arg(module).arg(BINDINGS).args(is_dev.then_some("--keep-names")).run()
 }
 
@@ -140,6 +150,8 @@ fn assemble(package: &Path) -> Result<()> {
     for (source, name) in COPIES {
         fs::copy(source, package.join(name)).with_context(|| format!("cannot copy {source}"))?;
     }
+    let manual = fs::read_to_string("docs/web.md")?;
+    fs::write(package.join("README.md"), markdown::without_relative_links(&manual))?;
 
     let manifest = fs::read(Path::new(SOURCES).join("package.json"))?;
     let mut manifest: Map<String, Value> = serde_json::from_slice(&manifest)?;

@@ -1,0 +1,94 @@
+//! Compiles and links for one target.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::FRONT_ENDS;
+use super::target::Target;
+use crate::tasks::process::Run;
+use crate::tasks::python::Venv;
+use crate::tasks::toolchain::Toolchain;
+
+/// The folder of conda-forge's Rust, if that is needed.
+pub const TOOLCHAIN: &str = "dist-toolchain";
+
+pub struct Build<'a> {
+    target: Target,
+    triple: &'static str,
+    is_native: bool,
+    is_dev: bool,
+    toolchain: Toolchain,
+    linker: Option<PathBuf>,
+    tools: &'a Venv,
+    folder: &'a Path,
+}
+
+impl<'a> Build<'a> {
+    /// Installs what the target needs in cargo's `folder`.
+    pub fn prepare(
+        target: Target,
+        host: &str,
+        is_dev: bool,
+        tools: &'a Venv,
+        folder: &'a Path,
+    ) -> Result<Self> {
+        let triple = target.triple_on(host).with_context(|| {
+            format!("{target} cannot be built on {host}; `--check` type-checks it")
+        })?;
+        let toolchain = Toolchain::prepare(triple, folder.join(TOOLCHAIN))?;
+        let linker = target.zig_triple(host).map(|zig| write_linker(&zig, tools)).transpose()?;
+        let is_native = triple == host;
+        Ok(Self { target, triple, is_native, is_dev, toolchain, linker, tools, folder })
+    }
+
+    /// Builds the command and the libraries, and gives the folder that they are in.
+    pub fn programs(&self) -> Result<PathBuf> {
+        // With the wheel's package among them, the wheel finds its dependencies compiled.
+        self.aim(self.toolchain.cargo("build")?.arg("--locked").args(FRONT_ENDS)).run()?;
+        Ok(self.folder.join(self.triple).join(if self.is_dev { "debug" } else { "release" }))
+    }
+
+    pub fn wheel(&self, out: &Path, has_programs: bool) -> Result<()> {
+        let mut maturin = self.toolchain.command(self.tools.program("maturin"))?;
+        maturin.args(["build", "--locked", "--strip", "--out"]).arg(out);
+        maturin.arg("--interpreter").arg(self.tools.python());
+        maturin.args(self.target.manylinux().map(|tag| format!("--compatibility={tag}")));
+        if self.is_dev && self.is_native && !has_programs {
+            // This only links what `cargo xtask test` has compiled.
+            maturin.args(["--features=workspace-features", "--"]);
+            maturin.args(self.linker.iter().map(|path| format!("-Clinker={}", path.display())));
+            return maturin.run();
+        }
+        self.aim(&mut maturin).run()
+    }
+
+    /// Tells cargo, or maturin, the target and the profile.
+    fn aim<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        let profile = if self.is_dev { "dev" } else { "release" };
+        command.args(["--target", self.triple, "--profile", profile]);
+        let prefix = format!("CARGO_TARGET_{}", self.triple.to_uppercase().replace('-', "_"));
+        if let Some(linker) = &self.linker {
+            command.env(format!("{prefix}_LINKER"), linker);
+        } else if self.target == Target::Windows {
+            // A new Windows has no Visual C++ runtime.
+            command.env(format!("{prefix}_RUSTFLAGS"), "-Ctarget-feature=+crt-static");
+        }
+        command
+    }
+}
+
+/// A script that links with Zig. cargo-zigbuild translates rustc's arguments for it.
+fn write_linker(zig_triple: &str, tools: &Venv) -> Result<PathBuf> {
+    let path = tools.program(&format!("zig-{zig_triple}-cc"));
+    let script = format!(
+        "#!/bin/sh\n\
+         export CARGO_ZIGBUILD_PYTHON_PATH=\"${{0%/*}}/python\"\n\
+         exec \"${{0%/*}}/cargo-zigbuild\" zig cc -- -target {zig_triple} \"$@\"\n"
+    );
+    fs::write(&path, script).with_context(|| format!("cannot write {}", path.display()))?;
+    fs::set_permissions(&path, fs::metadata(tools.program("cargo-zigbuild"))?.permissions())?;
+    Ok(path)
+}
