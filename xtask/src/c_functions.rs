@@ -13,8 +13,6 @@ const PAGE: &str = "docs/c.md";
 const TABLES: &str = "runtime/c/src/table";
 /// The page is written by hand down to this line.
 const MARK: &str = "<!-- `cargo xtask gen-debug` writes the rest of this page. -->\n";
-/// Where `ort-sys` has another name than ONNX Runtime's header.
-const RENAMED: (&str, &str) = ("InitializersFromMemory", "InitializersFromFilesInMemory");
 
 /// The page with a fresh table, in a checkout that has the library.
 pub fn page() -> Result<Option<Generated>> {
@@ -40,7 +38,7 @@ pub fn page() -> Result<Option<Generated>> {
     let count: usize = rows.iter().map(|(_, names)| names.len()).sum();
     let mut text = format!("{by_hand}{MARK}\n| Topic | The {count} functions |\n|---|---|\n");
     for (title, names) in rows {
-        writeln!(text, "| {title} | `{}` |", names.join("`, `").replace(RENAMED.0, RENAMED.1))?;
+        writeln!(text, "| {title} | `{}` |", names.join("`, `"))?;
     }
     Ok(Some(Generated { path: PAGE.into(), text }))
 }

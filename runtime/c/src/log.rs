@@ -33,8 +33,8 @@ unsafe impl Send for Callback {}
 // SAFETY: and on several at once.
 unsafe impl Sync for Callback {}
 
-/// Shows messages of at least `level`, unless `OPWEAVE_LOG` names another.
-pub fn set_level(level: LogLevel) {
+/// Shows warnings, until an environment sets a level. Options may be made before one.
+pub fn start() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         let filter = dynamic_filter_fn(|metadata, _| is_shown(metadata));
@@ -42,8 +42,16 @@ pub fn set_level(level: LogLevel) {
         // Nothing else can reach this library's copy of `tracing`.
         let _ = tracing::subscriber::set_global_default(subscriber);
     });
+}
+
+/// Shows messages of at least `level`, unless `OPWEAVE_LOG` names another.
+///
+/// Only that variable lists each dispatch, which slows every run: the crate `ort` always asks for
+/// all messages, and drops most of them itself.
+pub fn set_level(level: LogLevel) {
+    let least = level.number().max(LogLevel::Info.number());
     let chosen = std::env::var("OPWEAVE_LOG").ok().and_then(|name| name.parse().ok());
-    THRESHOLD.store(chosen.unwrap_or(level).number(), Relaxed);
+    THRESHOLD.store(chosen.map_or(least, LogLevel::number), Relaxed);
 }
 
 /// Messages go to `callback` for as long as it lives.

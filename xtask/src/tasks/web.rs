@@ -82,6 +82,7 @@ pub fn run(options: &Options) -> Result<()> {
             .args(["--profile", profile, "--", "--deny", "warnings"])
             .run()?;
         npm().args(["run", "--silent", "lint"]).run()?;
+        write_pipeline_models(&target)?;
         let tests = ["--test-reporter=spec", "tests/all.js"];
         in_browser(&package)?.args(tests).env("OPWEAVE_PROFILE", profile).run()?;
         run_cases(&package, &[write_cases(&target, "quick")?])?;
@@ -167,6 +168,14 @@ fn write_cases(target: &Path, selection: &str) -> Result<PathBuf> {
     let mut python = Command::new(Venv::prepare(target.join("venv"))?.python());
     python.arg("runtime/web/tests/write_cases.py").arg(selection).arg(&folder).run()?;
     Ok(folder)
+}
+
+/// Writes the models that transformers.js runs.
+fn write_pipeline_models(target: &Path) -> Result<()> {
+    let mut python = Command::new(Venv::prepare(target.join("venv"))?.python());
+    python.env("PYTHONPATH", "runtime/examples/chat");
+    python.arg("runtime/web/tests/transformers/write_models.py");
+    python.arg(target.join("web-cases/transformers")).run()
 }
 
 fn run_cases(package: &Path, folders: &[PathBuf]) -> Result<()> {

@@ -25,16 +25,22 @@ macro_rules! convert {
 }
 
 convert! {
-    () => () = |it| it;
     bool => bool = |it| it;
     c_int => c_int = |it| it;
     i64 => i64 = |it| it;
     u32 => u32 = |it| it;
+    u64 => u64 = |it| it;
     usize => usize = |it| it;
     bool => c_int = |it| it.into();
     () => OrtStatusPtr = |()| OrtStatusPtr::default();
     Status => OrtStatusPtr = |it| OrtStatusPtr::failure(it);
     &CStr => *const c_char = |it| it.as_ptr();
+}
+
+impl IntoC<()> for () {
+    fn into_c(self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl<T> IntoC<*const T> for *const T {

@@ -3,9 +3,8 @@
 use std::ffi::{CStr, CString, c_int};
 use std::sync::LazyLock;
 
+use opweave::Device;
 use opweave::ort::ProviderOptions;
-use opweave::{AdapterKind, Device};
-use ort_sys::OrtExecutionProviderDevicePolicy as Policy;
 use ort_sys::{OrtEpDevice, OrtHardwareDevice, OrtHardwareDeviceType};
 
 use super::pairs::Pairs;
@@ -164,11 +163,6 @@ impl EpDevice {
     pub fn memory(&self, memory_type: c_int) -> &MemoryInfo {
         if memory_type == 0 { &self.memory } else { MemoryInfo::host() }
     }
-
-    fn append_to(&self, options: &mut SessionOptions, given: &Pairs) -> Result<()> {
-        let settings = self.options.iter().chain(given.iter()).collect();
-        providers::append(options, &self.provider.to_string_lossy(), &settings)
-    }
 }
 
 pub fn list(
@@ -205,18 +199,9 @@ pub fn append(
 ) -> Result<()> {
     let devices = devices.each::<&EpDevice>(device_count)?;
     require!(!devices.is_empty(), "expected at least one device");
-    devices[0].append_to(options, &Pairs::from_arrays(keys, values, len)?)
-}
-
-/// The policies that save power prefer an integrated GPU, and all others the best.
-pub fn set_policy(options: &mut SessionOptions, policy: c_int) -> Result<()> {
-    let saves_power = policy == Policy::OrtExecutionProviderDevicePolicy_MAX_EFFICIENCY as c_int
-        || policy == Policy::OrtExecutionProviderDevicePolicy_MIN_OVERALL_POWER as c_int;
-    let is_integrated = |device: &&&EpDevice| {
-        device.adapter.as_ref().is_some_and(|it| it.adapter.kind() == AdapterKind::Integrated)
-    };
-    let chosen = saves_power.then(|| DEVICES.iter().find(is_integrated)).flatten();
-    chosen.map_or(Ok(()), |device| device.append_to(options, &Pairs::default()))
+    let given = Pairs::from_arrays(keys, values, len)?;
+    let settings = devices[0].options.iter().chain(given.iter()).collect();
+    providers::append(options, &devices[0].provider.to_string_lossy(), &settings)
 }
 
 pub fn shared_allocator(_: &Environment, memory: &MemoryInfo) -> Allocator {

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use opweave::ort::{Config, ProviderOptions, Reading};
-use opweave::{ModelSource, SaveOptions, Session};
-use ort_sys::{OrtErrorCode, OrtSessionOptions, os_char};
+use opweave::{AdapterKind, Device, ModelSource, SaveOptions, Session};
+use ort_sys::{
+    OrtErrorCode, OrtExecutionProviderDevicePolicy as Policy, OrtSessionOptions, os_char,
+};
 
 use super::pairs::Pairs;
 use crate::boundary::{Array, Buffer, Names, Opaque, Out, Result, Status, invalid, require};
@@ -24,6 +26,7 @@ pub struct SessionOptions {
     pub(super) device: Pairs,
     /// It follows from the first provider.
     pub(super) reading: Option<Reading>,
+    saves_power: bool,
     skips_rewrites: bool,
     save_path: PathBuf,
     named_sizes: BTreeMap<String, usize>,
@@ -84,8 +87,14 @@ impl SessionOptions {
         saving
     }
 
+    /// A policy counts only if neither a provider nor the environment has chosen.
     pub fn gpu(&self) -> Result<ProviderOptions> {
-        Ok(ProviderOptions::parse(self.device.iter())?)
+        let is_chosen = self.reading.is_some()
+            || self.device.get("adapter").is_some()
+            || std::env::var_os("OPWEAVE_DEVICE").is_some();
+        let frugal = (self.saves_power && !is_chosen && has_two_kinds_of_gpu())
+            .then_some(("adapter", AdapterKind::Integrated.as_str()));
+        Ok(ProviderOptions::parse(self.device.iter().chain(frugal))?)
     }
 
     /// Without a provider, ONNX Runtime runs on the CPU.
@@ -106,6 +115,13 @@ impl SessionOptions {
         require!(LEVELS.contains(&level), "the level {level} is none of {LEVELS:?}");
         self.skips_rewrites = level == 0;
         Ok(())
+    }
+
+    /// The policies that save power prefer an integrated GPU, and all others the best.
+    pub fn set_policy(&mut self, policy: c_int) {
+        self.saves_power = policy
+            == Policy::OrtExecutionProviderDevicePolicy_MAX_EFFICIENCY as c_int
+            || policy == Policy::OrtExecutionProviderDevicePolicy_MIN_OVERALL_POWER as c_int;
     }
 
     pub fn set_save_path(&mut self, path: PathBuf) {
@@ -183,6 +199,14 @@ impl SessionOptions {
     pub fn set_memory_pattern<const IS_ON: bool>(&mut self) {
         self.lacks_memory_pattern = !IS_ON;
     }
+}
+
+fn has_two_kinds_of_gpu() -> bool {
+    static HAS_BOTH: LazyLock<bool> = LazyLock::new(|| {
+        let kinds: Vec<_> = Device::adapters().iter().map(opweave::Adapter::kind).collect();
+        kinds.contains(&AdapterKind::Discrete) && kinds.contains(&AdapterKind::Integrated)
+    });
+    *HAS_BOTH
 }
 
 fn fix_size(sizes: &mut BTreeMap<String, usize>, name: &str, size: i64) -> Result<()> {

@@ -131,6 +131,11 @@ impl Session {
         Box::new(BuiltinAllocator::new(memory.on(&self.gpu), memory.is_gpu(), false))
     }
 
+    /// C#'s binding asks every session for this, whether it profiles or not.
+    pub fn profiling_start(&self) -> u64 {
+        0
+    }
+
     /// The name of the profile, which is empty since none is written.
     pub fn end_profiling(&self, allocator: Allocator) -> Result<*mut c_char> {
         allocator.string("")

@@ -60,18 +60,18 @@ failures! {
     RegisterCustomOpsLibrary CreateOpaqueValue GetOpaqueValue KernelInfoGetAttribute_float
     KernelInfoGetAttribute_int64 KernelInfoGetAttribute_string KernelContext_GetInputCount
     KernelContext_GetOutputCount KernelContext_GetInput KernelContext_GetOutput
-    SessionGetProfilingStartTimeNs SetCurrentGpuDeviceId GetCurrentGpuDeviceId
-    KernelInfoGetAttributeArray_float KernelInfoGetAttributeArray_int64 EnableOrtCustomOps
-    CreateSparseTensorAsOrtValue FillSparseTensorCoo FillSparseTensorCsr FillSparseTensorBlockSparse
+    SetCurrentGpuDeviceId GetCurrentGpuDeviceId KernelInfoGetAttributeArray_float
+    KernelInfoGetAttributeArray_int64 EnableOrtCustomOps CreateSparseTensorAsOrtValue
+    FillSparseTensorCoo FillSparseTensorCsr FillSparseTensorBlockSparse
     CreateSparseTensorWithValuesAsOrtValue UseCooIndices UseCsrIndices UseBlockSparseIndices
     GetSparseTensorFormat GetSparseTensorValuesTypeAndShape GetSparseTensorValues
     GetSparseTensorIndicesTypeShape GetSparseTensorIndices KernelContext_GetGPUComputeStream
-    GetExecutionProviderApi CreateOpAttr CreateOp InvokeOp CopyKernelInfo
-    RegisterCustomOpsLibrary_V2 RegisterCustomOpsUsingFunction KernelInfo_GetInputCount
-    KernelInfo_GetOutputCount KernelInfo_GetInputName KernelInfo_GetOutputName
-    KernelInfo_GetInputTypeInfo KernelInfo_GetOutputTypeInfo KernelInfoGetAttribute_tensor
-    KernelInfo_GetNodeName KernelInfo_GetLogger KernelContext_GetLogger Logger_LogMessage
-    Logger_GetLoggingSeverityLevel KernelInfoGetConstantInput_tensor KernelContext_GetAllocator
+    CreateOpAttr CreateOp InvokeOp CopyKernelInfo RegisterCustomOpsLibrary_V2
+    RegisterCustomOpsUsingFunction KernelInfo_GetInputCount KernelInfo_GetOutputCount
+    KernelInfo_GetInputName KernelInfo_GetOutputName KernelInfo_GetInputTypeInfo
+    KernelInfo_GetOutputTypeInfo KernelInfoGetAttribute_tensor KernelInfo_GetNodeName
+    KernelInfo_GetLogger KernelContext_GetLogger Logger_LogMessage Logger_GetLoggingSeverityLevel
+    KernelInfoGetConstantInput_tensor KernelContext_GetAllocator
     UpdateTensorRTProviderOptionsWithValue GetTensorRTProviderOptionsByName
     UpdateCUDAProviderOptionsWithValue GetCUDAProviderOptionsByName KernelContext_GetResource
     ShapeInferContext_GetInputCount ShapeInferContext_GetInputTypeShape

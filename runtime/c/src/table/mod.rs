@@ -1,5 +1,6 @@
 //! `OrtApiBase` and `OrtApi`: the tables through which programs reach every function.
 
+mod direct_ml;
 mod ignored;
 mod missing;
 mod working;
@@ -12,6 +13,7 @@ use std::sync::LazyLock;
 use ort_sys::{OrtApi, OrtApiBase, OrtStatusPtr};
 
 use crate::boundary::function;
+use crate::log;
 use crate::options::providers;
 
 /// It adds one function to those that `ort-sys` knows.
@@ -46,6 +48,7 @@ extern "system" fn api(version: u32) -> *const OrtApi {
     static OLD: LazyLock<Table> = LazyLock::new(|| Table::new(false));
     static NEW: LazyLock<Table> = LazyLock::new(|| Table::new(true));
 
+    log::start();
     match version {
         1..FIRST_VERSION_WITH_WEBGPU => ptr::from_ref(&*OLD).cast(),
         FIRST_VERSION_WITH_WEBGPU..=NEWEST_VERSION => ptr::from_ref(&*NEW).cast(),

@@ -2,6 +2,7 @@
 
 use ort_sys::OrtApi;
 
+use super::direct_ml;
 use crate::boundary::{Status, function, release};
 use crate::environment::{self, Environment, Inert};
 use crate::memory::{Allocator, BuiltinAllocator, MemoryInfo};
@@ -12,11 +13,21 @@ use crate::session::{Binding, INPUTS, Metadata, OUTPUTS, OVERRIDABLE, Session, r
 use crate::types::{TensorInfo, TypeInfo};
 use crate::value::{Value, containers, strings, tensors};
 
+/// `ort-sys` has another name than ONNX Runtime for one function.
+macro_rules! field {
+    ($api:ident.AddExternalInitializersFromFilesInMemory) => {
+        $api.AddExternalInitializersFromMemory
+    };
+    ($api:ident.$name:ident) => {
+        $api.$name
+    };
+}
+
 /// Each line is one of the forms of [`function!`].
 macro_rules! working {
     ($($topic:literal { $($name:ident $form:tt $function:expr,)+ })+) => {
         pub fn fill(api: &mut OrtApi) {
-            $($(api.$name = function!($name $form $function);)+)+
+            $($(field!(api.$name) = function!($name $form $function);)+)+
         }
     };
 }
@@ -59,7 +70,7 @@ working! {
         AddFreeDimensionOverrideByName = SessionOptions::fix_named_size,
         AddInitializer = SessionOptions::add_shared_initializer,
         AddExternalInitializers = SessionOptions::add_initializers,
-        AddExternalInitializersFromMemory = SessionOptions::add_data_files,
+        AddExternalInitializersFromFilesInMemory = SessionOptions::add_data_files,
         SessionOptionsSetLoadCancellationFlag = SessionOptions::set_cancelled,
         SetSessionExecutionMode = SessionOptions::set_execution_mode,
         GetSessionExecutionMode -> SessionOptions::execution_mode,
@@ -87,6 +98,7 @@ working! {
             |to, it| providers::append(to, "Tensorrt", it),
         SessionOptionsAppendExecutionProvider_VitisAI =
             |to, keys, values, len| providers::append_by_keys(to, "VitisAI", keys, values, len),
+        GetExecutionProviderApi -> direct_ml::provider_api,
         CreateCANNProviderOptions -> Box::<Pairs>::default,
         UpdateCANNProviderOptions = Pairs::update,
         GetCANNProviderOptionsAsString -> Pairs::serialize,
@@ -113,7 +125,7 @@ working! {
         GetNumHardwareDevices -> devices::count,
         GetHardwareDevices = devices::list_hardware,
         SessionOptionsAppendExecutionProvider_V2 = devices::append,
-        SessionOptionsSetEpSelectionPolicy = devices::set_policy,
+        SessionOptionsSetEpSelectionPolicy = SessionOptions::set_policy,
         EpDevice_EpName = EpDevice::provider,
         EpDevice_EpVendor = EpDevice::provider_vendor,
         EpDevice_EpMetadata = EpDevice::provider_metadata,
@@ -151,6 +163,7 @@ working! {
         SessionGetOverridableInitializerTypeInfo -> Session::type_info::<OVERRIDABLE>,
         SessionGetMemoryInfoForInputs = Session::memories::<INPUTS>,
         SessionGetMemoryInfoForOutputs = Session::memories::<OUTPUTS>,
+        SessionGetProfilingStartTimeNs -> Session::profiling_start,
         SessionEndProfiling -> Session::end_profiling,
     }
     "Metadata" {
