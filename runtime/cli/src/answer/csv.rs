@@ -38,7 +38,7 @@ pub fn of_outputs(outputs: &[(&str, &Value)]) -> Result<String> {
     for block in &blocks {
         ensure!(
             block.rows == first.rows,
-            "the outputs make no table: {:?} has {}, and {:?} has {}; use --json or --output-dir",
+            "the outputs make no table: {:?} has {}, and {:?} has {}; pick some with --output",
             first.name,
             count(first.rows, "row"),
             block.name,

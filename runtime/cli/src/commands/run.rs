@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use opweave::{DataType, RunOptions, SessionBuilder, Tensor, Value};
 use serde::Serialize;
 
-use crate::answer::csv;
 use crate::answer::ranking::{self, Ranker, Ranking};
 use crate::answer::values::Values;
+use crate::answer::{csv, joining};
 use crate::files::folder::Update;
 use crate::files::sources::Sources;
 use crate::files::{names, npy};
@@ -41,7 +41,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     ensure!(!(args.csv && options.json), "choose one of --csv and --json");
     let model = load::model(&args.model)?;
     let mut sources = Sources::of_model(&args.model, &model);
-    let inputs = args.given.read(&model, &mut sources)?;
+    let runs = args.given.read_runs(&model, &mut sources)?;
     let ranker = Ranker::new(&args.ranking, &mut sources)?;
     let builder = load::builder(load::device(options)?, options);
     let session = load::build(args.outputs.iter().fold(builder, SessionBuilder::output), model)?;
@@ -49,8 +49,10 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     if !args.outputs.is_empty() {
         chosen = chosen.outputs(&args.outputs);
     }
-    let values = terminal::with_spinner("running", || session.run_with(inputs, &chosen))?;
-    let values: Vec<_> = values.iter().collect();
+    let runs = runs.into_iter().map(|inputs| session.run_with(inputs, &chosen));
+    let runs: Vec<_> = terminal::with_spinner("running", || runs.collect::<Result<_, _>>())?;
+    let values = joining::join(&runs)?;
+    let values: Vec<_> = values.iter().map(|(name, value)| (*name, value)).collect();
 
     let mut tensors = Vec::new();
     for &(name, value) in &values {

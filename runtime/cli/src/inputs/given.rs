@@ -35,7 +35,13 @@ pub struct Given {
 
 impl Given {
     /// Reads each input, fits it to the model with a notice, and adds its files to `sources`.
+    /// Of a table for a model that takes one row at a time, this is the first row.
     pub fn read(&self, model: &Model, sources: &mut Sources) -> Result<Inputs> {
+        Ok(self.read_runs(model, sources)?.swap_remove(0))
+    }
+
+    /// Like [`read`](Self::read), but with the inputs of a run for each such row.
+    pub fn read_runs(&self, model: &Model, sources: &mut Sources) -> Result<Vec<Inputs>> {
         self.tables.named_inputs().try_for_each(|name| find(model, name).map(drop))?;
         let load = |argument| Argument::load(model, argument, sources);
         let arguments = self.inputs.iter().map(String::as_str).map(load);
@@ -45,8 +51,14 @@ impl Given {
             (matches!(argument.content, Content::File(Format::Wav, _)), argument.input.is_none())
         });
 
-        let mut reader =
-            Reader { given: self, model, sources, inputs: Vec::new(), masks: Vec::new() };
+        let mut reader = Reader {
+            given: self,
+            model,
+            sources,
+            inputs: Vec::new(),
+            later_rows: Vec::new(),
+            masks: Vec::new(),
+        };
         for argument in arguments {
             let place = match argument.input {
                 Some(input) => format!("input {:?}: {}", input.name(), argument.origin()),
@@ -54,7 +66,7 @@ impl Given {
             };
             reader.read(argument).context(place)?;
         }
-        let Reader { mut inputs, masks, .. } = reader;
+        let Reader { mut inputs, later_rows, masks, .. } = reader;
         for (name, shape) in masks {
             masks::add(model, &mut inputs, name, &shape)?;
         }
@@ -63,7 +75,12 @@ impl Given {
         for (name, _) in &inputs {
             ensure!(seen.insert(name), "input {name:?} is given twice");
         }
-        Ok(inputs)
+        let with_others = |mut row: Inputs| {
+            let is_other = |(name, _): &&(String, Value)| row.iter().all(|(own, _)| own != name);
+            row.extend(Inputs::from_iter(inputs.iter().filter(is_other).cloned()));
+            row
+        };
+        Ok([Inputs::new()].into_iter().chain(later_rows).map(with_others).collect())
     }
 }
 
@@ -72,6 +89,8 @@ struct Reader<'a> {
     model: &'a Model,
     sources: &'a mut Sources,
     inputs: Inputs,
+    /// What replaces a table's values among `inputs` in each further run.
+    later_rows: Vec<Inputs>,
     /// The name and shape of the mask that would go with each image and sound.
     masks: Vec<(&'static str, Vec<usize>)>,
 }
@@ -92,16 +111,7 @@ impl<'a> Reader<'a> {
                 self.add(input, Reading::plain(Value::from_onnx(&bytes, input.value_type())?))
             }
             Format::Json => self.read_json(&json::parse(&bytes)?, named, text),
-            Format::Table => {
-                let wanted = named.map_or_else(|| missing(model, &self.inputs), |it| vec![it]);
-                self.inputs.extend(tabular::read(
-                    &bytes,
-                    origin(text),
-                    &wanted,
-                    &self.given.tables,
-                )?);
-                Ok(())
-            }
+            Format::Table => self.read_table(&bytes, named, text),
             Format::Image(format) => {
                 let input = self.medium(named, masks::OF_IMAGE, text)?;
                 let config = Preprocessor::find(self.sources)?;
@@ -138,6 +148,20 @@ impl<'a> Reader<'a> {
             (Some(input), _) | (None, [input]) => Ok(input),
             (None, _) => only(self.model, left, text),
         }
+    }
+
+    fn read_table(&mut self, bytes: &[u8], named: Option<&'a ValueInfo>, text: &str) -> Result<()> {
+        let wanted = named.map_or_else(|| missing(self.model, &self.inputs), |input| vec![input]);
+        let mut runs = tabular::read(bytes, origin(text), &wanted, &self.given.tables)?;
+        self.inputs.extend(runs.remove(0));
+        if self.later_rows.is_empty() {
+            self.later_rows = runs;
+        } else if !runs.is_empty() {
+            let [own, other] = [&runs, &self.later_rows].map(|later| later.len() + 1);
+            ensure!(own == other, "it has {own} rows, and another table has {other}");
+            self.later_rows.iter_mut().zip(runs).for_each(|(row, more)| row.extend(more));
+        }
+        Ok(())
     }
 
     fn read_archive(&mut self, mut archive: Archive, named: Option<&'a ValueInfo>) -> Result<()> {

@@ -1,32 +1,34 @@
 //! From a table to the inputs that its columns are for.
 
+mod cells;
 mod columns;
 mod decimals;
 mod header;
 mod options;
 mod target;
 
-use anyhow::{Context, Result, ensure};
-use opweave::{DataType, Tensor, ValueInfo};
+use anyhow::{Result, ensure};
+use opweave::{DataType, ValueInfo};
 
+use self::cells::Cells;
 use self::columns::Columns;
 use self::decimals::Decimals;
 pub use self::options::Options;
 use self::target::Target;
 use super::declared::Inputs;
-use super::elements::Elements;
 use crate::files::table::Table;
 use crate::files::text;
 use crate::terminal;
 use crate::words::count;
 
-/// Gives each of `inputs` its columns, and tells in one line which.
+/// Gives each of `inputs` its columns, and tells in one line which. The result has all rows at
+/// once, or each on its own for a model that takes only one.
 pub fn read(
     bytes: &[u8],
     origin: &str,
     inputs: &[&ValueInfo],
     options: &Options,
-) -> Result<Inputs> {
+) -> Result<Vec<Inputs>> {
     ensure!(!inputs.is_empty(), "every input is given already");
     let table = Table::parse(&text::decode(bytes)?)?;
     let targets: Vec<_> = inputs.iter().map(|input| Target::new(input)).collect::<Result<_>>()?;
@@ -49,34 +51,29 @@ pub fn read(
         false => Decimals::of(cells.map(|(row, column)| table.cell(row, column))),
     };
 
-    let mut missing = 0;
-    let mut fill = |target: &Target, own: &[usize]| -> Result<Tensor> {
-        let shape = target.shape(rows.len(), own.len(), &columns.names(own))?;
-        let mut elements = Elements::new(target.dtype)?;
-        for (row, &column) in rows.clone().flat_map(|row| own.iter().map(move |it| (row, it))) {
-            let cell = table.cell(row, column);
-            let pushed = match target.dtype {
-                DataType::String => elements.push(cell),
-                _ => decimals.with_point(cell).and_then(|number| elements.push(&number)),
-            };
-            let place = || format!("line {}, column {}", table.line(row), columns.names(&[column]));
-            pushed.with_context(place)?;
-        }
-        missing += elements.missing();
-        elements.finish(&shape).with_context(|| format!("input {:?}", target.input.name()))
-    };
-    let mut values = Inputs::new();
-    for (target, own) in targets.iter().zip(&assigned) {
-        values.push((target.input.name().to_owned(), fill(target, own)?.into()));
+    let pairs = || targets.iter().zip(&assigned);
+    let takes = |rows| pairs().all(|(target, own)| target.shape(rows, own.len()).is_some());
+    let is_single = targets.iter().any(Target::has_fixed_batch);
+    let batch = if is_single && takes(1) && !takes(rows.len()) { 1 } else { rows.len() };
+    let mut cells = Cells { table: &table, columns: &columns, decimals, missing: 0 };
+    let mut runs = Vec::new();
+    for start in rows.clone().step_by(batch) {
+        let input = |(target, own): (&Target, &Vec<usize>)| {
+            let tensor = cells.tensor(target, start..start + batch, own)?;
+            Ok((target.input.name().to_owned(), tensor.into()))
+        };
+        runs.push(pairs().map(input).collect::<Result<_>>()?);
     }
 
+    let missing = cells.missing;
     let mut steps = columns.describe(&targets, &assigned);
     steps.extend((decimals == Decimals::Comma).then(|| "read decimal commas".to_owned()));
     steps.extend((missing > 0).then(|| format!("took {} as NaN", count(missing, "missing value"))));
+    steps.extend((runs.len() > 1).then(|| "the model takes one row at a time".to_owned()));
     let header = if has_header { "below its header" } else { "which has no header" };
     let rows = count(rows.len(), "row");
     terminal::notice(format_args!("read {rows} of {origin}, {header}: {}", steps.join("; ")));
-    Ok(values)
+    Ok(runs)
 }
 
 /// A spreadsheet's sums would be scored like any other row.

@@ -90,7 +90,9 @@ impl Geometry {
             );
         }
         let size = match config.size.filter(|_| config.do_resize != Some(false)) {
-            Some(Size::Number(side)) if config.is_of(&BY_SHORTER_SIDE) => {
+            Some(Size::Number(side))
+                if config.is_of(&BY_SHORTER_SIDE) || config.crop_pct.is_some() =>
+            {
                 Some(Size::Shortest { shortest_edge: side, longest_edge: config.max_size })
             }
             size => size,
@@ -112,9 +114,12 @@ impl Geometry {
             }
             Some(size) => resolve(size, own).map(enlarged),
         };
-        if let Some(divisor @ 2..) = config.size_divisor {
+        let of_yolos = config.is_of(&["Yolos"]).then_some(16);
+        if let Some(divisor @ 2..) = config.size_divisor.or(of_yolos) {
+            // Processors that also have a size differ in how they round it.
+            let is_rounded_down = size.is_none() || of_yolos.is_some();
             ensure!(
-                size.is_none() || resized.iter().all(|side| side % divisor == 0),
+                is_rounded_down || resized.iter().all(|side| side % divisor == 0),
                 "{FILE_NAME} asks for sizes that {divisor} divides; give --image-size"
             );
             resized = resized.map(|side| side - side % divisor);

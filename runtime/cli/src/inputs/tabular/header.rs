@@ -15,6 +15,9 @@ const ADVICE: &str = "give --header or --no-header";
 pub fn detect(table: &Table, targets: &[Target], picks: &[Pick]) -> Result<bool> {
     let line = table.line(0);
     let first: Vec<_> = (0..table.width()).map(|column| table.cell(0, column)).collect();
+    if targets.iter().any(|target| target.dtype != DataType::String) {
+        refuse_second_header(table)?;
+    }
     let wanted = targets.iter().map(|target| target.input.name()).chain(picks.concat());
     let mut names = wanted.filter(|name| !is_numeric(name));
     if names.any(|name| first.iter().any(|cell| is_same_name(cell, name))) {
@@ -50,6 +53,23 @@ pub fn detect(table: &Table, targets: &[Target], picks: &[Pick]) -> Result<bool>
         }
         (_, word) => Ok(word.is_some()),
     }
+}
+
+/// A title, the names of groups and a row of units all put two rows of words above the numbers.
+fn refuse_second_header(table: &Table) -> Result<()> {
+    let row = |row| (0..table.width()).map(move |column| table.cell(row, column));
+    let is_words = |at| !row(at).any(is_numeric) && !row(at).all(is_missing);
+    let is_worded =
+        |column| !is_missing(table.cell(1, column)) && is_numeric(table.cell(2, column));
+    if table.height() > 2 && is_words(0) && is_words(1) && (0..table.width()).any(is_worded) {
+        bail!(
+            "neither line {} nor line {} holds a number; keep one row of names, and remove a title \
+             or a row of units",
+            table.line(0),
+            table.line(1),
+        );
+    }
+    Ok(())
 }
 
 /// Also a number in a spelling that will be refused, such as `1,234.5` or `12 kg`.

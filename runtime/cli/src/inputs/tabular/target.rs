@@ -1,6 +1,6 @@
 //! An input that a table is to fill.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use opweave::{DataType, Dim, ValueInfo};
 
 use crate::inputs::axes::fits;
@@ -30,9 +30,14 @@ impl<'m> Target<'m> {
         self.row()?.into_iter().try_fold(1, usize::checked_mul)
     }
 
-    /// The shape in which the model takes these cells. `names` are those of the columns.
-    pub fn shape(&self, rows: usize, columns: usize, names: &str) -> Result<Vec<usize>> {
-        let Some(dims) = self.dims else { return Ok(vec![rows, columns]) };
+    /// Whether the model leaves no choice of the first axis.
+    pub fn has_fixed_batch(&self) -> bool {
+        self.dims.is_some_and(|dims| dims.first().is_none_or(|dim| fixed(dim).is_some()))
+    }
+
+    /// The shape in which the model takes so many cells, if it does.
+    pub fn shape(&self, rows: usize, columns: usize) -> Option<Vec<usize>> {
+        let Some(dims) = self.dims else { return Some(vec![rows, columns]) };
         let by_rows = self.row().filter(|_| self.width() == Some(columns));
         let by_rows = by_rows.map(|row| [vec![rows], row].concat());
         // All of the table may be one item of a batch, such as a series or a vector.
@@ -41,23 +46,21 @@ impl<'m> Target<'m> {
             1 if rows == 1 => vec![columns],
             rank => [vec![1; rank.saturating_sub(2)], vec![rows, columns]].concat(),
         };
-        if let Some(shape) = by_rows.into_iter().chain([whole]).find(|shape| fits(shape, dims)) {
-            return Ok(shape);
-        }
+        by_rows.into_iter().chain([whole]).find(|shape| fits(shape, dims))
+    }
+
+    /// Why it takes no shape of these cells. `names` are those of the columns.
+    pub fn misfit(&self, rows: usize, columns: usize, names: &str) -> String {
         let takes = format!("input {:?} takes {}", self.input.name(), self.input.value_type());
+        let has = count(columns, "column");
         match self.width() {
-            Some(width) if width < columns => bail!(
-                "{takes}, but the file has {columns} columns: {names}; pick {width} with --columns"
+            Some(width) if width < columns => {
+                format!("{takes}, but the file has {has}: {names}; pick {width} with --columns")
+            }
+            Some(width) if width > columns => format!(
+                "{takes}, but the file gives {has}: {names}; commas, semicolons or tabs separate them"
             ),
-            Some(width) if width > columns => bail!(
-                "{takes}, but the file gives {}: {names}; commas, semicolons or tabs separate them",
-                count(columns, "column"),
-            ),
-            _ => bail!(
-                "{takes}, but the file has {} of {}",
-                count(rows, "row"),
-                count(columns, "column"),
-            ),
+            _ => format!("{takes}, but the file has {} of {has}", count(rows, "row")),
         }
     }
 }

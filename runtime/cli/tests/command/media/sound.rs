@@ -41,6 +41,16 @@ fn every_depth_gives_the_same_samples() {
 }
 
 #[test]
+fn a_wav_from_a_pipe_need_not_know_its_length() {
+    let scratch = Scratch::with_model(echo(DataType::Float32, &["length"]));
+    let mut streamed = wav(1, 16_000, 16, &SAMPLES);
+    streamed[4..8].fill(0xff);
+    streamed[40..44].fill(0xff);
+    scratch.write("x.wav", streamed);
+    assert_eq!(output(&scratch, "-i x.wav")["values"], json!(SAMPLES));
+}
+
+#[test]
 fn stereo_is_mixed_unless_the_model_takes_it() {
     for (dtype, dims, values) in [
         (DataType::Float32, &["1", "1", "n"][..], json!([[[0.125, -0.5]]])),

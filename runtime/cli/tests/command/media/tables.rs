@@ -4,7 +4,7 @@ use opweave::DataType;
 use serde_json::{Value, json};
 
 use super::output;
-use crate::onnx::{echo, graph, input, model};
+use crate::onnx::{echo, graph, input, model, node};
 use crate::scratch::{Scratch, assert_holds};
 
 fn matrix() -> Scratch {
@@ -54,6 +54,7 @@ fn what_is_ambiguous_or_wrong_is_named_with_its_line() {
         (&b"Report\n\na,b\n1,2\n"[..], "line 3 has 2 cells, but line 1 has 1"),
         (b"a,b\r\n\r\n1,2\r\n3,x\r\n", r#"line 4, column "b": "x" is no number"#),
         (b"1,oops\n3,4\n", r#"line 1 holds both the word "oops" and the number 1"#),
+        (b"Report,\na,b\n1,2\n", "neither line 1 nor line 2 holds a number"),
         (b"0,1\n3,4\n", "like a header of pandas"),
         (b"a;b\n1,234;2\n", r#"the comma in "1,234" is ambiguous"#),
         (b"a;b\n1,5;2.5\n", r#"the comma in "1,5" is ambiguous"#),
@@ -133,5 +134,17 @@ fn a_row_may_be_an_image_and_a_table_a_series() {
         let scratch = Scratch::with_model(echo(DataType::Float32, dims));
         scratch.write("x.csv", "1,2,3,4\n".repeat(3));
         assert_eq!(output(&scratch, "-i x.csv")["shape"], json!(shape));
+    }
+}
+
+#[test]
+fn a_model_that_takes_one_row_gets_each_in_turn() {
+    for dims in [&["1", "2"][..], &["2"]] {
+        let inputs = [input("x", DataType::Float32, dims), input("by", DataType::Float32, &[])];
+        let product = node("Mul", &["x", "by"], "y");
+        let scratch = Scratch::with_model(model(graph(&[product], &inputs, &["y"])));
+        scratch.write("x.csv", "a,b\n1,2\n3,4\n5,6\n");
+        let printed = scratch.succeeds("run model.onnx -i x.csv -i by=10 --csv");
+        assert_eq!(printed.stdout, "y.0,y.1\n10.0,20.0\n30.0,40.0\n50.0,60.0\n");
     }
 }
