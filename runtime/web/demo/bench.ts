@@ -2,61 +2,104 @@
 
 import { InferenceSession, inspect } from "opweave";
 
+import type { Dropped } from "./arrivals.js";
+import { say, sentence } from "./dom.js";
 import { makeUp } from "./inputs.js";
 import * as report from "./report.js";
+import { Shelf } from "./shelf.js";
+import { isEngineMissing, showFailedDownload } from "./trouble.js";
 
 const MOST_RUNS = 40;
 const MILLISECONDS_OF_RUNS = 1500;
 
-let loaded: { session: InferenceSession; loadTime: number } | undefined;
-let current = new AbortController();
-let queue = Promise.resolve();
+export class Bench {
+  isUnused = true;
+  readonly #shelf = new Shelf();
+  #loaded: { session: InferenceSession; loadTime: number } | undefined;
+  #current = new AbortController();
+  #queue = Promise.resolve();
+  /** What the visitor can do if the step that is going on fails. */
+  #advice = "";
 
-/** Shows a model, in place of the one before. The other files are its external data. */
-export function open(files: File[]): void {
-  const file = files.find(({ name }) => name.toLowerCase().endsWith(".onnx")) ?? files[0];
-  if (!file) return;
-  const others = files.filter((other) => other !== file);
-  replaceJob(async (signal) => {
-    report.begin(file);
-    await loaded?.session.release();
-    loaded = undefined;
-    await load(file, others, signal);
-    await time(signal);
-  });
-}
+  constructor(private readonly hasGpu: Promise<boolean>) {}
 
-export function runAgain(): void {
-  replaceJob(time);
-}
+  /** Shows a model in place of the one before, or gives that one its weights. */
+  open(dropped: Promise<Dropped[]>): void {
+    this.isUnused = false;
+    this.#replaceJob(async (signal) => {
+      const file = this.#shelf.add(await dropped);
+      await this.#loaded?.session.release();
+      this.#loaded = undefined;
+      if (!signal.aborted) say("waiting");
+      report.begin(file);
+      await this.#load(file, signal);
+      await this.#time(signal);
+    });
+  }
 
-/** Jobs take turns, so that one which has been given up never draws over its successor. */
-function replaceJob(job: (signal: AbortSignal) => Promise<void>): void {
-  current.abort();
-  const { signal } = (current = new AbortController());
-  queue = queue.then(async () => {
-    try {
-      report.failure();
-      await job(signal);
-    } catch (error) {
-      if (!signal.aborted) report.failure(error);
+  runAgain(): void {
+    this.#replaceJob((signal) => this.#time(signal));
+  }
+
+  /** Jobs take turns, so that one which has been given up never draws over its successor. */
+  #replaceJob(job: (signal: AbortSignal) => Promise<void>): void {
+    this.#current.abort();
+    const { signal } = (this.#current = new AbortController());
+    this.#queue = this.#queue.then(async () => {
+      try {
+        this.#advice = "";
+        report.failure();
+        await job(signal);
+      } catch (error) {
+        if (isEngineMissing(error)) showFailedDownload("opweave_bg.wasm");
+        else if (!signal.aborted) report.failure(`${sentence(error)} ${this.#advice}`.trim());
+      }
+      if (signal.aborted) return;
+      say("waiting");
+      report.progress();
+    });
+  }
+
+  async #load(file: File, signal: AbortSignal): Promise<void> {
+    const bytes = await read(file, signal);
+    const options = { externalData: this.#shelf.weightsFor(bytes) };
+    report.progress("Downloading opweave…");
+    const hasGpu = await this.hasGpu;
+    await announce("Checking the graph…", signal);
+    if (this.#shelf.isGuess) this.#advice = "If it holds weights, drop their .onnx file now.";
+    const info = await inspect(bytes, options);
+    report.model(file, info, this.#shelf.remark);
+    if (info.unsupportedOperators.length > 0 || !hasGpu) return;
+
+    await announce("Optimizing the graph…", signal);
+    this.#advice = "Try another export of the model.";
+    const [session, loadTime] = await timed(() => InferenceSession.create(bytes, options));
+    this.#loaded = { session, loadTime };
+    report.askForSizes(session.inputMetadata);
+  }
+
+  async #time(signal: AbortSignal): Promise<void> {
+    if (!this.#loaded) return;
+    const { session, loadTime } = this.#loaded;
+    await announce("Uploading weights and compiling shaders…", signal);
+    const sizes = report.chosenSizes();
+    const remedy = sizes.size > 0 ? "Try other sizes below" : "Try the command with real ones";
+    this.#advice = `The inputs are made up, and may not suit the model. ${remedy}.`;
+    const feeds = makeUp(session.inputMetadata, sizes);
+    const options = { terminate: false };
+    signal.addEventListener("abort", () => (options.terminate = true));
+    const [outputs, first] = await timed(() => session.run(feeds, options));
+
+    const runs: number[] = [];
+    for (let share = 0, spent = 0; share < 1;) {
+      signal.throwIfAborted();
+      report.progress("Timing…", share);
+      const [, took] = await timed(() => session.run(feeds, options));
+      spent += took;
+      share = Math.max(runs.push(took) / MOST_RUNS, spent / MILLISECONDS_OF_RUNS);
     }
-    report.progress();
-  });
-}
-
-async function load(file: File, others: File[], signal: AbortSignal): Promise<void> {
-  const bytes = await read(file, signal);
-  const options = { externalData: others.map((data) => ({ path: data.name, data })) };
-  await announce("Checking the graph…", signal);
-  const info = await inspect(bytes, options);
-  report.model(file, info);
-  if (info.unsupportedOperators.length > 0) return;
-
-  await announce("Optimizing the graph…", signal);
-  const [session, loadTime] = await timed(() => InferenceSession.create(bytes, options));
-  loaded = { session, loadTime };
-  report.askForSizes(session.inputMetadata);
+    report.results(outputs, { load: loadTime, first, runs });
+  }
 }
 
 async function read(file: File, signal: AbortSignal): Promise<Uint8Array> {
@@ -70,24 +113,6 @@ async function read(file: File, signal: AbortSignal): Promise<Uint8Array> {
     bytes.set(value, done);
     done += value.length;
   }
-}
-
-async function time(signal: AbortSignal): Promise<void> {
-  if (!loaded) return;
-  const { session, loadTime } = loaded;
-  await announce("Uploading weights and compiling shaders…", signal);
-  const feeds = makeUp(session.inputMetadata, report.chosenSizes());
-  const [outputs, first] = await timed(() => session.run(feeds));
-
-  const runs: number[] = [];
-  for (let share = 0, spent = 0; share < 1;) {
-    signal.throwIfAborted();
-    report.progress("Timing…", share);
-    const [, took] = await timed(() => session.run(feeds));
-    spent += took;
-    share = Math.max(runs.push(took) / MOST_RUNS, spent / MILLISECONDS_OF_RUNS);
-  }
-  report.results(outputs, { load: loadTime, first, runs });
 }
 
 /** Lets the browser draw the stage, whose work holds this thread. A hidden tab draws nothing. */

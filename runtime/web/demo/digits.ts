@@ -8,10 +8,14 @@ import { Pad, SIDE } from "./pad.js";
 const FIRST_SAMPLE = 2;
 const SVG = "http://www.w3.org/2000/svg";
 
-export async function startDigits(model: Blob, onError: (error: unknown) => void): Promise<void> {
+export function startDigits(
+  model: Blob,
+  drawings: string,
+  onError: (error: unknown) => void,
+): void {
   const bars = Array.from({ length: 10 }, (_, digit) => make("li", "", String(digit)));
   find("bars").append(...bars);
-  const samples = (await (await fetch("digits.txt")).text()).split("\n\n");
+  const samples = drawings.split("\n\n");
   const session = InferenceSession.create(model);
 
   let [isBusy, isStale] = [false, false];
@@ -23,7 +27,7 @@ export async function startDigits(model: Blob, onError: (error: unknown) => void
     try {
       while (isStale) {
         isStale = false;
-        show(bars, await read(await session, pad.centred()));
+        show(bars, await read(await session, pad.normalized()));
       }
     } finally {
       isBusy = false;

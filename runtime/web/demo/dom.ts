@@ -31,3 +31,7 @@ export function sentence(error: unknown): string {
   const message = error instanceof Error ? error.message : String(error);
   return message.replace(/^(?!opweave)./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 }
+
+export function count(number: number, noun: string): string {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}

@@ -3,16 +3,18 @@
 import { make } from "./dom.js";
 
 export const SIDE = 16;
-/** The pen's radius in pixels, in the middle of what the model was trained on. */
+/** The pen's radius and a digit's size in pixels, in the middle of what the model was trained on. */
 const PEN = 0.85;
+const [DIGIT_WIDTH, DIGIT_HEIGHT] = [10, 11.2];
 
 type Point = readonly [x: number, y: number];
+type Segment = readonly [start: Point, end: Point];
 
 export class Pad {
   /** Row by row, from 0 for paper to 1 for ink. */
   #ink: Float32Array = new Float32Array(SIDE * SIDE);
-  /** Whether the drawing is a sample, which the first stroke replaces. */
-  #isSample = false;
+  /** What the visitor has drawn. A sample has none, and the first stroke replaces it. */
+  #segments: Segment[] = [];
   #pen: Point | undefined;
   readonly #cells = Array.from(this.#ink, () => make("div"));
 
@@ -23,8 +25,7 @@ export class Pad {
     element.append(...this.#cells);
     element.addEventListener("pointerdown", (event) => {
       element.setPointerCapture(event.pointerId);
-      if (this.#isSample) this.#ink.fill(0);
-      this.#isSample = false;
+      if (this.#segments.length === 0) this.#ink.fill(0);
       this.#drawTo(event);
     });
     element.addEventListener("pointermove", (event) => {
@@ -37,29 +38,32 @@ export class Pad {
   show(text: string): void {
     const pixels = text.replaceAll("\n", "");
     this.#ink = this.#ink.map((_, at) => Number(pixels[at] === "#"));
-    this.#isSample = true;
+    this.#segments = [];
     this.#paint();
   }
 
-  /** The drawing, moved to the middle, where the model expects it. Nothing if the pad is empty. */
-  centred(): Float32Array | undefined {
-    const inked = [...this.#ink.keys()].filter((at) => (this.#ink[at] ?? 0) > 0).map(place);
-    if (inked.length === 0) return undefined;
-    const shift = (axis: 0 | 1) => {
-      const places = inked.map((point) => point[axis]);
-      return Math.trunc((Math.min(...places) + Math.max(...places) + 1 - SIDE) / 2);
-    };
-    const offset = SIDE * shift(1) + shift(0);
-    return this.#ink.map((_, at) => this.#ink[at + offset] ?? 0);
+  /** The drawing at the size and the place that the model expects. Nothing if the pad is empty. */
+  normalized(): Float32Array | undefined {
+    if (this.#segments.length === 0) return this.#ink.some(Boolean) ? this.#ink : undefined;
+    const points = this.#segments.map(([, end]) => end);
+    const [[left, width], [top, height]] = [extent(points, 0), extent(points, 1)];
+    const scale = Math.min(DIGIT_WIDTH / Math.max(width, 1), DIGIT_HEIGHT / Math.max(height, 1));
+    const middle = (SIDE - 1) / 2;
+    const move = ([x, y]: Point): Point => [
+      middle + scale * (x - left - width / 2),
+      middle + scale * (y - top - height / 2),
+    ];
+    const moved = this.#segments.map(([start, end]): Segment => [move(start), move(end)]);
+    return moved.reduce(inked, new Float32Array(SIDE * SIDE));
   }
 
   #drawTo(event: PointerEvent): void {
     const { left, top, width } = this.element.getBoundingClientRect();
     const inPixels = (length: number) => (SIDE * length) / width - 0.5;
     const end = [inPixels(event.clientX - left), inPixels(event.clientY - top)] as const;
-    const start = this.#pen ?? end;
-    const cover = (at: number) => Math.min(1, 0.5 + 2 * (PEN - distance(place(at), start, end)));
-    this.#ink = this.#ink.map((ink, at) => Math.max(ink, cover(at)));
+    const segment = [this.#pen ?? end, end] as const;
+    this.#segments.push(segment);
+    this.#ink = inked(this.#ink, segment);
     this.#pen = end;
     this.#paint();
   }
@@ -72,12 +76,20 @@ export class Pad {
   }
 }
 
-function place(at: number): Point {
-  return [at % SIDE, Math.floor(at / SIDE)];
+/** Where the points start along an axis, and how far they reach from there. */
+function extent(points: Point[], axis: 0 | 1): [number, number] {
+  const places = points.map((point) => point[axis]);
+  const least = Math.min(...places);
+  return [least, Math.max(...places) - least];
 }
 
-/** From a point to a segment. */
-function distance([x, y]: Point, [fromX, fromY]: Point, [toX, toY]: Point): number {
+function inked(ink: Float32Array, segment: Segment): Float32Array {
+  const cover = (at: number) =>
+    Math.min(1, 0.5 + 2 * (PEN - distance([at % SIDE, Math.floor(at / SIDE)], segment)));
+  return ink.map((before, at) => Math.max(before, cover(at)));
+}
+
+function distance([x, y]: Point, [[fromX, fromY], [toX, toY]]: Segment): number {
   const [dx, dy] = [toX - fromX, toY - fromY];
   const along = ((x - fromX) * dx + (y - fromY) * dy) / (dx * dx + dy * dy || 1);
   const nearest = Math.max(0, Math.min(1, along));

@@ -1,9 +1,9 @@
 /** Draws the right card. */
 
-import type { InferenceSession, ModelInfo, Tensor } from "opweave";
+import { type InferenceSession, type ModelInfo, Tensor } from "opweave";
 
-import { chip, find, make, say, sentence } from "./dom.js";
-import { openSizes } from "./inputs.js";
+import { chip, count, find, make, say } from "./dom.js";
+import { usualSizes } from "./sizes.js";
 
 const SHOWN_VALUES = 6;
 
@@ -31,19 +31,18 @@ export function progress(stage = "", share?: number): void {
   else find("progress").setAttribute("value", String(share));
 }
 
-export function failure(error?: unknown): void {
-  say("error", error === undefined ? "" : sentence(error));
-  if (error !== undefined) find("timing").hidden = true;
+export function failure(text = ""): void {
+  say("error", text);
+  if (text) for (const id of ["support", "timing"]) find(id).hidden = true;
 }
 
-export function model(file: File, info: ModelInfo): void {
+export function model(file: File, info: ModelInfo, remark: string): void {
   const opset = info.opsets.find(({ domain }) => domain === "ai.onnx");
   const facts = [size(file.size), count(info.nodeCount, "node"), opset && `opset ${opset.version}`];
-  say("facts", [...facts, info.producer].filter(Boolean).join(" · "));
+  say("facts", [...facts, info.producer, remark].filter(Boolean).join(" · "));
 
   const missing = info.unsupportedOperators;
   if (missing.length > 0) chip("support", count(missing.length, "unsupported operator"), "bad");
-  else chip("support", "All operators supported", "good");
   const rows = missing.map(({ domain, name, opset, nodeCount }) =>
     row(name, `${domain}, opset ${opset}, ${count(nodeCount, "node")}`),
   );
@@ -57,12 +56,12 @@ export function model(file: File, info: ModelInfo): void {
 
 /** Offers a field for each size that the inputs leave open. */
 export function askForSizes(inputs: readonly InferenceSession.ValueMetadata[]): void {
-  const field = (name: string) => {
+  const field = ([name, value]: [string, number]) => {
     const input = make("input");
-    Object.assign(input, { name, type: "number", min: 0, value: 1, required: true });
+    Object.assign(input, { name, type: "number", min: 0, value, required: true });
     return make("label", "", name, input);
   };
-  find("sizes").replaceChildren(...openSizes(inputs).map(field));
+  find("sizes").replaceChildren(...Array.from(usualSizes(inputs), field));
   find("again").hidden = false;
 }
 
@@ -72,8 +71,12 @@ export function chosenSizes(): Map<string, number> {
 }
 
 export function results(outputs: InferenceSession.ReturnType, { load, first, runs }: Timing): void {
-  const computed = ([name, tensor]: [string, Tensor]) =>
-    row(name, `${tensor.type}[${tensor.dims.join(", ")}]`, preview(tensor));
+  // Only a run shows it: an operator may be refused for its attributes or its types.
+  chip("support", "All operators supported", "good");
+  const computed = ([name, value]: [string, unknown]) =>
+    value instanceof Tensor
+      ? row(name, `${value.type}[${value.dims.join(", ")}]`, preview(value))
+      : row(name, "a sequence of maps");
   find("outputs").replaceChildren(...Object.entries(outputs).map(computed));
 
   const sorted = runs.toSorted((a, b) => a - b);
@@ -111,10 +114,6 @@ function preview({ type, data }: Tensor): string {
     typeof value === "number" && !Number.isInteger(value) ? value.toPrecision(3) : String(value);
   const shown = Array.from<unknown, string>(data.slice(0, SHOWN_VALUES), holdsBits ? bits : brief);
   return [...shown, ...(data.length > SHOWN_VALUES ? ["…"] : [])].join(", ");
-}
-
-function count(number: number, noun: string): string {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 export function size(bytes: number): string {

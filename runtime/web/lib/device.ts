@@ -2,6 +2,7 @@
 
 import { call, finish, load } from "./module.js";
 import * as native from "./native/opweave.js";
+import { settings } from "./settings.js";
 
 export interface Device {
   readonly handle: native.Device;
@@ -11,13 +12,17 @@ export interface Device {
 let opening: Promise<Device> | undefined;
 
 /** Opens the device at the first call, and again after it has been lost. */
-export function sharedDevice(): Promise<Device> {
+export async function sharedDevice(): Promise<Device> {
   if (!opening) {
     const forget = () => (opening = undefined);
     opening = open();
     void opening.then((device) => device.raw.lost).then(forget, forget);
   }
-  return opening;
+  const device = await opening;
+  if (settings.requiresHardware && device.raw.adapterInfo.isFallbackAdapter) {
+    throw new Error("hardware is required, but this browser offers only a software adapter");
+  }
+  return device;
 }
 
 async function open(): Promise<Device> {

@@ -11,6 +11,8 @@ export interface Env {
   readonly webgpu: {
     /** The device that sessions run on, for your own buffers and shaders. Reading this opens it. */
     readonly device: Promise<GpuDevice>;
+    /** Whether to refuse a software adapter, which is far slower than a GPU. */
+    requireHardware: boolean;
   };
 }
 
@@ -29,6 +31,12 @@ export const env: Env = {
   webgpu: {
     get device() {
       return sharedDevice().then((device) => device.raw);
+    },
+    get requireHardware() {
+      return settings.requiresHardware;
+    },
+    set requireHardware(isRequired) {
+      settings.requiresHardware = isRequired;
     },
   },
 };

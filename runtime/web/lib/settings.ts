@@ -14,7 +14,8 @@ export interface WasmSettings {
   simd?: boolean | string;
 }
 
-export const settings: { logLevel: LogLevel; wasm: WasmSettings } = {
+export const settings: { logLevel: LogLevel; wasm: WasmSettings; requiresHardware: boolean } = {
   logLevel: "warning",
   wasm: {},
+  requiresHardware: false,
 };

@@ -6,5 +6,6 @@ import "./gpu.test.js";
 import "./environment.test.js";
 import "./comparison.test.js";
 import "./demo.test.js";
+import "./demo-trouble.test.js";
 import "./layout.test.js";
 import "./package.test.js";

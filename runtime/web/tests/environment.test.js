@@ -43,6 +43,16 @@ test("without an adapter it says so", () => {
   );
 });
 
+test("hardware can be required", async () => {
+  const refusal = await inPage(async () => {
+    ort.env.webgpu.requireHardware = true;
+    const refusal = await ort.InferenceSession.create(onnx.ARITHMETIC).catch(String);
+    ort.env.webgpu.requireHardware = false;
+    return refusal;
+  });
+  assert.match(refusal, /hardware is required, but this browser offers only a software adapter/);
+});
+
 test("after the device is lost, its sessions fail and new ones work", () =>
   withPage("/page/", {}, async (page) => {
     const refusal = await page.evaluate(async () => {

@@ -22,9 +22,10 @@ const BINDINGS: &str = "runtime/web/lib/native";
 const CHROMIUM: &str = "OPWEAVE_CHROMIUM";
 
 /// What goes into the package's folder as it is.
-const COPIES: [(&str, &str); 9] = [
+const COPIES: [(&str, &str); 10] = [
     ("runtime/web/lib/native/opweave.js", "lib/native/opweave.js"),
     ("runtime/web/lib/native/opweave_bg.wasm", "lib/native/opweave_bg.wasm"),
+    ("runtime/web/demo/digits.css", "demo/digits.css"),
     ("runtime/web/demo/index.html", "demo/index.html"),
     ("runtime/web/demo/logo.svg", "demo/logo.svg"),
     ("runtime/web/demo/style.css", "demo/style.css"),
