@@ -114,7 +114,10 @@ impl<'a> Reader<'a> {
             Format::Table => self.read_table(&bytes, named, text),
             Format::Image(format) => {
                 let input = self.medium(named, masks::OF_IMAGE, text)?;
-                let config = Preprocessor::find(self.sources)?;
+                let config = match Preprocessor::find(self.sources) {
+                    Err(_) if self.given.images.are_complete() => None,
+                    found => found.context("give --scaling and --fit to go without this file")?,
+                };
                 let (reading, [height, width]) =
                     picture::read(&bytes, format, input, config.as_ref(), &self.given.images)?;
                 self.masks.push((masks::OF_IMAGE, vec![1, height, width]));
@@ -181,17 +184,17 @@ impl<'a> Reader<'a> {
 
     fn read_json(&mut self, json: &Json, named: Option<&'a ValueInfo>, text: &str) -> Result<()> {
         let input = named.map_or_else(|| only(self.model, self.model.inputs(), text), Ok);
-        let fields = match &input {
+        let keys = match &input {
             Ok(input) if nested::takes_objects(input.value_type()) => None,
-            _ => nested::fields(json)?,
+            _ => nested::keys(json),
         };
-        let Some(fields) = fields else {
+        let Some(keys) = keys else {
             let input = input?;
             return self.add(input, nested::read(json, input.value_type())?);
         };
-        let (keys, values): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
         for (index, input) in self.by_name(&keys, "key", named)? {
-            nested::read(&values[index], input.value_type())
+            nested::field(json, keys[index])
+                .and_then(|field| nested::read(&field, input.value_type()))
                 .and_then(|reading| self.add(input, reading))
                 .with_context(|| format!("key {:?}", keys[index]))?;
         }

@@ -1,6 +1,6 @@
 //! Values from JSON: nested arrays, maps, and records with a field for each input.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
 use anyhow::{Context, Result, bail, ensure};
 use opweave::{DataType, Tensor, Value, ValueType};
@@ -50,23 +50,19 @@ pub fn takes_objects(declared: &ValueType) -> bool {
     }
 }
 
-/// The fields of an object. Those of an array of objects are arrays, with an item from each.
-pub fn fields(json: &Json) -> Result<Option<BTreeMap<&str, Json>>> {
-    let (first, records) = match json {
-        Json::Object(object) => {
-            return Ok(Some(object.iter().map(|(key, value)| (&**key, value.clone())).collect()));
-        }
-        Json::Array(records) if let Some(Json::Object(first)) = records.first() => (first, records),
-        _ => return Ok(None),
+/// The keys of an object, or of the first in an array of objects.
+pub fn keys(json: &Json) -> Option<Vec<&str>> {
+    let object = json.get(0).unwrap_or(json).as_object()?;
+    Some(object.keys().map(String::as_str).collect())
+}
+
+/// The value of one of those keys. Of an array of objects, it is an array with an item from each.
+pub fn field<'a>(json: &'a Json, key: &str) -> Result<Cow<'a, Json>> {
+    let Json::Array(records) = json else { return Ok(Cow::Borrowed(&json[key])) };
+    let item = |(number, record): (usize, &Json)| {
+        record.get(key).cloned().with_context(|| format!("record {number} lacks it"))
     };
-    let mut fields = BTreeMap::new();
-    for key in first.keys() {
-        let item = |(index, record): (usize, &Json)| {
-            record.get(key).cloned().with_context(|| format!("record {} has no {key:?}", index + 1))
-        };
-        fields.insert(&**key, records.iter().enumerate().map(item).collect::<Result<_>>()?);
-    }
-    Ok(Some(fields))
+    Ok(Cow::Owned((1..).zip(records).map(item).collect::<Result<_>>()?))
 }
 
 fn map_type(declared: &ValueType) -> Option<MapType> {

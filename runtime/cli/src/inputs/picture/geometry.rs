@@ -50,8 +50,7 @@ impl Geometry {
         let takes =
             |size: [u32; 2]| (0..2).all(|at| layout.size[at].is_none_or(|it| it == size[at]));
         if let Some(config) = config
-            && options.fit.is_none()
-            && options.image_size.is_none()
+            && !options.has_geometry()
         {
             let geometry = Self::of_config(own, config)?;
             let [width, height] = geometry.frame;

@@ -1,5 +1,7 @@
 //! Which of an input's axes are an image's channels, rows and columns.
 
+use std::cmp::Ordering;
+
 use anyhow::{Result, bail, ensure};
 use opweave::Dim;
 
@@ -26,7 +28,7 @@ impl Layout {
                 (std::slice::from_ref(batch), None, 1, [height, width])
             }
             [batch @ .., first, middle, last] => {
-                let order = chosen.map_or_else(|| order_of(first, last), Ok)?;
+                let order = chosen.map_or_else(|| order_of(first, middle, last), Ok)?;
                 let (channels, size) = match order {
                     Order::Nchw => (first, [middle, last]),
                     Order::Nhwc => (last, [first, middle]),
@@ -57,20 +59,25 @@ impl Layout {
     }
 }
 
-fn order_of(first: &Dim, last: &Dim) -> Result<Order> {
-    let is_channels = |dim: &Dim| match dim {
-        Dim::Named(name) => {
-            name.to_lowercase().contains("channel") || name.eq_ignore_ascii_case("c")
+/// Where both ends could be channels, fewer than four win, and then a square image.
+fn order_of(first: &Dim, middle: &Dim, last: &Dim) -> Result<Order> {
+    let evidence = |channels: &Dim, side: &Dim| {
+        let is_square = side == middle;
+        match channels {
+            Dim::Named(name) if name.to_lowercase().contains("channel") => Some((true, is_square)),
+            Dim::Named(name) if name.eq_ignore_ascii_case("c") => Some((true, is_square)),
+            Dim::Fixed(size @ (1 | 3 | 4)) => Some((*size < 4, is_square)),
+            _ => None,
         }
-        _ => matches!(fixed(dim), Some(1 | 3 | 4)),
     };
-    match (is_channels(first), is_channels(last)) {
-        (true, false) => Ok(Order::Nchw),
-        (false, true) => Ok(Order::Nhwc),
-        (false, false) if fixed(first).and(fixed(last)).is_some() => {
+    let (as_first, as_last) = (evidence(first, last), evidence(last, first));
+    match as_first.cmp(&as_last) {
+        Ordering::Greater => Ok(Order::Nchw),
+        Ordering::Less => Ok(Order::Nhwc),
+        Ordering::Equal if as_first.is_none() && fixed(first).and(fixed(last)).is_some() => {
             bail!("no axis has the 1, 3 or 4 channels of an image")
         }
-        _ => {
+        Ordering::Equal => {
             bail!("that does not tell where the channels are; give --layout nchw or --layout nhwc")
         }
     }

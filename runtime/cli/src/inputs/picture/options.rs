@@ -29,6 +29,21 @@ pub struct Options {
     pub layout: Option<Order>,
 }
 
+impl Options {
+    pub fn has_scaling(&self) -> bool {
+        self.scaling.is_some() || !self.mean.is_empty() || !self.std.is_empty()
+    }
+
+    pub fn has_geometry(&self) -> bool {
+        self.fit.is_some() || self.image_size.is_some()
+    }
+
+    /// Whether they say all that `preprocessor_config.json` would.
+    pub fn are_complete(&self) -> bool {
+        self.has_scaling() && self.has_geometry()
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Range {
     #[value(name = "0..1")]

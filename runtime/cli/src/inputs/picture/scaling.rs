@@ -31,10 +31,8 @@ impl Scaling {
         config: Option<&Preprocessor>,
         options: &Options,
     ) -> Result<Self> {
-        let is_set =
-            options.scaling.is_some() || !options.mean.is_empty() || !options.std.is_empty();
         let mut scaling = match config {
-            _ if is_set => Self::of_options(options)?,
+            _ if options.has_scaling() => Self::of_options(options)?,
             _ if dtype.is_integer() && dtype != DataType::Int8 => Self::of_range(Range::Bytes),
             Some(config) => Self::of_config(config)?,
             None => bail!(

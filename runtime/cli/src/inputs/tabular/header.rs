@@ -20,7 +20,8 @@ pub fn detect(table: &Table, targets: &[Target], picks: &[Pick]) -> Result<bool>
     }
     let wanted = targets.iter().map(|target| target.input.name()).chain(picks.concat());
     let mut names = wanted.filter(|name| !is_numeric(name));
-    if names.any(|name| first.iter().any(|cell| is_same_name(cell, name))) {
+    let has_number = first.iter().any(|cell| is_number(cell));
+    if !has_number && names.any(|name| first.iter().any(|cell| is_same_name(cell, name))) {
         return Ok(true);
     }
 

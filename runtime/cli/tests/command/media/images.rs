@@ -45,6 +45,10 @@ fn the_layout_is_the_models() {
     ] {
         assert_eq!(output(&two_pixels(DataType::Uint8, dims), "-i x.png")["values"], values);
     }
+    for dims in [["1", "3", "4", "4"], ["1", "4", "4", "3"]] {
+        let values = flat(&output(&two_pixels(DataType::Uint8, &dims), "-i x.png")["values"]);
+        assert_eq!(values[1] == 51.0, dims[3] == "3", "the second is green only in NHWC");
+    }
     let scratch = two_pixels(DataType::Uint8, &["a", "b", "d", "e"]);
     scratch.fails("run model.onnx -i x.png", "give --layout");
     assert_eq!(output(&scratch, "-i x.png --layout nhwc")["shape"], json!([1, 1, 2, 3]));
@@ -159,6 +163,9 @@ fn a_preprocessor_config_is_followed() {
     assert_near(&output(&scratch, "-i x.png"), &expected, 1e-6);
     configure(json!({"do_thumbnail": true}));
     scratch.fails("run model.onnx -i x.png", r#"asks for "do_thumbnail""#);
+    configure(json!({"size": {"max_pixels": 9}}));
+    scratch.fails("run model.onnx -i x.png", "give --scaling and --fit");
+    scratch.succeeds("run model.onnx -i x.png --scaling 0..1 --fit stretch");
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn json_names_its_inputs_by_keys() {
     let scratch = Scratch::with_model(add());
     for text in [
         r#"{"a": [[1, 2, 3], [0, 0, 0]], "b": [[1, 1, 1], [4, 5, 6]], "id": "spare"}"#,
-        r#"[{"a": [1, 2, 3], "b": [1, 1, 1]}, {"b": [4, 5, 6], "a": [0, 0, 0]}]"#,
+        r#"[{"a": [1, 2, 3], "b": [1, 1, 1], "spare": 0}, {"b": [4, 5, 6], "a": [0, 0, 0]}]"#,
         "{\"a\": [1, 2, 3], \"b\": [1, 1, 1]}\r\n{\"a\": [0, 0, 0], \"b\": [4, 5, 6]}\r\n",
     ] {
         scratch.write("x.json", text);

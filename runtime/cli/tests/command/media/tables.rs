@@ -79,7 +79,7 @@ fn options_settle_what_is_ambiguous() {
         ("0,1\n3,4\n", "--no-header", json!([[0.0, 1.0], [3.0, 4.0]])),
         ("1,250;1.000\n", "--decimal-comma", json!([[1.25, 1000.0]])),
         ("id,a,b\nx,1,2\n", "--columns b,a", json!([[2.0, 1.0]])),
-        ("x,1,2\ny,3,4\n", "--columns x=3,2 --no-header", json!([[2.0, 1.0], [4.0, 3.0]])),
+        ("x,1,2\ny,3,4\n", "--columns x=3,2", json!([[2.0, 1.0], [4.0, 3.0]])),
     ] {
         scratch.write("x.csv", text);
         assert_eq!(output(&scratch, &format!("-i x.csv {options}"))["values"], values, "{text}");
