@@ -83,8 +83,10 @@ export class Bench {
     const { session, loadTime } = this.#loaded;
     await announce("Uploading weights and compiling shaders…", signal);
     const sizes = report.chosenSizes();
-    const remedy = sizes.size > 0 ? "Try other sizes below" : "Try the command with real ones";
-    this.#advice = `The inputs are made up, and may not suit the model. ${remedy}.`;
+    const remedy = sizes.size > 0 ? "Try other sizes below, or give" : "Give";
+    this.#advice =
+      "The inputs are made up, and may not suit the model. " +
+      `${remedy} real ones to the command “opweave bench”.`;
     const feeds = makeUp(session.inputMetadata, sizes);
     const options = { terminate: false };
     signal.addEventListener("abort", () => (options.terminate = true));

@@ -75,7 +75,7 @@ export function results(outputs: InferenceSession.ReturnType, { load, first, run
   chip("support", "All operators supported", "good");
   const computed = ([name, value]: [string, unknown]) =>
     value instanceof Tensor
-      ? row(name, `${value.type}[${value.dims.join(", ")}]`, preview(value))
+      ? row(name, `${value.type}[${value.dims.join(", ")}]`, preview(value as Tensor))
       : row(name, "a sequence of maps");
   find("outputs").replaceChildren(...Object.entries(outputs).map(computed));
 
