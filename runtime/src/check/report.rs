@@ -143,7 +143,7 @@ impl Finding {
                  the tolerance is {tolerance:.0e}"
             ),
             Cause::Inherited | Cause::Fusion => format!(
-                "is the first to stray, by {error:.1e}, but only {own_error:.1e} is its own: \
+                "is the first to stray, by {error:.1e}, but has inherited that: \
                  no node is wrong, and the model amplifies their rounding"
             ),
         };

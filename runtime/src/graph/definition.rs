@@ -17,6 +17,7 @@ use super::types::{Dim, ValueInfo, ValueType};
 pub(crate) struct Definition {
     pub module: Module,
     /// The values of the main graph, each with its name.
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser edits no model"))]
     pub names: Vec<(String, ValueId)>,
     /// What the model declares of some of those. Shapes are often out of date.
     pub types: FxHashMap<ValueId, ValueType>,

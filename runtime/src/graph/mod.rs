@@ -17,5 +17,7 @@ pub(crate) use self::definition::{Declared, Definition};
 pub use self::limits::Limits;
 pub use self::metadata::Metadata;
 pub(crate) use self::module::{Graph, Module};
-pub(crate) use self::node::{Node, Operator, Provider, STANDARD_DOMAIN, ValueId};
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::node::Provider;
+pub(crate) use self::node::{Node, Operator, STANDARD_DOMAIN, ValueId};
 pub use self::types::{Dim, ValueInfo, ValueType};

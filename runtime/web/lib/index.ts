@@ -6,6 +6,7 @@ import { InferenceSession } from "./session.js";
 import { Tensor } from "./tensor.js";
 
 export type { Env } from "./env.js";
+export type { Dispatch, Kernel, TensorForm } from "./kernel.js";
 export type { InputMap, OutputMap } from "./maps.js";
 export type { ModelInfo } from "./model.js";
 export type { TypedTensor } from "./tensor.js";

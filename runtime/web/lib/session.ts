@@ -2,6 +2,7 @@ import { type Device, sharedDevice } from "./device.js";
 import { targetsOf } from "./fetches.js";
 import { type FileSource, kindOf } from "./files.js";
 import type { DataLocation } from "./generated/names.js";
+import { handleOf, type Kernel } from "./kernel.js";
 import { fromTensors, type InputMap } from "./maps.js";
 import * as model from "./model.js";
 import { finish, free } from "./module.js";
@@ -29,6 +30,8 @@ export declare namespace InferenceSession {
     preferredOutputLocation?: DataLocation | Readonly<Record<string, DataLocation>>;
     /** With `"disabled"` every node runs on its own. The other levels are all the same. */
     graphOptimizationLevel?: "disabled" | "basic" | "extended" | "layout" | "all";
+    /** Operators of your own. They take precedence over built-in ones. */
+    kernels?: readonly Kernel[];
   }
 
   interface RunOptions extends Ignored<"tag"> {
@@ -94,7 +97,10 @@ export class InferenceSession {
     try {
       const session = new InferenceSession(device, model.describe(parsed), options);
       const optimizes = options.graphOptimizationLevel !== "disabled";
-      session.#handle = await finish(() => native.Session.build(device.handle, parsed, optimizes));
+      session.#handle = await finish(() => {
+        const kernels = (options.kernels ?? []).map(handleOf);
+        return native.Session.build(device.handle, parsed, optimizes, kernels);
+      });
       return session;
     } finally {
       free(parsed);

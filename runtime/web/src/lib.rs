@@ -4,6 +4,7 @@
 
 mod console;
 mod device;
+mod kernel;
 mod model;
 mod session;
 mod task;

@@ -8,6 +8,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::Result;
 use crate::device::Device;
+use crate::kernel::Kernel;
 use crate::model::Model;
 use crate::task::Task;
 use crate::tensor::Tensor;
@@ -19,8 +20,9 @@ pub struct Session(Rc<opweave::Session>);
 #[wasm_bindgen]
 impl Session {
     /// Gives a `Session`.
-    pub fn build(device: &Device, model: &Model, optimizes: bool) -> Task {
+    pub fn build(device: &Device, model: &Model, optimizes: bool, kernels: Vec<Kernel>) -> Task {
         let builder = opweave::Session::builder().device(device.0.clone()).optimize(optimizes);
+        let builder = kernels.into_iter().fold(builder, |builder, it| builder.kernel(it.0));
         let model = model.0.clone();
         Task::new(async { Ok(Self(Rc::new(builder.build_async(model).await?))) })
     }

@@ -3,6 +3,7 @@
 import "./tensor.test.js";
 import "./session.test.js";
 import "./gpu.test.js";
+import "./kernels.test.js";
 import "./environment.test.js";
 import "./comparison.test.js";
 import "./demo.test.js";

@@ -3,7 +3,7 @@
 use opweave::DataType;
 use serde_json::{Value, json};
 
-use crate::onnx::{Message, add, echo, floats, graph, input, model, node, tensor};
+use crate::onnx::{Message, add, echo, floats, from_x_to_y, graph, input, model, node, tensor};
 use crate::scratch::{Scratch, assert_holds, exits_with, npy};
 
 fn shapes(report: &Value) -> Value {
@@ -205,4 +205,13 @@ fn a_trace_has_a_track_for_the_host_and_one_for_the_gpu() {
     assert!(starts.len() >= 2 && starts.is_sorted(), "{trace}");
 
     scratch.fails("bench model.onnx --runs 1 --trace absent/t.json", "cannot write absent/t.json");
+}
+
+#[test]
+fn a_profile_names_the_nodes_that_wait_for_the_gpu() {
+    let nodes = [node("Relu", &["x"], "a"), node("NonZero", &["a"], "y").named("find")];
+    let scratch = Scratch::with_model(from_x_to_y(&nodes));
+    let command = "bench model.onnx --runs 1 --profile";
+    assert_eq!(scratch.json(command)["profile"]["waits"][0]["node"], "find");
+    assert_holds(&scratch.succeeds(command).stdout, "node that waits for the GPU");
 }
