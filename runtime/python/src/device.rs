@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use opweave::ort::ProviderOptions;
-use opweave::{ErrorKind, Tensor, Tier};
+use opweave::{ErrorKind, Tensor};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::error::{call_runtime, invalid_argument};
+use crate::error::call_runtime;
 use crate::fork::{Unforked, claim_driver};
 use crate::host_tensor::{host_tensor_from_python, host_tensor_to_python};
 
@@ -16,30 +16,9 @@ pub struct Device(pub Unforked<opweave::Device>);
 
 #[pymethods]
 impl Device {
-    /// Opens a device. With neither argument, it is the one that the whole process shares.
-    #[new]
-    fn open(py: Python<'_>, adapter: Option<&str>, tier: Option<&str>) -> PyResult<Self> {
-        let tier: Option<Tier> = tier.map(str::parse).transpose().map_err(invalid_argument)?;
-        claim_driver()?;
-        let device = call_runtime(py, || {
-            if adapter.is_none() && tier.is_none() {
-                return opweave::Device::shared();
-            }
-            let mut builder = opweave::Device::builder();
-            if let Some(adapter) = adapter {
-                builder = builder.adapter(adapter);
-            }
-            if let Some(tier) = tier {
-                builder = builder.tier(tier);
-            }
-            builder.open()
-        })?;
-        Ok(Self(Unforked::new(device)))
-    }
-
     /// The device that a provider's options ask for.
-    #[staticmethod]
-    fn of_provider(py: Python<'_>, options: BTreeMap<String, String>) -> PyResult<Self> {
+    #[new]
+    fn open(py: Python<'_>, options: BTreeMap<String, String>) -> PyResult<Self> {
         claim_driver()?;
         let device = call_runtime(py, || ProviderOptions::parse(options)?.open())?;
         Ok(Self(Unforked::new(device)))

@@ -10,7 +10,7 @@ import opweave
 from opweave._native import Device
 
 # Those that the adapter has. It would run any other as its highest.
-TIERS = [tier for tier in ["baseline", "native", "matrix"] if Device(None, tier).tier == tier]
+TIERS = [tier for tier in ["baseline", "native", "matrix"] if Device({"tier": tier}).tier == tier]
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4, "float16": 4e-3, "bfloat16": 3e-2}
 
 

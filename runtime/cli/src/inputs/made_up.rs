@@ -7,7 +7,7 @@ mod sizes;
 use std::fmt;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use opweave::{Dim, Map, Model, Value, ValueInfo, ValueType};
+use opweave::{DataType, Dim, Map, Model, Value, ValueInfo, ValueType};
 use serde::Serialize;
 
 use self::filling::Filling;
@@ -63,15 +63,16 @@ impl MadeUp {
             let name = input.name();
             let is_given = completed.inputs.iter().any(|(given, _)| given == name);
             ensure!(!is_given, "input {name:?} is given twice");
-            completed.add(input, &mut |_| parse_shape(dims))?;
+            completed.add(input, 1, &mut |_| parse_shape(dims))?;
         }
 
         let missing = missing(model, &completed.inputs);
         // It only knows better sizes, so a file that cannot be read is no failure.
         let config = Preprocessor::find(sources).ok().flatten();
         let mut sizes = Sizes::new(model, &completed.inputs, &settings, config.as_ref())?;
+        let length = sizes.length(model);
         for input in missing {
-            completed.add(input, &mut |dims| {
+            completed.add(input, length, &mut |dims| {
                 let dims =
                     dims.context("the model does not declare its shape; give it with --shape")?;
                 Ok(sizes.shape(input, dims))
@@ -92,14 +93,21 @@ pub fn complete_inputs(model: &Model, given: Inputs) -> Result<(Inputs, Vec<Stri
 type ChooseShape<'a> = dyn FnMut(Option<&[Dim]>) -> Result<Vec<usize>> + 'a;
 
 impl Completed {
-    fn add(&mut self, input: &ValueInfo, choose_shape: &mut ChooseShape) -> Result<()> {
+    /// `length` is that of the model's sequence, for an input that states it.
+    fn add(
+        &mut self,
+        input: &ValueInfo,
+        length: usize,
+        choose_shape: &mut ChooseShape,
+    ) -> Result<()> {
         let name = input.name();
-        let value = make_up(name, input.value_type(), choose_shape)
+        let filling = |dtype, shape: &[usize]| Filling::of(name, dtype, shape, length);
+        let value = make_up(input.value_type(), &filling, choose_shape)
             .with_context(|| format!("cannot make up input {name:?}"))?;
         self.inventions.extend(named_tensors(name, &value).iter().map(|(part, tensor)| {
             Invention {
                 tensor: Summary::new(part, tensor),
-                values: Filling::of(name, tensor.dtype(), tensor.shape()).to_string(),
+                values: filling(tensor.dtype(), tensor.shape()).to_string(),
             }
         }));
         self.inputs.push((name.to_owned(), value));
@@ -139,18 +147,22 @@ fn parse_shape(text: &str) -> Result<Vec<usize>> {
     dims.ok().with_context(|| format!("{text:?} is not a shape such as 1x128"))
 }
 
-fn make_up(name: &str, value_type: &ValueType, choose_shape: &mut ChooseShape) -> Result<Value> {
-    let fill = |dtype, shape: &[usize]| Filling::of(name, dtype, shape).tensor(dtype, shape);
+fn make_up(
+    value_type: &ValueType,
+    filling: &impl Fn(DataType, &[usize]) -> Filling,
+    choose_shape: &mut ChooseShape,
+) -> Result<Value> {
+    let fill = |dtype, shape: &[usize]| filling(dtype, shape).tensor(dtype, shape);
     match value_type {
         ValueType::Tensor { dtype, shape } => {
             Ok(fill(*dtype, &choose_shape(shape.as_deref())?)?.into())
         }
-        ValueType::Optional(inner) => make_up(name, inner, choose_shape),
+        ValueType::Optional(inner) => make_up(inner, filling, choose_shape),
         ValueType::Map { key, value } if let ValueType::Tensor { dtype, .. } = **value => {
             Ok(Map::new(fill(*key, &[1])?, fill(dtype, &[1])?)?.into())
         }
         ValueType::Sequence(inner) => {
-            let element = make_up(name, inner, choose_shape)?;
+            let element = make_up(inner, filling, choose_shape)?;
             Ok(Value::Sequence(element.as_tensor().into_iter().cloned().collect()))
         }
         _ => bail!("its type is {value_type}"),

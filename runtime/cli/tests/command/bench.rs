@@ -59,6 +59,17 @@ fn a_free_size_gets_a_usual_value_for_its_role() {
 }
 
 #[test]
+fn an_input_that_states_a_length_gets_that_of_the_sequence() {
+    let inputs = [
+        input("input", DataType::Int64, &["batch", "phonemes"]),
+        input("input_lengths", DataType::Int64, &["batch"]),
+    ];
+    let scratch = Scratch::with_model(model(graph(&[], &inputs, &["input"])));
+    let report = scratch.json("bench model.onnx --runs 1 -s phonemes=40");
+    assert_eq!(report["made_up"][1]["values"], "all 40");
+}
+
+#[test]
 fn a_size_that_is_set_must_exist_and_agree() {
     let scratch = Scratch::with_model(add());
     scratch.fails("bench model.onnx -s hieght=2", r#"its free sizes ["rows"]"#);

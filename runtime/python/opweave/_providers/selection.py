@@ -77,4 +77,4 @@ def _pairs(
 
 def open_device(options: Mapping[str, str]) -> _native.Device:
     """The device that WebGpuExecutionProvider's options name. Equal options share one device."""
-    return _native.Device.of_provider(dict(options))
+    return _native.Device(dict(options))

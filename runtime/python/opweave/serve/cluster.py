@@ -75,7 +75,7 @@ def _gpus() -> list[str]:
     adapters = _native.adapters()
     if not adapters:
         # This fails, and says what to install.
-        _native.Device(None, None)
+        _native.Device({})
     return [str(index) for index, it in enumerate(adapters) if it[1:] == adapters[0][1:]]
 
 

@@ -15,19 +15,25 @@ const MOST_ELEMENTS: usize = 1 << 28;
 pub enum Filling {
     Fractions,
     Pixels,
-    All(u16),
+    All(u32),
     True,
     EmptyStrings,
 }
 
 impl Filling {
-    pub fn of(name: &str, dtype: DataType, shape: &[usize]) -> Self {
+    pub fn of(name: &str, dtype: DataType, shape: &[usize], length: usize) -> Self {
+        let is_length = shape.len() <= 1
+            && ["len", "lens", "length", "lengths"]
+                .iter()
+                .any(|word| name.rsplit('_').next() == Some(word));
         match dtype {
             DataType::String => Self::EmptyStrings,
             DataType::Bool => Self::True,
             _ if SAMPLE_RATE.contains(&name) => Self::All(16_000),
             DataType::Uint8 if shape.len() >= 3 && !name.contains("mask") => Self::Pixels,
             _ if dtype.is_float() => Self::Fractions,
+            // With 1, a model of speech would skip nearly all of its input.
+            _ if is_length && !name.contains("past") => Self::All(length as u32),
             // It serves as a token, a mask, a size and a divisor alike.
             _ => Self::All(1),
         }

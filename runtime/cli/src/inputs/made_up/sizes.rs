@@ -89,6 +89,17 @@ impl<'m> Sizes<'m> {
         shape
     }
 
+    /// That of the first sequence or sound among the inputs, or else 1.
+    pub fn length(&self, model: &Model) -> usize {
+        let mut axes = model.inputs().iter().flat_map(free_axes);
+        let Some(axis) = axes.find(|axis| matches!(axis.role, Role::Sequence | Role::Samples))
+        else {
+            return 1;
+        };
+        let named = axis.name.and_then(|name| self.by_name.get(name).copied());
+        named.unwrap_or_else(|| self.of_role(axis.role))
+    }
+
     fn of_role(&self, role: Role) -> usize {
         let usual = || match role {
             Role::Batch => 1,
