@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _native
 from .._options.classes import RunOptions
+from .._session.metadata import DeviceInfo
 from .._values.feed import InputConverter, convert_output
 from .._values.ort_value import Content, OrtValue
 from .profile import Profile
@@ -20,6 +21,11 @@ class Runner:
     _profile: Profile | None
     _requested_provider: str | None
     _asked_for_cuda: bool
+
+    def get_device_info(self) -> DeviceInfo:
+        """The adapter that the model runs on, with its kind and the tier in use."""
+        device = self._native_device
+        return DeviceInfo(device.adapter, device.kind, device.tier, device.backend, device.driver)
 
     def warm_up(
         self,

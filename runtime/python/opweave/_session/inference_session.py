@@ -22,7 +22,7 @@ from .._running.profile import Profile
 from .._running.runner import Runner
 from .._values.feed import InputConverter
 from .._values.ort_value import OrtValue, upload
-from .metadata import DeviceInfo, ModelMetadata, NodeArg
+from .metadata import ModelMetadata, NodeArg
 
 
 class InferenceSession(Runner, AsyncRunner):
@@ -144,11 +144,6 @@ class InferenceSession(Runner, AsyncRunner):
     def get_modelmeta(self) -> ModelMetadata:
         """The model's descriptive fields and custom metadata."""
         return ModelMetadata(**self._native_model.metadata())
-
-    def get_device_info(self) -> DeviceInfo:
-        """The adapter that the model runs on, with its kind and the tier in use."""
-        device = self._native_device
-        return DeviceInfo(device.adapter, device.kind, device.tier, device.backend, device.driver)
 
     def get_session_options(self) -> SessionOptions:
         """The options that the session was created with."""

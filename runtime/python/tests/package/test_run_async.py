@@ -1,10 +1,12 @@
 """`run_async`, with a callback and with asyncio."""
 
 import asyncio
+import inspect
 import queue
 import threading
 
 import numpy as np
+import onnxruntime
 import pytest
 from numpy.testing import assert_array_equal
 from small_models import BIAS, X, affine, open_model, python
@@ -20,6 +22,11 @@ def test_run_async_reports_outputs_or_the_error(session):
     assert_array_equal(outputs, [X + BIAS])
     session.run_async(None, {"x": np.int8(1)}, lambda *result: results.put(result), None)
     assert "wrong type" in results.get(timeout=60)[2]
+
+
+def test_its_parameters_are_onnxruntimes():
+    ours, theirs = (module.InferenceSession.run_async for module in (opweave, onnxruntime))
+    assert list(inspect.signature(ours).parameters) == list(inspect.signature(theirs).parameters)
 
 
 def test_many_calls_share_four_threads():
