@@ -14,6 +14,7 @@ use crate::tasks::toolchain::Toolchain;
 
 /// The folder of conda-forge's Rust, if that is needed.
 pub const TOOLCHAIN: &str = "dist-toolchain";
+const ZIG_LINKER: &str = "xtask/data/zig-cc.sh";
 
 pub struct Build<'a> {
     target: Target,
@@ -80,15 +81,8 @@ impl<'a> Build<'a> {
     }
 }
 
-/// A script that links with Zig. cargo-zigbuild translates rustc's arguments for it.
 fn write_linker(zig_triple: &str, tools: &Venv) -> Result<PathBuf> {
-    let path = tools.program(&format!("zig-{zig_triple}-cc"));
-    let script = format!(
-        "#!/bin/sh\n\
-         export CARGO_ZIGBUILD_PYTHON_PATH=\"${{0%/*}}/python\"\n\
-         exec \"${{0%/*}}/cargo-zigbuild\" zig cc -- -target {zig_triple} \"$@\"\n"
-    );
-    fs::write(&path, script).with_context(|| format!("cannot write {}", path.display()))?;
-    fs::set_permissions(&path, fs::metadata(tools.program("cargo-zigbuild"))?.permissions())?;
+    let path = tools.program(&format!("zig-cc-{zig_triple}"));
+    fs::copy(ZIG_LINKER, &path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }
