@@ -44,17 +44,17 @@ class Deployment:
             self._handle = serve.run(application, name=self._name, route_prefix=None)
         except RuntimeError as error:
             # Serve reports a replica's failure as the text of a traceback.
-            cause = re.search(r"^opweave\.\w+: (.*)", str(error), re.MULTILINE | re.DOTALL)
-            raise Fail(cause[1].strip() if cause else str(error)) from None
+            report = "".join(status.message for status in self._statuses()) or str(error)
+            cause = re.search(r"opweave\.Fail: (.*)", report, re.DOTALL)
+            raise Fail(cause[1].strip() if cause else report) from None
         self.metadata = self._handle.metadata.remote().result()
 
     def stop(self) -> None:
         serve.delete(self._name)
 
     async def are_ready(self) -> bool:
-        application = (await asyncio.to_thread(serve.status)).applications.get(self._name)
-        deployments = application.deployments.values() if application else []
-        return any(deployment.replica_states.get("RUNNING") for deployment in deployments)
+        statuses = await asyncio.to_thread(self._statuses)
+        return any(status.replica_states.get("RUNNING") for status in statuses)
 
     async def infer(self, name: str, version: str, body: bytes, json_length: str | None) -> Reply:
         response = self._handle.infer.remote(name, version, body, json_length)
@@ -68,3 +68,7 @@ class Deployment:
         except (RayError, RayServeException) as error:
             return Reply.error(503, f"a replica is unavailable ({type(error).__name__}); try again")
         return reply
+
+    def _statuses(self) -> list[Any]:
+        application = serve.status().applications.get(self._name)
+        return list(application.deployments.values()) if application else []

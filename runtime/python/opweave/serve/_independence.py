@@ -33,7 +33,11 @@ class Entangled(Exception):
 class Independence:
     def __init__(self, path: Path, providers: Providers, outputs: list[str]) -> None:
         """Raises `Entangled` for a model that no shapes could make fit for batching."""
-        model = onnx.inliner.inline_local_functions(onnx.load(path, load_external_data=False))
+        model = onnx.load(path, load_external_data=False)
+        if model.functions:
+            model = onnx.inliner.inline_local_functions(model)
+        if model.functions:
+            raise Entangled(f"its function {model.functions[0].name} cannot be inlined")
         graph = model.graph
         self._outputs = outputs
         self._nodes = _needed(graph, outputs)

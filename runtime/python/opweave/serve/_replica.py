@@ -25,7 +25,8 @@ class Replica:
                 try:
                     self._models[name, version] = Model(path, providers, max_batch, timeout)
                 except Error as error:
-                    raise Fail(f"cannot serve {path}: {error}") from None
+                    cause = str(error).removeprefix(f"{path}: ")
+                    raise Fail(f"cannot serve {path}: {cause}") from None
         self._queues = {model: _queue(model, max_batch) for model in self._models.values()}
 
     async def metadata(self) -> dict[tuple[str, str], dict[str, Any]]:
