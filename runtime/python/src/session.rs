@@ -66,7 +66,7 @@ impl Session {
         outputs: Vec<String>,
         keep_on_device: Vec<String>,
         run_options: Option<Py<PyAny>>,
-    ) -> PyResult<(Vec<Bound<'py, PyAny>>, f64, Vec<Stretch>, Vec<Stretch>)> {
+    ) -> PyResult<Measured<'py>> {
         let (session, inputs) = (self.0.get()?, named_values(inputs)?);
         let run = |options: &RunOptions| session.measure(borrowed(&inputs), options);
         let (outputs, report) = watched(py, outputs, keep_on_device, run_options, run)?;
@@ -134,6 +134,7 @@ impl Session {
     }
 }
 
+type Measured<'py> = (Vec<Bound<'py, PyAny>>, f64, Vec<Stretch>, Vec<Stretch>);
 /// A name, a start and an end.
 type Stretch = (String, f64, f64);
 /// Its nodes, their operators, and its shader with its start and end.
