@@ -92,7 +92,7 @@ pub struct Declaration {
     pub inputs: &'static [Parameter],
     /// The names of the attributes.
     pub attributes: &'static [&'static str],
-    /// For a kernel that takes them [`Prepared`], what turns the node's attributes into that one.
+    /// For a kernel that takes them `Prepared`, what turns the node's attributes into that one.
     pub prepare: Option<Preparer>,
     /// Fails if an attribute is missing or has the wrong type.
     pub check_attributes: fn(&Attributes) -> Result<()>,
