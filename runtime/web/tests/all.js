@@ -10,3 +10,4 @@ import "./demo.test.js";
 import "./demo-trouble.test.js";
 import "./layout.test.js";
 import "./package.test.js";
+import "./transformers.test.js";

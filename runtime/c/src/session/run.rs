@@ -1,7 +1,7 @@
 //! `Run` and `RunAsync`.
 
 use std::ffi::c_void;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use opweave::ort::{self, Destination};
 use ort_sys::{OrtErrorCode, OrtValue};
@@ -118,13 +118,13 @@ struct Job {
 unsafe impl Send for Job {}
 
 impl Job {
-    fn finish(self, runner: &Runner, options: Option<&RunOptions>) {
+    fn finish(self, runner: Arc<Runner>, options: Option<&RunOptions>) {
         let status: ort_sys::OrtStatusPtr =
-            guard("RunAsync", || self.call.make(runner, options).into_c());
+            guard("RunAsync", || self.call.make(&runner, options).into_c());
         let (slots, len) = (self.call.slots.as_ptr(), self.call.outputs.len());
         let len = if status.0.is_null() { len } else { 0 };
-        // The callback may free what the inputs borrow.
-        drop(self.call);
+        // After the callback, the program may free what the inputs borrow, or exit.
+        drop((self.call, runner));
         // SAFETY: these are the arguments that it expects, and it takes over the status.
         unsafe { (self.callback)(self.user_data, slots, len, status) };
     }
@@ -148,6 +148,6 @@ pub fn run_async(
     let pool = ASYNC_POOL.as_ref().map_err(|cause| Status::new(OrtErrorCode::ORT_FAIL, cause))?;
     let (job, runner, options) =
         (Job { call, callback, user_data }, session.runner.clone(), options.cloned());
-    pool.spawn_fifo(move || job.finish(&runner, options.as_ref()));
+    pool.spawn_fifo(move || job.finish(runner, options.as_ref()));
     Ok(())
 }

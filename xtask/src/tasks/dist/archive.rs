@@ -20,39 +20,41 @@ const SOURCES: [Entry; 5] = [
     ("runtime/c/include/opweave.h", &["include/opweave.h"]),
 ];
 
-fn products(target: Target, built: &Path) -> Vec<Entry> {
+fn command(target: Target) -> Entry {
     match target {
-        Target::LinuxX86 | Target::LinuxArm => vec![
-            ("opweave", &["bin/opweave"]),
-            ("libonnxruntime.so", &["lib/libonnxruntime.so.1", "lib/libonnxruntime.so"]),
-        ],
-        Target::MacOs => vec![
-            ("opweave", &["bin/opweave"]),
-            ("libonnxruntime.dylib", &["lib/libonnxruntime.dylib"]),
-        ],
+        Target::Windows => ("opweave.exe", &["bin/opweave.exe"]),
+        _ => ("opweave", &["bin/opweave"]),
+    }
+}
+
+fn libraries(target: Target, built: &Path) -> Vec<Entry> {
+    match target {
+        Target::LinuxX86 | Target::LinuxArm => {
+            vec![("libonnxruntime.so", &["lib/libonnxruntime.so.1", "lib/libonnxruntime.so"])]
+        }
+        Target::MacOs => vec![("libonnxruntime.dylib", &["lib/libonnxruntime.dylib"])],
         Target::Windows => {
             // Microsoft's linker and MinGW's give the import library different names.
             let by_msvc = "onnxruntime.dll.lib";
             let imports =
                 if built.join(by_msvc).exists() { by_msvc } else { "libonnxruntime.dll.a" };
-            vec![
-                ("opweave.exe", &["bin/opweave.exe"]),
-                ("onnxruntime.dll", &["lib/onnxruntime.dll"]),
-                (imports, &["lib/onnxruntime.lib"]),
-            ]
+            vec![("onnxruntime.dll", &["lib/onnxruntime.dll"]), (imports, &["lib/onnxruntime.lib"])]
         }
     }
 }
 
-/// Writes the archive of what was `built` for `target` into `out`.
-pub fn write(target: Target, built: &Path, tools: &Venv, out: &Path) -> Result<()> {
+/// Writes the archive for `target` into `out`. The command was `built` in one folder, and the
+/// `library` in another.
+pub fn write(target: Target, built: &Path, library: &Path, tools: &Venv, out: &Path) -> Result<()> {
     let name = format!("opweave-{}-{target}", env!("CARGO_PKG_VERSION"));
     let root = built.join(&name);
     if root.exists() {
         fs::remove_dir_all(&root)?;
     }
-    for (file, paths) in products(target, built) {
-        place(&built.join(file), paths, &root)?;
+    let (file, paths) = command(target);
+    place(&built.join(file), paths, &root)?;
+    for (file, paths) in libraries(target, library) {
+        place(&library.join(file), paths, &root)?;
     }
     for (file, paths) in SOURCES {
         place(Path::new(file), paths, &root)?;

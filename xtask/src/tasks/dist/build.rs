@@ -45,11 +45,20 @@ impl<'a> Build<'a> {
         Ok(Self { target, triple, is_native, is_dev, toolchain, linker, tools, folder })
     }
 
-    /// Builds the command and the libraries, and gives the folder that they are in.
+    /// Builds the command, and gives the folder that it is in.
     pub fn programs(&self) -> Result<PathBuf> {
         // With the wheel's package among them, the wheel finds its dependencies compiled.
-        self.aim(self.toolchain.cargo("build")?.arg("--locked").args(FRONT_ENDS)).run()?;
-        Ok(self.folder.join(self.triple).join(if self.is_dev { "debug" } else { "release" }))
+        self.build(&FRONT_ENDS, "release")
+    }
+
+    /// The same for the C library, which is smaller alone and in its own profile.
+    pub fn library(&self) -> Result<PathBuf> {
+        if self.is_dev { self.programs() } else { self.build(&["--package=opweave-c"], "library") }
+    }
+
+    fn build(&self, packages: &[&str], profile: &str) -> Result<PathBuf> {
+        self.aim(self.toolchain.cargo("build")?.arg("--locked").args(packages), profile).run()?;
+        Ok(self.folder.join(self.triple).join(if self.is_dev { "debug" } else { profile }))
     }
 
     pub fn wheel(&self, out: &Path, has_programs: bool) -> Result<()> {
@@ -63,12 +72,12 @@ impl<'a> Build<'a> {
             maturin.args(self.linker.iter().map(|path| format!("-Clinker={}", path.display())));
             return maturin.run();
         }
-        self.aim(&mut maturin).run()
+        self.aim(&mut maturin, "release").run()
     }
 
     /// Tells cargo, or maturin, the target and the profile.
-    fn aim<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        let profile = if self.is_dev { "dev" } else { "release" };
+    fn aim<'c>(&self, command: &'c mut Command, profile: &str) -> &'c mut Command {
+        let profile = if self.is_dev { "dev" } else { profile };
         command.args(["--target", self.triple, "--profile", profile]);
         let prefix = format!("CARGO_TARGET_{}", self.triple.to_uppercase().replace('-', "_"));
         if let Some(linker) = &self.linker {

@@ -83,7 +83,7 @@ pub fn run(options: &Options) -> Result<()> {
         for target in options.targets(|target| target.triple_on(&host).is_some()) {
             let build = Build::prepare(target, &host, options.dev, &tools, &folder)?;
             if options.wants(Kind::Archive) {
-                archive::write(target, &build.programs()?, &tools, &out)?;
+                archive::write(target, &build.programs()?, &build.library()?, &tools, &out)?;
             }
             if options.wants(Kind::Wheel) {
                 build.wheel(&out, options.wants(Kind::Archive))?;
