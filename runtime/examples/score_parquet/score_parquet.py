@@ -43,6 +43,7 @@ def main() -> None:
         batch_format="pyarrow",
         batch_size=256,
         compute=ray.data.ActorPoolStrategy(size=workers),
+        num_cpus=0,
         num_gpus=gpus,
     )
     scored.write_parquet(str(arguments.destination))
