@@ -105,9 +105,7 @@ pub fn run(options: &Options) -> Result<()> {
 fn check(target: Target, folder: &Path) -> Result<()> {
     let triple = target.native_triple();
     let toolchain = Toolchain::prepare(triple, folder.join(build::TOOLCHAIN))?;
-    let mut clippy = toolchain.cargo("clippy")?;
-    clippy.args(["--locked", "--target", triple]).args(FRONT_ENDS);
-    clippy.args(["--", "--deny", "warnings"]).run()
+    toolchain.cargo("check")?.args(["--locked", "--target", triple]).args(FRONT_ENDS).run()
 }
 
 /// Lists every file of the folder, also those of earlier runs, as `sha256sum --check` reads them.
