@@ -25,7 +25,12 @@ impl Table {
             _ => (separator_of(text), 0),
         };
         let mut table = Self { cells: StringRecord::new(), lines: Vec::new(), width: 0 };
-        for (line, row) in rows(text, separator).skip(skipped_lines) {
+        for Row { line, cells: row, rest } in rows(text, separator).skip(skipped_lines) {
+            ensure!(
+                !has_stray_quote(&row, rest),
+                "line {line} opens a quote that does not close at the end of its cell; put quotes \
+                 around all of that cell, and double those within"
+            );
             if let [first, ..] = table.lines[..]
                 && row.len() != table.width
             {
@@ -41,11 +46,7 @@ impl Table {
             table.lines.push(line);
             table.cells.extend(row.iter().map(trim));
         }
-        let (Some(line), Some(last)) = (table.lines.last(), table.cells.iter().next_back()) else {
-            bail!("the file has no rows")
-        };
-        let is_unclosed = last.contains('\n') && text.matches('"').count() % 2 == 1;
-        ensure!(!is_unclosed, "line {line} opens a quote that is never closed");
+        ensure!(table.height() > 0, "the file has no rows");
         Ok(table)
     }
 
@@ -75,7 +76,7 @@ impl Table {
 fn separator_of(text: &str) -> u8 {
     const SAMPLE: usize = 20;
     let widths = |separator| -> Vec<usize> {
-        rows(text, separator).take(SAMPLE).map(|(_, row)| row.len()).collect()
+        rows(text, separator).take(SAMPLE).map(|row| row.cells.len()).collect()
     };
     let candidates = SEPARATORS.map(|separator| (separator, widths(separator)));
     let is_even = |widths: &[usize]| widths.iter().all(|&width| width > 1 && width == widths[0]);
@@ -86,8 +87,15 @@ fn separator_of(text: &str) -> u8 {
     even.or(best).map_or(b',', |(separator, _)| *separator)
 }
 
-/// The rows that hold something, each with its line.
-fn rows(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringRecord)> {
+struct Row<'a> {
+    line: usize,
+    cells: StringRecord,
+    /// The text from the start of the row on.
+    rest: &'a str,
+}
+
+/// The rows that hold something.
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true);
     let (mut line, mut counted) = (1, 0);
@@ -100,8 +108,26 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringRecord)
         let passed = &text[counted..start];
         line += passed.matches('\n').count().max(passed.matches('\r').count());
         counted = start;
-        (line, row)
+        Row { line, cells: row, rest: &text[start..] }
     })
+}
+
+/// Whether a cell starts with a quote, and does not end with it. The reader would drop that quote,
+/// and take all rows up to the next one for a part of the cell.
+fn has_stray_quote(cells: &StringRecord, mut text: &str) -> bool {
+    for cell in cells {
+        let mut written = cell.len();
+        if let Some(quoted) = text.strip_prefix('"') {
+            let escaped = cell.replace('"', r#""""#);
+            let after = quoted.strip_prefix(escaped.trim_end());
+            if !after.is_some_and(|after| after.trim_start().starts_with('"')) {
+                return true;
+            }
+            written = escaped.len() + 2;
+        }
+        text = text.get(written + 1..).unwrap_or_default();
+    }
+    false
 }
 
 /// A lone `""` is how a table of one column holds a missing value.

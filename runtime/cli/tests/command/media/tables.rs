@@ -129,6 +129,18 @@ fn a_table_of_text_needs_to_say_whether_it_has_a_header() {
 }
 
 #[test]
+fn a_stray_quote_swallows_no_rows() {
+    let scratch = Scratch::with_model(echo(DataType::String, &["rows"]));
+    for text in ["x\tid\n\"open\t1\nshut\t2\n5\" disk\t3\n", "id\tx\n1\t\"Hi\" she said\n"] {
+        scratch.write("x.tsv", text);
+        scratch.fails("run model.onnx -i x.tsv --columns x", "line 2 opens a quote");
+    }
+    scratch.write("x.csv", "id,x\n\"\",\"two\nlines \" \n\"é\"\"\" ,\"\"\"Hi\"\"\"\n3,5\" disk");
+    let values = json!(["two\nlines", "\"Hi\"", "5\" disk"]);
+    assert_eq!(output(&scratch, "-i x.csv --columns x")["values"], values);
+}
+
+#[test]
 fn a_row_may_be_an_image_and_a_table_a_series() {
     for (dims, shape) in [(&["n", "2", "2"], [3, 2, 2]), (&["n", "steps", "4"], [1, 3, 4])] {
         let scratch = Scratch::with_model(echo(DataType::Float32, dims));
