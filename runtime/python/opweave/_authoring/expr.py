@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeAlias
 
@@ -163,7 +164,25 @@ def _common_type(operands: Sequence[Expr]) -> ElementType:
         raise TypeError(f"the operands have different types, {names}; convert one with astype")
     if not _is_float(typed[0]) and any(isinstance(it._argument, float) for it in operands):
         raise TypeError(f"a float meets {typed[0].dtype_name}; convert that with astype")
+    for operand in operands:
+        if operand._operation == "number" and not _holds(typed[0], operand._argument):
+            raise OverflowError(
+                f"{operand._argument} lies outside the range of {typed[0].dtype_name}; "
+                "convert the other operand with astype"
+            )
     return typed[0]
+
+
+def _holds(element: ElementType, number: object) -> bool:
+    """Whether `number` would not wrap around in this type."""
+    if element is _BOOL:
+        return number in (0, 1)
+    integer = re.fullmatch(r"(u?)int(\d+)", element.dtype_name)
+    if integer is None or not isinstance(number, int):
+        return True
+    count = 1 << int(integer[2])
+    least = 0 if integer[1] else -count // 2
+    return least <= number < least + count
 
 
 def _is_float(element: ElementType) -> bool:
@@ -175,8 +194,18 @@ def _apply(operation: str, *values: Operand) -> Expr:
     element = _common_type(operands[1:] if operation == "select" else operands)
     if operation == "div" and not _is_float(element):
         raise TypeError(f"/ takes floats, not {element.dtype_name}; convert with astype")
+    if element.dtype_name == "uint64":
+        operands = [_with_signed_bits(operand) for operand in operands]
     shape = np.broadcast_shapes(*(operand.shape for operand in operands))
     return Expr(operation, operands, None, _BOOL if operation in _COMPARISONS else element, shape)
+
+
+def _with_signed_bits(operand: Expr) -> Expr:
+    """The runtime's numbers are `int64`, and it would round a larger one to a float."""
+    number = operand._argument
+    if operand._operation == "number" and isinstance(number, int) and number >= 2**63:
+        return _lift(number - 2**64)
+    return operand
 
 
 def _broadcast_to(x: Expr, shape: Sequence[int]) -> Expr:
@@ -189,6 +218,11 @@ def _broadcast_to(x: Expr, shape: Sequence[int]) -> Expr:
 def _clip(x: Expr, low: Operand | None, high: Operand | None) -> Expr:
     x = x if low is None else _apply("max", x, low)
     return x if high is None else _apply("min", x, high)
+
+
+def _sign(x: Expr) -> Expr:
+    rest = _apply("select", x < 0, -1, x) if _holds(x._element, -1) else x
+    return _apply("select", x > 0, 1, rest)
 
 
 def _call(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Expr:
@@ -246,7 +280,7 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "logical_or": lambda a, b: _lift(a).astype(bool) | _lift(b).astype(bool),
     "not_equal": lambda a, b: _lift(a) != b,
     "reciprocal": lambda x: 1 / x,
-    "sign": lambda x: _apply("select", x > 0, 1, _apply("select", x < 0, -1, x)),
+    "sign": _sign,
     "sinh": lambda x: (np.expm1(x) - np.expm1(-x)) / 2,
     "square": lambda x: x * x,
     "tan": lambda x: np.sin(x) / np.cos(x),

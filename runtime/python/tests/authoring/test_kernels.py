@@ -91,6 +91,7 @@ FUNCTIONS = [
     lambda x: np.maximum(x, 0.25) ** 1.5 + 2**x - np.tan(x) + 1 / np.cosh(x) + np.sinh(x),
     lambda x: np.sign(x) * np.log2(np.square(x) + 1) + np.fmod(x, 0.75) + np.arctan(-x),
     lambda x: ((x >= 0) & (x != 1.5) | np.isnan(x)).astype(np.float32) + np.round(x),
+    lambda x: (np.sign(abs(x).astype(np.uint8)) ^ 255).astype(x.dtype),
     lambda x: ((np.floor(x).astype(np.int32) << 2) ^ 5).astype(x.dtype) - np.float32(3) * x,
 ]
 
@@ -98,6 +99,16 @@ FUNCTIONS = [
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_an_expression_means_what_it_does_in_numpy(function):
     np.testing.assert_allclose(run(open_text(ALONE, mine(function))), function(X), atol=1e-4)
+
+
+def test_a_number_keeps_all_64_bits():
+    @mine
+    def scramble(x):
+        return x ^ 0x9E3779B97F4A7C15
+
+    x = np.array([1, 2**63 + 5], np.uint64)
+    session = open_text("g (uint64[n] x) => (uint64[n] y) { y = my.Mine(x) }", scramble)
+    assert run(session, x).tolist() == scramble(x).tolist()
 
 
 @pytest.mark.parametrize("host", [False, True])
@@ -190,6 +201,9 @@ MISTAKES = [
     (lambda x: np.sort(x), False, "has no sort; use a Dispatch, or host=True"),
     (lambda x: x if x > 0 else -x, False, "choose with np.where"),
     (lambda x: x.astype(np.int32) * 0.5, False, "a float meets int32"),
+    (lambda x: x.astype(np.uint8) < 256, False, "256 lies outside the range of uint8"),
+    (lambda x: np.clip(x.astype(np.uint8), -1, 9), False, "-1 lies outside the range of uint8"),
+    (lambda x: x.astype(np.int32) + 2**31, False, "outside the range of int32"),
     (lambda x: opweave.Dispatch(SCALE, {"y": x}), False, "(?s)does not compile.*uniforms.alpha"),
     (lambda x: opweave.Dispatch(SCALE, {"y": x.shape}), False, "a pair of a shape and a type"),
 ]
