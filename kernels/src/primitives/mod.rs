@@ -18,7 +18,7 @@ pub(crate) use self::conv::{
     AutoPad, Window, WindowAttributes, convolve, convolve_transposed, overlap_add, per_axis, pool,
 };
 pub(crate) use self::fourier::fourier_transform;
-pub(crate) use self::matmul::matmul;
+pub(crate) use self::matmul::{Unit, Walk, matmul};
 pub(crate) use self::order::{
     SortOrder, argsort, invert_indices, positions_where, scan, scan_segments,
 };

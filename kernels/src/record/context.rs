@@ -149,6 +149,13 @@ impl Context {
         self.map_in_order(&tensor.expr(), &row_major(tensor.rank()))
     }
 
+    /// The elements in a new buffer on the GPU, in row-major order, which dispatches may overwrite.
+    pub(crate) fn stored(&mut self, tensor: &Tensor) -> Result<Tensor> {
+        let formula = self.flatten(&tensor.expr(), &row_major(tensor.rank()))?;
+        let buffer = self.record_map(formula, tensor.shape())?;
+        Tensor::dense(tensor.shape().clone(), tensor.dtype(), Source::Device(buffer))
+    }
+
     /// Computes `expr` into storage whose axes lie in `order`, outermost first.
     pub(crate) fn map_in_order(&mut self, expr: &Expr, order: &[usize]) -> Result<Tensor> {
         let mut formula = self.flatten(expr, order)?;

@@ -1,5 +1,6 @@
 //! The activation functions that a recurrent layer names.
 
+use crate::primitives::Unit;
 use crate::record::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,12 +90,11 @@ impl Choice<'_> {
 pub(super) struct Activation([Function; 2]);
 
 impl Activation {
-    /// The first axis of `x` is the direction.
-    pub fn apply(self, x: &Expr) -> Expr {
+    pub fn apply(self, unit: &Unit, x: &Expr) -> Expr {
         let [first, second] = self.0;
         if first == second {
             return first.apply(x);
         }
-        Expr::coordinate(x.shape(), 0).eq(0).select(first.apply(x), second.apply(x))
+        unit.direction.eq(0).select(first.apply(x), second.apply(x))
     }
 }

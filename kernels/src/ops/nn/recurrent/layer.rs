@@ -4,11 +4,12 @@
 //! first, and a sequence is stored in the order that its direction reads it.
 
 use super::Direction;
-use crate::primitives::{Stack, concat, matmul};
+use crate::primitives::{Stack, Unit, Walk, concat, matmul};
 use crate::record::prelude::*;
 
 /// Every step is recorded before any runs, and takes about a kilobyte.
 const MAX_STEPS: usize = 1 << 18;
+const MAX_GATES: usize = 4;
 
 /// The inputs and attributes that the three operators have in common.
 pub(super) struct Operands {
@@ -27,7 +28,7 @@ pub(super) struct Layer {
     /// `[directions, steps, batch, gates × hidden]`: the input's share of every gate, without bias.
     projected: Tensor,
     /// `[directions, hidden, gates × hidden]`.
-    pub recurrence: Tensor,
+    recurrence: Tensor,
     /// Those of the input and of the recurrence, each `[directions, 1, gates × hidden]`.
     pub biases: [Tensor; 2],
     /// `[batch, 1]`.
@@ -69,8 +70,7 @@ impl Layer {
         let projected = matmul(cx, &rows, &w.move_axis(1, 2)?)?;
         Ok(Self {
             projected: cx.reshape(&projected, [directions, steps, batch, width])?,
-            // A weight is rearranged as it is uploaded; anything else would be at every step.
-            recurrence: if r.is_known() { r } else { cx.contiguous(&r)? },
+            recurrence: r,
             biases: [b.narrow(2, 0, width)?, b.narrow(2, width, width)?],
             lengths: sequence_lens.map(|given| lengths(cx, &given, batch, steps)).transpose()?,
             is_reversed,
@@ -80,6 +80,13 @@ impl Layer {
             batch_first,
             clip,
         })
+    }
+
+    /// The recurrence for a product at each step.
+    pub fn recurrence_in_rows(&self, cx: &mut Context) -> Result<Tensor> {
+        // A weight is rearranged as it is uploaded; anything else would be at every step.
+        let r = &self.recurrence;
+        if r.is_known() { Ok(r.clone()) } else { cx.contiguous(r) }
     }
 
     pub fn directions(&self) -> usize {
@@ -117,9 +124,53 @@ impl Layer {
         self.clip.map_or(x.clone(), |bound| x.clamp(-bound, bound))
     }
 
+    /// The `extras` and the `states` of every unit, with the shares of its gates.
+    pub fn units(
+        &self,
+        [own, input]: [&Tensor; 2],
+        extras: Option<&Tensor>,
+        states: &[Tensor],
+    ) -> Result<Unit> {
+        let each = |x: &Tensor| -> Result<Vec<Expr>> {
+            let count = x.shape()[2].checked_div(self.shape[2]).unwrap_or(MAX_GATES);
+            (0..count).map(|gate| self.gates(x, gate, 1).map(Expr::from)).collect()
+        };
+        Ok(Unit {
+            own: each(own)?,
+            input: each(input)?,
+            extras: extras.map_or(Ok(Vec::new()), each)?,
+            states: states.iter().map(Tensor::expr).collect(),
+            direction: Expr::coordinate(&self.shape, 0),
+        })
+    }
+
     /// Advances the states through time, the hidden one first. Gives Y, and then each last state.
     ///
-    /// `cell` is given the input's share of the gates with `bias` added, and the states.
+    /// The input's share of the gates has `bias` added.
+    pub fn advance<const N: usize>(
+        &self,
+        cx: &mut Context,
+        bias: Expr,
+        extras: Option<&Tensor>,
+        states: [Tensor; N],
+        cell: impl Fn(&Unit) -> [Expr; N],
+    ) -> Result<Vec<Tensor>> {
+        let (inputs, is_running) = (self.inputs(cx, bias.clone())?, self.is_running(cx)?);
+        let weights = self.recurrence.move_axis(2, 1)?;
+        let walk = Walk { inputs: &inputs, weights, extras, is_running: is_running.as_ref() };
+        if walk.suits(cx) {
+            let (history, states) = walk.run(cx, states, cell)?;
+            return self.outputs(cx, &history, &states, is_running);
+        }
+        let recurrence = self.recurrence_in_rows(cx)?;
+        self.unroll(cx, bias, states, |cx, input, states| {
+            let own = matmul(cx, &states[0], &recurrence)?;
+            Ok(cell(&self.units([&own, input], extras, states)?))
+        })
+    }
+
+    /// Like [`advance`](Self::advance), for a `cell` that makes its own products. It is given the
+    /// input's share of the gates, and the states.
     pub fn unroll<const N: usize>(
         &self,
         cx: &mut Context,
@@ -127,9 +178,7 @@ impl Layer {
         mut states: [Tensor; N],
         cell: impl Fn(&mut Context, &Tensor, &[Tensor; N]) -> Result<[Expr; N]>,
     ) -> Result<Vec<Tensor>> {
-        let bias = cx.map(bias)?.unsqueeze(&[1])?;
-        let inputs = cx.map(self.projected.expr() + bias)?;
-        let is_running = self.is_running(cx)?;
+        let (inputs, is_running) = (self.inputs(cx, bias)?, self.is_running(cx)?);
         let mut history = Stack::default();
         for step in 0..self.steps {
             let next = cell(cx, &inputs.pick(1, step)?, &states)?;
@@ -146,11 +195,27 @@ impl Layer {
             0 => Tensor::empty(Shape::join([&[0], &self.shape]), states[0].dtype())?,
             _ => history.joined(cx)?,
         };
+        self.outputs(cx, &history, &states, is_running)
+    }
+
+    fn inputs(&self, cx: &mut Context, bias: Expr) -> Result<Tensor> {
+        let bias = cx.map(bias)?.unsqueeze(&[1])?;
+        cx.map(self.projected.expr() + bias)
+    }
+
+    /// Y from the `history`, of `[steps, directions, batch, hidden]`, and then the last `states`.
+    fn outputs(
+        &self,
+        cx: &mut Context,
+        history: &Tensor,
+        states: &[Tensor],
+        is_running: Option<Tensor>,
+    ) -> Result<Vec<Tensor>> {
         let y = self.output(cx, &history.move_axis(1, 0)?, is_running.as_ref().map(Expr::from))?;
         let y = in_reading_order(cx, &y, self.is_reversed)?.varying_as(self.projected.shape());
         let mut outputs =
             vec![y.permute(if self.batch_first { &[2, 1, 0, 3] } else { &[1, 0, 2, 3] })?];
-        for state in &states {
+        for state in states {
             // As in ONNX Runtime, a sequence of length 0 ends in zeros.
             let has_begun = self.lengths.as_ref().map(|lengths| lengths.expr().gt(0));
             outputs.push(self.output(cx, state, has_begun)?.move_axis(0, self.batch_first.into())?);

@@ -3,7 +3,7 @@
 use super::Direction;
 use super::activation::Choice;
 use super::layer::{Layer, Operands};
-use crate::primitives::{Quantization, concat, matmul, quantize_dynamically};
+use crate::primitives::{Quantization, Unit, concat, matmul, quantize_dynamically};
 use crate::record::prelude::*;
 
 #[kernel(domain = "ai.onnx", op = "LSTM", since = 1, types = [floats])]
@@ -31,7 +31,7 @@ fn lstm(
         Operands { x, w, r, b, sequence_lens, direction, hidden_size, batch_first, clip };
     let choice = Choice { names: activations, alphas, betas };
     let cell = Cell { initial_h, initial_c, peepholes: p, choice, input_forget };
-    cell.run(cx, operands, |_, hidden| Ok(hidden.clone()))
+    cell.run(cx, operands, false)
 }
 
 /// The input and each step's state are rounded to their codes, but multiplied as floats.
@@ -71,11 +71,7 @@ fn dynamic_quantize_lstm(
     };
     let choice = Choice { names: activations, alphas, betas };
     let cell = Cell { initial_h, initial_c, peepholes: p, choice, input_forget };
-    cell.run(cx, operands, |cx, hidden| {
-        let round = |direction| rounded_to_codes(cx, &hidden.narrow(0, direction, 1)?);
-        let directions = (0..hidden.shape()[0]).map(round).collect::<Result<Vec<_>>>()?;
-        concat(cx, &directions, 0)
-    })
+    cell.run(cx, operands, true)
 }
 
 fn rounded_to_codes(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
@@ -108,13 +104,8 @@ struct Cell<'a> {
 }
 
 impl Cell<'_> {
-    /// `recall` gives the hidden state as the recurrence sees it.
-    fn run(
-        self,
-        cx: &mut Context,
-        operands: Operands,
-        recall: fn(&mut Context, &Tensor) -> Result<Tensor>,
-    ) -> Result<Vec<Tensor>> {
+    /// If `rounds`, the recurrence sees the hidden state rounded to codes.
+    fn run(self, cx: &mut Context, operands: Operands, rounds: bool) -> Result<Vec<Tensor>> {
         let Self { initial_h, initial_c, peepholes, choice, input_forget } = self;
         let layer = Layer::new(cx, operands, 4)?;
         let [f, g, h] = choice.resolve(["Sigmoid", "Tanh", "Tanh"], layer.directions())?;
@@ -124,23 +115,29 @@ impl Cell<'_> {
         ];
         let peepholes = peepholes.map(|p| layer.per_unit(cx, "P", p, 3)).transpose()?;
         let [input_bias, own_bias] = &layer.biases;
-        layer.unroll(cx, input_bias.expr() + own_bias, states, |cx, input, [hidden, cell]| {
-            let recalled = recall(cx, hidden)?;
-            let own = matmul(cx, &recalled, &layer.recurrence)?;
-            let sums = cx.map(own.expr() + input)?;
-            let gate = |at, cell: &Expr| -> Result<Expr> {
-                let mut sum = layer.gates(&sums, at, 1)?.expr();
-                if let Some(peepholes) = &peepholes {
-                    sum = sum + cell * layer.gates(peepholes, at, 1)?;
-                }
-                Ok(f.apply(&layer.clipped(sum)))
+        let (bias, extras) = (input_bias.expr() + own_bias, peepholes.as_ref());
+        let next = |unit: &Unit| {
+            let sum = |at: usize| &unit.own[at] + &unit.input[at];
+            let gate = |at: usize, cell: &Expr| {
+                let sum = extras.map_or(sum(at), |_| sum(at) + cell * &unit.extras[at]);
+                f.apply(unit, &layer.clipped(sum))
             };
-            let cell = cell.expr();
-            let admit = gate(0, &cell)?;
-            let keep = if input_forget { 1.0 - &admit } else { gate(2, &cell)? };
-            let candidate = g.apply(&layer.clipped(layer.gates(&sums, 3, 1)?.expr()));
-            let cell = keep * cell + admit * candidate;
-            Ok([gate(1, &cell)? * h.apply(&cell), cell])
+            let cell = &unit.states[1];
+            let admit = gate(0, cell);
+            let keep = if input_forget { 1.0 - &admit } else { gate(2, cell) };
+            let cell = keep * cell + admit * g.apply(unit, &layer.clipped(sum(3)));
+            [gate(1, &cell) * h.apply(unit, &cell), cell]
+        };
+        if !rounds {
+            return layer.advance(cx, bias, extras, states, next);
+        }
+        let recurrence = layer.recurrence_in_rows(cx)?;
+        layer.unroll(cx, bias, states, |cx, input, states| {
+            let round = |direction| rounded_to_codes(cx, &states[0].narrow(0, direction, 1)?);
+            let directions = (0..layer.directions()).map(round).collect::<Result<Vec<_>>>()?;
+            let recalled = concat(cx, &directions, 0)?;
+            let own = matmul(cx, &recalled, &recurrence)?;
+            Ok(next(&layer.units([&own, input], extras, states)?))
         })
     }
 }

@@ -1,5 +1,5 @@
-//! Recurrent layers. One product takes the inputs of all steps; each step is then a product and
-//! one or two maps.
+//! Recurrent layers. One product takes the inputs of all steps; each step is then one dispatch or
+//! less, or in large and unusual layers a product and one or two maps.
 
 mod activation;
 mod layer;
@@ -9,7 +9,7 @@ use opweave_macros::Named;
 
 use self::activation::Choice;
 use self::layer::{Layer, Operands};
-use crate::primitives::{concat, matmul};
+use crate::primitives::{Unit, concat, matmul};
 use crate::record::prelude::*;
 
 /// The order in which a recurrent layer reads a sequence.
@@ -48,9 +48,8 @@ fn rnn(
     let [f] = Choice { names: activations, alphas, betas }.resolve(["Tanh"], layer.directions())?;
     let states = [layer.initial(cx, "initial_h", initial_h)?];
     let [input_bias, own_bias] = &layer.biases;
-    layer.unroll(cx, input_bias.expr() + own_bias, states, |cx, input, [hidden]| {
-        let sum = matmul(cx, hidden, &layer.recurrence)?.expr() + input;
-        Ok([f.apply(&layer.clipped(sum))])
+    layer.advance(cx, input_bias.expr() + own_bias, None, states, |unit| {
+        [f.apply(unit, &layer.clipped(&unit.own[0] + &unit.input[0]))]
     })
 }
 
@@ -81,26 +80,30 @@ fn gru(
     let [f, g] = choice.resolve(["Sigmoid", "Tanh"], layer.directions())?;
     let states = [layer.initial(cx, "initial_h", initial_h)?];
 
-    // The weights of the recurrence that apply to the state before it is reset.
-    let early = layer.gates(&layer.recurrence, 0, if linear_before_reset { 3 } else { 2 })?;
     let [input_bias, own_bias] = &layer.biases;
     let candidate_bias = layer.gates(own_bias, 2, 1)?;
     let no_bias = Tensor::full(candidate_bias.shape(), own_bias.dtype(), 0)?;
     let gate_bias = concat(cx, &[layer.gates(own_bias, 0, 2)?, no_bias], 2)?;
-    layer.unroll(cx, input_bias.expr() + gate_bias, states, |cx, input, [hidden]| {
-        let own = matmul(cx, hidden, &early)?;
-        let gate = |at| -> Result<Expr> {
-            let sum = layer.gates(input, at, 1)?.expr() + layer.gates(&own, at, 1)?;
-            Ok(f.apply(&layer.clipped(sum)))
-        };
-        let (update, reset) = (gate(0)?, gate(1)?);
-        let recalled = if linear_before_reset {
-            reset * (layer.gates(&own, 2, 1)?.expr() + &candidate_bias)
-        } else {
-            let kept = cx.map(reset * hidden)?;
-            matmul(cx, &kept, &layer.gates(&layer.recurrence, 2, 1)?)?.expr() + &candidate_bias
-        };
-        let candidate = g.apply(&layer.clipped(recalled + layer.gates(input, 2, 1)?));
-        Ok([(1.0 - &update) * candidate + update * hidden])
+    let (bias, extras) = (input_bias.expr() + gate_bias, Some(&candidate_bias));
+    let gate =
+        |unit: &Unit, at: usize| f.apply(unit, &layer.clipped(&unit.input[at] + &unit.own[at]));
+    let next = |unit: &Unit, recalled: Expr| {
+        let (update, candidate) = (gate(unit, 0), layer.clipped(recalled + &unit.input[2]));
+        [(1.0 - &update) * g.apply(unit, &candidate) + update * &unit.states[0]]
+    };
+    if linear_before_reset {
+        return layer.advance(cx, bias, extras, states, |unit| {
+            next(unit, gate(unit, 1) * (&unit.own[2] + &unit.extras[0]))
+        });
+    }
+
+    // The candidate's product needs the reset gates of all units.
+    let recurrence = layer.recurrence_in_rows(cx)?;
+    let (early, late) = (layer.gates(&recurrence, 0, 2)?, layer.gates(&recurrence, 2, 1)?);
+    layer.unroll(cx, bias, states, |cx, input, states| {
+        let own = matmul(cx, &states[0], &early)?;
+        let unit = layer.units([&own, input], extras, states)?;
+        let kept = cx.map(gate(&unit, 1) * &states[0])?;
+        Ok(next(&unit, matmul(cx, &kept, &late)?.expr() + &candidate_bias))
     })
 }

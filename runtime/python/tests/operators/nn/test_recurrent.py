@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from differential import Constant, assert_same, draw, on_onnxruntime, run, single_node
+from differential import Constant, assert_same, check_model, draw, on_onnxruntime, run, single_node
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -138,3 +138,21 @@ def test_dynamically_quantized_lstm(direction, per_unit):
         parameters += [Constant(scale, np.float32), Constant(np.zeros_like(scale), np.int8)]
     attributes = node("LSTM", direction=direction, domain="com.microsoft")
     check("DynamicQuantizeLSTM", [*inputs.values(), *parameters], **attributes)
+
+
+@pytest.mark.parametrize(
+    ("op", "hidden", "steps", "attributes"),
+    [
+        ("LSTM", 12, 5, {}),
+        ("LSTM", 132, 3, {"activations": ["Sigmoid", "Tanh", "Tanh", "Sigmoid", "Relu", "Tanh"]}),
+        ("GRU", 40, 2100, {"linear_before_reset": 1}),
+        ("GRU", 148, 3, {"linear_before_reset": 1, "clip": 0.7}),
+        ("RNN", 4, 7, {}),
+    ],
+)
+def test_steps_that_are_one_dispatch_or_less(op, hidden, steps, attributes):
+    inputs = operands(op, np.random.default_rng(0), hidden=hidden, steps=steps)
+    model, feed = single_node(
+        op, list(inputs.values()), **node(op, hidden_size=hidden, **attributes)
+    )
+    check_model(model, feed)
