@@ -60,6 +60,7 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::patterns::mean_square::KERNEL, // opweave MeanSquare 1+
     crate::ops::fused::patterns::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::patterns::one_plus_erf::KERNEL, // opweave OnePlusErf 1+
+    crate::ops::fused::patterns::regrouped_normalization::KERNEL, // opweave RegroupedNormalization 1+
     crate::ops::fused::patterns::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::fused::precision::narrow_like::KERNEL, // opweave NarrowLike 1+
     crate::ops::fused::precision::widen::KERNEL, // opweave Widen 1+

@@ -2,6 +2,8 @@
 //!
 //! A rewrite sees no shapes, so each of these gives what its pattern gives for any operands.
 
+use crate::ops::nn::normalization::{group_normalization, instance_normalization};
+use crate::ops::tensor::shape::reshaped_sizes;
 use crate::primitives::{self, attention, matmul, softmax, weigh_values};
 use crate::record::prelude::*;
 use crate::types::{axes_from, mark_axes};
@@ -21,6 +23,37 @@ fn normalize(
     let y = y.padded_rank(least_rank.saturating_sub(x.rank()), 0).expr().narrowed(x.dtype());
     let scaled = scale.into_iter().fold(y, |y, scale| y * scale);
     cx.map(bias.into_iter().fold(scaled, |y, bias| y + bias))
+}
+
+#[kernel(domain = "opweave", since = 1, types = [floats], note = "Reshape, InstanceNormalization, Reshape")]
+fn regrouped_normalization(
+    cx: &mut Context,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    grouped_shape: Host<Vec<i64>>,
+    restored_shape: Host<Vec<i64>>,
+    #[attr] epsilon: f32,
+    #[attr] grouping_allows_zero: bool,
+    #[attr] restoring_allows_zero: bool,
+) -> Result<Tensor> {
+    let grouped = reshaped_sizes(x.shape(), &grouped_shape, grouping_allows_zero)?;
+    let restored = reshaped_sizes(&grouped, &restored_shape, restoring_allows_zero)?;
+    let y = match (&x.shape()[..], &grouped[..]) {
+        (&[batch, channels, ..], &[same_batch, groups, ..])
+            if batch == same_batch
+                && x.shape().elements() > 0
+                && channels.is_multiple_of(groups)
+                && [&scale, &bias].iter().all(|it| it.shape()[..] == [groups]) =>
+        {
+            group_normalization(cx, x, scale, bias, epsilon, groups, None)?
+        }
+        _ => {
+            let x = cx.reshape(&x, grouped)?;
+            instance_normalization(cx, x, scale, bias, epsilon)?
+        }
+    };
+    cx.reshape(&y, restored)
 }
 
 #[kernel(domain = "opweave", since = 1, types = [numbers], note = "a ReduceMean of squares")]

@@ -12,6 +12,10 @@ static REDUCE: Template = builtin!("reduce", "reduce");
 const THREADS: usize = 256;
 /// Longer runs are cut into parts: Mesa 22 ends a thread's loops after 65,535 iterations.
 const MAX_STEPS: usize = 512;
+/// Runs are cut this short to give every compute unit work. Less would not pay for a dispatch.
+const MIN_STEPS: usize = 16;
+/// Fewer neighbouring elements are too few for threads to read together.
+const SHORT_RUN: usize = 64;
 
 /// An associative way to join elements. `Min` and `Max` keep NaN, and are `all` and `any` on bools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +70,7 @@ pub(crate) fn reduce(
     let order = x.memory_order();
     let is_reduced = |axis: &usize| marked[*axis] && x.shape()[*axis] > 1;
     let Some(last) = order.iter().rposition(is_reduced) else { return cx.map(x) };
+    let last = before_short_run(cx, x.shape(), &order, marked).unwrap_or(last);
     let (front, inner) = order.split_at(last + 1);
     let (reduced, outer): (PerAxis<usize>, PerAxis<usize>) =
         front.iter().copied().partition(is_reduced);
@@ -73,11 +78,39 @@ pub(crate) fn reduce(
 
     let formula = cx.flatten(&x, &order)?;
     let sizes = [size_of(&outer), size_of(&reduced), size_of(inner)];
-    let joined = join_middle(cx, formula, &sizes, reduction)?;
+    let mut joined = join_middle(cx, formula, &sizes, reduction)?;
+
+    let parts = joined.shape()[1];
+    if parts > 1 || inner.iter().any(is_reduced) {
+        let [outer_sizes, _, inner_sizes] = sizes;
+        let rest =
+            joined.with_layout(Layout::dense(Shape::join([&outer_sizes, &[parts], &inner_sizes])));
+        let marks = outer.iter().map(|_| false).chain([true]).chain(inner.iter().map(is_reduced));
+        joined = reduce(cx, rest, &marks.collect::<PerAxis<_>>(), reduction)?;
+    }
     Ok(joined.with_layout(Layout::ordered(shape.varying_as(x.shape()), order.iter().copied())))
 }
 
-/// Reduces a formula over `[outer, reduced, inner]` to dense storage of `[outer, inner]`.
+/// If the `marked` axes lie far apart in memory but for a short innermost run, as the groups of an
+/// image with channels last do: the place in `order` of the last that is not in that run.
+pub(super) fn before_short_run(
+    cx: &Context,
+    shape: &Shape,
+    order: &[usize],
+    marked: &[bool],
+) -> Option<usize> {
+    /// For less, a second stage costs more than scattered reads do.
+    const LEAST_LENGTH: usize = 1024;
+
+    let is_reduced = |axis: &usize| marked[*axis] && shape[*axis] > 1;
+    let length = |axes: &[usize]| cx.capacity(shape, axes.iter().copied().filter(is_reduced));
+    let kept = order.iter().rposition(|&axis| !marked[axis] && shape[axis] > 1)?;
+    let (before, run) = (length(&order[..kept]), length(&order[kept..]));
+    let qualifies = (2..SHORT_RUN).contains(&run) && before >= LEAST_LENGTH;
+    order[..kept].iter().rposition(is_reduced).filter(|_| qualifies)
+}
+
+/// Reduces a formula over `[outer, reduced, inner]` to dense storage of `[outer, parts, inner]`.
 fn join_middle(
     cx: &mut Context,
     mut formula: Formula,
@@ -91,14 +124,16 @@ fn join_middle(
     let (dtype, length) = (formula.dtype(), domain[1]);
     let along_rows = domain[2] == 1;
     let lanes = (capacity(reduced) / 4).clamp(1, THREADS);
-    let lanes = if along_rows {
-        lanes
-    } else {
-        let to_fill_device = bucket(cx.capabilities.compute_units) * 4 * THREADS;
-        let wanted = to_fill_device / capacity(outer).saturating_mul(capacity(inner));
-        lanes.min(THREADS / capacity(inner).min(32)).min(wanted.max(1))
+    let to_fill_device = bucket(cx.capabilities.compute_units) * 4 * THREADS;
+    let wanted = (to_fill_device / capacity(outer).saturating_mul(capacity(inner))).max(1);
+    let lanes = match along_rows {
+        true => lanes,
+        false => lanes.min(THREADS / capacity(inner).min(32)).min(wanted),
     };
-    let part_length = lanes * MAX_STEPS;
+    let steps = capacity(reduced) / lanes;
+    let is_starved = wanted >= 4 * lanes && steps >= 4 * MIN_STEPS;
+    let steps = if is_starved { capacity(reduced) / wanted } else { steps };
+    let part_length = lanes * steps.clamp(MIN_STEPS, MAX_STEPS);
     let parts = length.div_ceil(part_length);
     let shape = domain.with(1, parts);
     let [joined] = cx
@@ -117,7 +152,7 @@ fn join_middle(
         .output("y", &shape, dtype)
         .workgroups(shape.elements().div_ceil(THREADS / lanes))
         .run()?;
-    if parts == 1 { Ok(joined) } else { reduce(cx, joined, &[false, true, false], reduction) }
+    Ok(joined)
 }
 
 fn join_on_host(

@@ -1,5 +1,6 @@
 //! Softmax and normalization: each row is reduced and rescaled in one dispatch.
 
+use super::axes::before_short_run;
 use super::{Reduction, mean, reduce};
 use crate::ir::{Template, builtin};
 use crate::record::Dispatch;
@@ -12,12 +13,14 @@ static NORMALIZE: Template = builtin!("reduce", "normalize");
 const THREADS: usize = 256;
 /// A longer row is better spread over many workgroups.
 const MAX_LENGTH: usize = 1 << 18;
+/// So is one longer than this, if there are too few rows to fill the device.
+const MAX_LENGTH_OF_FEW: usize = 1 << 14;
 /// A thread with more items of a row reads them again in each pass.
 const MAX_HELD: usize = 4;
 
 /// The softmax over the axes that are `marked`, taken together.
 pub(crate) fn softmax(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<Tensor> {
-    if let Some(rows) = Rows::new(x, marked) {
+    if let Some(rows) = Rows::new(cx, x, marked) {
         return rows.run(cx.dispatch(&SOFTMAX).constant("logarithm", false), x.dtype());
     }
     let (shifted, sum) = shifted_with_sum(cx, x, marked)?;
@@ -26,7 +29,7 @@ pub(crate) fn softmax(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<T
 
 /// The logarithm of [`softmax`].
 pub(crate) fn log_softmax(cx: &mut Context, x: &Tensor, marked: &[bool]) -> Result<Tensor> {
-    if let Some(rows) = Rows::new(x, marked) {
+    if let Some(rows) = Rows::new(cx, x, marked) {
         return rows.run(cx.dispatch(&SOFTMAX).constant("logarithm", true), x.dtype());
     }
     let (shifted, sum) = shifted_with_sum(cx, x, marked)?;
@@ -56,7 +59,7 @@ pub(crate) fn normalize(
     centred: bool,
     epsilon: f32,
 ) -> Result<Tensor> {
-    if let Some(rows) = Rows::new(x, marked) {
+    if let Some(rows) = Rows::new(cx, x, marked) {
         let dispatch = cx.dispatch(&NORMALIZE).constant("centred", centred);
         let is_one_row = rows.length() == x.shape().elements() && rows.length() % 4 == 0;
         let dispatch = dispatch.offer_as_prologue(is_one_row);
@@ -80,9 +83,11 @@ struct Rows {
 
 impl Rows {
     /// `None` if separate reductions are needed, or are faster.
-    fn new(x: &Tensor, marked: &[bool]) -> Option<Self> {
+    fn new(cx: &Context, x: &Tensor, marked: &[bool]) -> Option<Self> {
+        let in_memory = x.layout.memory_order();
         let (row, kept): (PerAxis<usize>, PerAxis<usize>) =
-            x.layout.memory_order().into_iter().partition(|&axis| marked[axis]);
+            in_memory.iter().copied().partition(|&axis| marked[axis]);
+        let are_few = cx.capacity(x.shape(), kept.iter().copied()) < cx.capabilities.compute_units;
         let order = Shape::join([&kept, &row]);
         let view = x.permute(&order).ok()?;
         let length: usize = view.shape()[kept.len()..].iter().product();
@@ -91,7 +96,9 @@ impl Rows {
         let suits = x.dtype().widened() == DataType::Float32
             && x.shape().elements() > 0
             && length <= MAX_LENGTH
-            && is_adjacent;
+            && (!are_few || cx.capacity(x.shape(), row.iter().copied()) <= MAX_LENGTH_OF_FEW)
+            && is_adjacent
+            && before_short_run(cx, x.shape(), &in_memory, marked).is_none();
         let places = (0..x.rank()).filter_map(|axis| order.iter().position(|&at| at == axis));
         suits.then(|| Self { view, places: places.collect(), row_rank: row.len() })
     }

@@ -4,6 +4,7 @@ mod absorb;
 mod attention;
 mod batch_norm;
 mod gelu;
+mod group_norm;
 mod heads;
 mod normalize;
 mod reshape;
@@ -18,7 +19,7 @@ use crate::graph::Node;
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 11] = [
+const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 12] = [
     normalize::mean_square,
     normalize::rule,
     softmax::rule,
@@ -28,6 +29,7 @@ const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 11] = [
     swiglu::rule,
     batch_norm::rule,
     gelu::rule,
+    group_norm::rule,
     reshape::rule,
     absorb::rule,
 ];
