@@ -1,11 +1,18 @@
 //! Joins tensors along an axis.
 
+use crate::ir::{Template, builtin};
 use crate::primitives::append;
 use crate::record::prelude::*;
-use crate::types::Origin;
+use crate::types::{Layout, Origin};
+
+static CONCAT: Template = builtin!("tensor", "concat");
 
 /// A map reads every operand for every element, so many are joined in stages.
 const MAX_OPERANDS: usize = 4;
+/// What the template calls its operands.
+const NAMES: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
+/// A smaller result gains more from being a map, which fuses with what reads it.
+const LEAST_COPIED: usize = 1 << 18;
 
 /// Joins tensors that differ only in their size along `axis`.
 pub(crate) fn concat(cx: &mut Context, tensors: &[Tensor], axis: i64) -> Result<Tensor> {
@@ -42,6 +49,13 @@ fn join(cx: &mut Context, tensors: &[&Tensor], axis: usize, shape: Shape) -> Res
     if is_small || !tensors[0].dtype().fits_gpu_buffer() {
         return join_on_host(cx, tensors, axis, shape);
     }
+    let varies = tensors.iter().any(|x| x.shape().origin(axis) != Origin::FIXED);
+    let marked = |joined: Tensor| {
+        if varies { joined.varying_as(&shape.clone().varying_at(axis)) } else { joined }
+    };
+    if let Some(joined) = copy_quads(cx, tensors, axis, &shape)? {
+        return Ok(marked(joined));
+    }
     if tensors.len() > MAX_OPERANDS {
         let tensors: Vec<Tensor> = tensors.iter().copied().cloned().collect();
         let groups = tensors.chunks(tensors.len().div_ceil(MAX_OPERANDS));
@@ -59,9 +73,47 @@ fn join(cx: &mut Context, tensors: &[&Tensor], axis: usize, shape: Shape) -> Res
         joined = position.lt(start).select(joined, x.at(&coordinates));
         start += x.shape()[axis];
     }
-    let joined = cx.map(joined)?;
-    let varies = tensors.iter().any(|x| x.shape().origin(axis) != Origin::FIXED);
-    Ok(if varies { joined.varying_as(&shape.varying_at(axis)) } else { joined })
+    cx.map(joined).map(marked)
+}
+
+/// Reads each element once, and four at a time. `None` unless the result is large, and the operands
+/// are floats that have whole quads from `axis` on, in the order that the largest lies in memory.
+fn copy_quads(
+    cx: &mut Context,
+    tensors: &[&Tensor],
+    axis: usize,
+    shape: &Shape,
+) -> Result<Option<Tensor>> {
+    let (dtype, pages) = (tensors[0].dtype(), cx.pages());
+    let capacity = |x: &&Tensor| cx.capacity(x.shape(), 0..x.rank());
+    let suits = dtype.widened() == DataType::Float32
+        && dtype.bits() >= Some(16)
+        && tensors.len() <= NAMES.len()
+        && tensors.iter().map(capacity).fold(0, usize::saturating_add) >= LEAST_COPIED
+        && pages.of_elements(dtype, shape.elements()) == 1
+        && tensors.iter().all(|x| pages.of(&x.source) <= 1);
+    let largest = tensors.iter().rev().max_by_key(|x| x.shape().elements());
+    let Some(order) = largest.filter(|_| suits).map(|x| x.layout.memory_order()) else {
+        return Ok(None);
+    };
+    let inner = order.iter().skip_while(|&&other| other != axis);
+    let width = |x: &&Tensor| inner.clone().map(|&axis| x.shape()[axis]).product();
+    let widths: Vec<usize> = tensors.iter().map(width).collect();
+    if widths.iter().any(|width| width % 4 != 0) {
+        return Ok(None);
+    }
+
+    let mut dispatch = cx.dispatch(&CONCAT).shape("widths", &widths);
+    for (x, name) in tensors.iter().zip(NAMES) {
+        dispatch = dispatch.input(name, x.permute(&order)?).quads(true).streamed();
+    }
+    let [joined] = dispatch
+        .uniform("width", widths.iter().sum::<usize>())
+        .output("y", [shape.elements()], dtype)
+        .quads(true)
+        .threads(shape.elements() / 4)
+        .run()?;
+    Ok(Some(joined.with_layout(Layout::ordered(shape.clone(), order.into_iter()))))
 }
 
 fn join_on_host(
