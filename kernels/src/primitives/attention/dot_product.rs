@@ -9,6 +9,7 @@ use crate::types::{Capabilities, Matrices, PerAxis, bucket, capacity};
 
 static ATTENTION: Template = builtin!("attention", "attention");
 static ATTENTION_MATRIX: Template = builtin!("attention", "attention_matrix");
+static ATTENTION_REGISTERS: Template = builtin!("attention", "attention_registers");
 
 /// Within this, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
 const MAX_KEYS: usize = 1 << 14;
@@ -83,6 +84,11 @@ enum Threads {
     Plain {
         rows: usize,
     },
+    /// So many `lanes` share four queries.
+    InRegisters {
+        lanes: usize,
+        threads: usize,
+    },
     OnMatrices {
         matrices: Matrices,
         subgroups: usize,
@@ -96,8 +102,29 @@ impl Threads {
         (device.matrices_for(operands.dtype()))
             .filter(|_| suits_matrices)
             .and_then(|matrices| Self::on_matrices(device, matrices, operands.quads()))
+            .or_else(|| Self::in_registers(device, operands))
             .or_else(|| Self::plain(device, batch, queries, operands.quads()))
             .filter(|_| keys <= MAX_KEYS)
+    }
+
+    /// The fastest without matrices, if there are enough queries to fill the device.
+    fn in_registers(device: &Capabilities, operands: &Operands) -> Option<Self> {
+        /// `zeroes_nan` goes through the keys once more for each of a thread's 16 quads.
+        const MAX_KEYS_WITH_ZEROING: usize = 1 << 11;
+
+        let [key, value] = operands.quads();
+        let (lanes, queries) = (bucket(key / 4), bucket(operands.queries));
+        // A compiler that can narrow its subgroups below 32 has too few registers for wide ones.
+        let subgroups = device.features.subgroups.filter(|it| it.min >= 32 || !it.varies())?;
+        let all_threads = capacity(&operands.batch).saturating_mul(queries * lanes / 4);
+        let suits = key == value
+            && lanes <= subgroups.min.min(8)
+            && queries >= 256
+            && device.workgroup_memory >= 20 << 10
+            && all_threads >= 192 * device.compute_units
+            && !device.features.has_few_registers
+            && (!operands.zeroes_nan || operands.keys <= MAX_KEYS_WITH_ZEROING);
+        suits.then_some(Self::InRegisters { lanes, threads: (64 * lanes).min(256) })
     }
 
     /// The largest tile that fits in workgroup memory and leaves enough workgroups.
@@ -141,6 +168,13 @@ impl Threads {
         let (tile, dispatch) = match self {
             Self::Plain { rows } => {
                 (16 * rows, cx.dispatch(&ATTENTION).constant("thread_rows", rows))
+            }
+            Self::InRegisters { lanes, threads } => {
+                let dispatch = cx.dispatch(&ATTENTION_REGISTERS).subgroups();
+                (
+                    4 * threads / lanes,
+                    dispatch.constant("lanes", lanes).constant("threads", threads),
+                )
             }
             Self::OnMatrices { matrices, subgroups } => {
                 let dispatch = (cx.dispatch(&ATTENTION_MATRIX))

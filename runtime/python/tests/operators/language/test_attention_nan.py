@@ -27,6 +27,7 @@ def step_by_step(feed, is_guarded):
     [
         (3, 5, 8, "float32"),
         (3, 600, 8, "float32"),
+        (520, 37, 8, "float32"),
         (3, 1, 8, "float32"),
         (3, 1, 3, "float32"),
         (3, 5, 3, "float32"),
