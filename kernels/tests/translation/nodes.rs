@@ -124,7 +124,18 @@ fn products(dtype: DataType) -> Vec<Node> {
     let blocks = blocks.input(Uint8, &[36, 8, 16]).input(dtype, &[36, 8]);
     let blocks = blocks.int("K", 256).int("N", 36).int("block_size", 32);
     let normalized = node("LayerNormalization", dtype, &[&[1, 256], &[256]]);
+    let many_rows = node("MatMulNBits", dtype, &[&[40, 256]]).inputs.into_iter();
+    let mixture = node("MoE", dtype, &[&[40, 16], &[40, 4], &[4, 8, 16]]).with(Operand::Omitted);
+    let recurrent = |operator, gates: usize, hidden: usize| {
+        let width = gates * hidden;
+        node(operator, dtype, &[&[3, 2, 5], &[1, width, 5], &[1, width, hidden]])
+    };
     nodes.extend([
+        Node { domain: "com.microsoft", ..mixture.input(dtype, &[4, 16, 8]) },
+        blocks.clone().input(dtype, &[36, 8]),
+        Node { inputs: many_rows.chain(blocks.inputs[1..].to_vec()).collect(), ..blocks.clone() },
+        recurrent("LSTM", 4, 8),
+        recurrent("GRU", 3, 256).int("linear_before_reset", 1),
         node("Conv", dtype, &[&[1, 8, 13, 13], &[16, 8, 3, 3]]),
         normalized.clone().then(node("MatMul", dtype, &[&[256, 64]])),
         normalized.then(Node { inputs: blocks.inputs[1..].to_vec(), ..blocks.clone() }),
@@ -171,7 +182,10 @@ pub fn plain() -> Vec<Node> {
         node("LinearAttention", Float32, &[token; 3]).int("q_num_heads", 2).int("kv_num_heads", 2);
     let cache =
         Input { appending: Appending::moves_along(0..1), ..Input::dense([9, 8].into(), Float32) };
+    let packed = node("GatedDeltaNet", Float32, &[&[9_usize, 2, 8][..]; 3]).input(Int32, &[3]);
     vec![
+        Node { domain: "com.microsoft", ..packed.set("update_rule", text("linear")) },
+        node("Concat", Float32, &[&[4096, 64], &[4096, 8]]).int("axis", 1),
         bytes([19, 13, 71]),
         bytes([512, 512, 64]),
         bytes([2048, 2048, 64]),

@@ -1,5 +1,7 @@
 //! Products with weights that are quantized in blocks and packed into bytes.
 
+use std::ops::Range;
+
 use super::Quantization;
 use super::by_columns::{self, Blocks, Columns, MAX_HELD, Tiles};
 use crate::primitives::{concat, matmul};
@@ -42,21 +44,26 @@ impl BlockMatrix {
     pub fn multiply(&self, cx: &mut Context, a: &Tensor) -> Result<Tensor> {
         let rows = &a.shape()[..a.rank() - 1];
         let (most_rows, columns) = (capacity(rows), self.scales.shape()[0]);
-        if most_rows <= MAX_ROWS
-            && by_columns::suits(a)
-            && let Some(weights) = self.as_columns(cx)?
-        {
-            let held = most_rows.min(MAX_HELD);
-            let tiles = Tiles {
-                shape: a.shape().select(0..rows.len()).then(&[columns].into()),
-                held,
-                count: rows.iter().product::<usize>().div_ceil(held),
-                capacity: most_rows / held,
-                routes: None,
-            };
-            return by_columns::multiply(cx, a, weights, tiles);
+        let weights = if by_columns::suits(a) { self.as_columns(cx)? } else { None };
+        match weights {
+            Some(weights) if most_rows <= MAX_ROWS => {
+                let held = most_rows.min(MAX_HELD);
+                let tiles = Tiles {
+                    shape: a.shape().select(0..rows.len()).then(&[columns].into()),
+                    held,
+                    count: rows.iter().product::<usize>().div_ceil(held),
+                    capacity: most_rows / held,
+                    routes: None,
+                };
+                by_columns::multiply(cx, a, weights, tiles)
+            }
+            Some(weights) if columns.is_multiple_of(4) => {
+                let expand =
+                    |cx: &mut Context, part| weights.expand(cx, part, self.depth, a.dtype());
+                multiply_in_parts(cx, a, columns, expand)
+            }
+            _ => multiply_computed(cx, a, columns, |row, column| self.weight(row, column)),
         }
-        multiply_computed(cx, a, columns, |row, column| self.weight(row, column))
     }
 
     pub(super) fn weight(&self, row: Expr, column: Expr) -> Expr {
@@ -96,8 +103,6 @@ impl BlockMatrix {
 }
 
 /// Multiplies `a`, which is no scalar, by the matrix whose elements are `weight(row, column)`.
-///
-/// The matrix is computed in as many parts as it takes for each to fit one binding.
 pub(crate) fn multiply_computed(
     cx: &mut Context,
     a: &Tensor,
@@ -105,14 +110,27 @@ pub(crate) fn multiply_computed(
     weight: impl Fn(Expr, Expr) -> Expr,
 ) -> Result<Tensor> {
     let depth = a.shape()[a.rank() - 1];
-    let elements = (cx.capabilities.binding_size / 4).min(1 << 28) as usize;
-    let width = (elements / depth.max(1) / 4 * 4).max(1);
     let (all_rows, all_columns) = (Tensor::indices([depth, 1])?, Tensor::indices([columns])?);
+    multiply_in_parts(cx, a, columns, |cx, part| {
+        let columns = all_columns.narrow(0, part.start, part.len())?;
+        let weights = weight(all_rows.expr(), columns.expr()).cast(a.dtype());
+        cx.map_in_order(&weights.broadcast(&[depth, part.len()]), &[0, 1])
+    })
+}
+
+/// Multiplies `a` by a matrix that is made in as many parts as it takes for each to fit one binding.
+fn multiply_in_parts(
+    cx: &mut Context,
+    a: &Tensor,
+    columns: usize,
+    make: impl Fn(&mut Context, Range<usize>) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let depth = a.shape()[a.rank() - 1];
+    let elements = (cx.capabilities.binding_size / 4).min(1 << 28) as usize;
+    let width = (elements / depth.max(1) / 4 * 4).max(4);
     let mut products = Vec::new();
     for first in (0..columns.max(1)).step_by(width) {
-        let part = all_columns.narrow(0, first, width.min(columns - first))?;
-        let weights = weight(all_rows.expr(), part.expr()).cast(a.dtype());
-        let weights = cx.map_in_order(&weights.broadcast(&[depth, part.shape()[0]]), &[0, 1])?;
+        let weights = make(cx, first..columns.min(first + width))?;
         products.push(matmul(cx, a, &weights)?);
     }
     concat(cx, &products, -1)

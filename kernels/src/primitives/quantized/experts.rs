@@ -11,7 +11,7 @@ use crate::types::bucket;
 pub(crate) enum ExpertWeights {
     /// Of `[columns, depth]`.
     Floats(Tensor),
-    Blocks(BlockMatrix),
+    Blocks(Box<BlockMatrix>),
 }
 
 impl ExpertWeights {
