@@ -120,7 +120,8 @@ fn quantized_mixture_of_experts(
         None => router.softmax_of_chosen(cx)?,
         Some(weights) => {
             let shares = router.pick(cx, &weights)?;
-            let total = reduce(cx, &shares, &[false, true], Reduction::Sum)?;
+            let total = reduce(cx, &shares, &[false, true], Reduction::Sum)?.expr();
+            let total = total.eq(0).select(1, &total);
             if normalize_routing_weights { cx.map(shares.expr() / total)? } else { shares }
         }
     };
@@ -129,7 +130,7 @@ fn quantized_mixture_of_experts(
         let scales = scales.ok_or_else(|| error!(InvalidModel, "{codes:?} has no scales"))?;
         let bits = Option::unwrap_or(bits, expert_weight_bits);
         let matrix = stacked_blocks(cx, &codes, &scales, zero_points, bits, block_size)?;
-        Ok(Layer { weights: ExpertWeights::Blocks(matrix), bias })
+        Ok(Layer { weights: ExpertWeights::Blocks(matrix.into()), bias })
     };
     let first = [fc1_scales, fc1_zero_points, fc1_experts_bias];
     let last = [fc2_scales, fc2_zero_points, fc2_experts_bias];
@@ -169,12 +170,14 @@ fn stacked_blocks(
     ensure!(is_usual, InvalidModel, "block_size {block_size} is no power of two from 16");
     let blocks = depth.div_ceil(block_size);
     let fits = scales.shape().starts_with(stack) && scales.shape().elements() == columns * blocks;
+    let fits = fits && scales.dtype().widened() == DataType::Float32;
     ensure!(fits, "the scales {scales:?} do not fit {codes:?} in blocks of {block_size}");
 
     let zero_points = zero_points.map(|packed| {
         if packed.rank() == 3 {
             return cx.reshape(&packed, [columns, (blocks * bits).div_ceil(8)]);
         }
+        ensure!(blocks == 1, "the zero points {packed:?} have none for each of {blocks} blocks");
         let packed = cx.reshape(&packed, [stack[0], (stack[1] * bits).div_ceil(8)])?;
         let zeros = unpack(&packed, &Expr::coordinates(stack), bits).cast(DataType::Uint8);
         let zeros = cx.map(zeros.broadcast(stack))?;
@@ -317,7 +320,8 @@ impl Network {
         ensure!(both.shape()[2] == 2 * half, "{both:?} has no linear part for each gate");
         Ok(match self.fusion {
             2 => (both.narrow(2, 0, half)?, both.narrow(2, half, half)?),
-            _ => (both.stepped(2, 0, half, 2)?, both.stepped(2, 1, half, 2)?),
+            0 | 1 => (both.stepped(2, 0, half, 2)?, both.stepped(2, 1, half, 2)?),
+            other => bail!(InvalidModel, "swiglu_fusion is {other}, not 0, 1 or 2"),
         })
     }
 }

@@ -47,7 +47,8 @@ fn group_query_attention(
     let [q, k, v] = split_operands(cx, &query, key.zip(value), num_heads, kv_num_heads)?;
     let mut q = normalize_heads(cx, q, q_norm_weight, q_norm_epsilon.unwrap_or(qk_norm_epsilon))?;
     let mut k = normalize_heads(cx, k, k_norm_weight, k_norm_epsilon.unwrap_or(qk_norm_epsilon))?;
-    let span = Span::new(cx, &q, &seqlens_k, *total_sequence_length, query_seqlens)?;
+    let total = *total_sequence_length;
+    let span = Span::new(cx, &q, &seqlens_k, total, query_seqlens, sliding_window_cache)?;
 
     if do_rotary {
         let Some((cos, sin)) = cos_cache.zip(sin_cache) else {
@@ -55,7 +56,7 @@ fn group_query_attention(
         };
         let positions = match position_ids {
             Some(ids) => span.positions(&ids, &q)?,
-            None => span.past(4) + Expr::coordinate(q.shape(), 2),
+            None => span.own_positions(&q),
         };
         let width = 2 * cos.shape().last().copied().unwrap_or(0);
         let rotation = Rotation { tables: [&cos, &sin], positions, width, interleaved };

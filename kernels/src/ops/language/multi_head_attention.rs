@@ -138,7 +138,7 @@ fn decoder_masked_multi_head_attention(
     past_key: Option<Tensor>,
     past_value: Option<Tensor>,
     past_sequence_length: Option<Host<i64>>,
-    _beam_width: Option<Tensor>,
+    beam_width: Option<Host<i64>>,
     cache_indirection: Option<Tensor>,
     bias: Option<Tensor>,
     #[attr] num_heads: usize,
@@ -151,6 +151,8 @@ fn decoder_masked_multi_head_attention(
         Some((key, value)) => [query, key, value],
         None => cut_projection(&query, &[])?,
     };
+    let has_beams = beam_width.is_some_and(|width| *width > 1) && past_key.is_some();
+    ensure!(!has_beams || cache_indirection.is_some(), "several beams need cache_indirection");
     let is_fixed = past_present_share_buffer && past_key.is_some();
     ensure!(!is_fixed || past_sequence_length.is_some(), "the cache needs past_sequence_length");
     multi_head_attention(

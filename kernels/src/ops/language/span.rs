@@ -30,11 +30,19 @@ impl Span {
         last: &Tensor,
         total: i64,
         valid: Option<Tensor>,
+        slides: bool,
     ) -> Result<Self> {
         let [batch, _, queries, _] = head_sizes(q)?;
-        let fits = (queries as i64..=i32::MAX.into()).contains(&total);
+        // Padding never enters a cache that slides, so it does not count there.
+        let least = if slides && valid.is_some() { queries.min(1) } else { queries };
+        let fits = (least as i64..=i32::MAX.into()).contains(&total);
         ensure!(fits, "total_sequence_length {total} does not fit {queries} queries");
-        let valid = valid.map(|valid| cx.reshape(&valid, [batch])).transpose()?;
+        let valid = valid.map(|valid| {
+            let valid = cx.reshape(&valid, [batch])?.expr();
+            let failure = format!("query_seqlens is outside 0 to {queries}");
+            cx.map(valid.require(valid.ge(0) & valid.le(queries), failure))
+        });
+        let valid = valid.transpose()?;
         Ok(Self { last: cx.reshape(last, [batch])?, valid, queries, total: total as usize })
     }
 
@@ -53,6 +61,12 @@ impl Span {
         }
         let first = per_token(&ids.narrow(0, 0, 1)?.narrow(1, 0, 1)?, q)?;
         Ok(Expr::coordinate(q.shape(), 2).cast(first.dtype()) + first)
+    }
+
+    /// The positions of the tokens of `q` in their sequences. Padding takes that of the last token.
+    pub fn own_positions(&self, q: &Tensor) -> Expr {
+        let positions = self.past(4) + Expr::coordinate(q.shape(), 2);
+        if self.valid.is_some() { positions.min(self.last(4)) } else { positions }
     }
 
     /// The position of the last token, along the first of `rank` axes.
@@ -163,8 +177,12 @@ impl Span {
         let mut coordinates = Expr::coordinates(&shape);
         let kept = past.at(&coordinates);
         let place = &coordinates[2] - start;
+        let mut is_new = place.lt(length);
+        if self.valid.is_some() {
+            is_new = is_new & coordinates[2].le(self.last(4));
+        }
         coordinates[2] = place.clone();
-        let appended = place.lt(length).select(new.at(&coordinates), 0);
+        let appended = is_new.select(new.at(&coordinates), 0);
         cx.map_in_order(&place.lt(0).select(kept, appended), &[0, 1, 2, 3])
     }
 }

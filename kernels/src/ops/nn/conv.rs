@@ -239,6 +239,10 @@ fn causal_conv_with_state(
     else {
         bail!("cannot convolve each channel of {input:?} with {weight:?}")
     };
+    ensure!(
+        weight.shape()[0] == channels,
+        "{weight:?} has no filter for each of {channels} channels"
+    );
     let activation = match activation {
         CausalActivation::None => None,
         CausalActivation::Silu | CausalActivation::Swish => Some(Activation::Swish),

@@ -95,3 +95,22 @@ def test_a_fixed_cache_without_room_is_refused(known):
     inputs = [*operands, None, None, None, *pasts, known]
     with pytest.raises(opweave.Fail, match="has no room for 1 items"):
         run(*single_node("MultiHeadAttention", inputs, num_heads=2, **CONTRIB))
+
+
+@pytest.mark.parametrize(
+    ("slides", "count", "lengths", "valid"),
+    [(0, 4, [6, 3], [2, 3]), (0, 4, [12, 3], [1, 3]), (1, 8, [4, 3], [2, 3])],
+)
+def test_padding_neither_enters_the_cache_nor_needs_a_position(slides, count, lengths, valid):
+    inputs = step(count, lengths, [floats(2, 2, 16, SIZE) for _ in "kv"])
+    for operand in inputs[1:3]:
+        for entry, own in enumerate(valid):
+            operand[entry, own:] = np.nan
+    angles = RNG.uniform(0, 6, (12, SIZE // 2)).astype(np.float32)
+    inputs += [np.cos(angles), np.sin(angles), *[None] * 7, np.int32(valid)]
+    attributes = {"sliding_window_cache": slides, "local_window_size": 4, "do_rotary": 1}
+    model, feed = single_node("GroupQueryAttention", inputs, **attributes, **GROUPED)
+    got, want = run(model, feed)[0], on_onnxruntime(model, feed)[0]
+    for entry, own in enumerate(valid):
+        assert np.isfinite(want[entry, :own]).all()
+        assert_same(got[entry, :own], want[entry, :own])

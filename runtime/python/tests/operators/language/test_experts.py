@@ -110,6 +110,8 @@ def test_quantized_experts_equal_their_floats(count, width, bits, block, has_zer
 def test_the_shares_of_quantized_experts(has_weights, normalizes):
     first, last = quantized(32, 32, 4, 32, True), quantized(32, 32, 4, 32, True)
     shares = RNG.uniform(0.1, 1, (3, EXPERTS)).astype(np.float32) if has_weights else None
+    if has_weights:
+        shares[1] = 0
     codes = [*first[:2], None, *last[:2], None, None, None, None, first[2], last[2], None]
     attributes = {"k": 2, "block_size": 32, "normalize_routing_weights": normalizes}
     inputs = [*tokens(3, 32), *codes, shares]
