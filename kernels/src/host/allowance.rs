@@ -26,6 +26,7 @@ impl Allowance {
     pub fn spend(&mut self, elements: usize) -> Result<()> {
         let Self { total, left } = *self;
         if total == usize::MAX {
+            self.left = left.saturating_sub(elements);
             return Ok(());
         }
         if elements > left {
@@ -37,6 +38,11 @@ impl Allowance {
         }
         self.left -= elements;
         Ok(())
+    }
+
+    /// How many elements have been taken.
+    pub const fn spent(&self) -> usize {
+        self.total - self.left
     }
 
     /// A string costs as much as the numbers that would fill its memory.

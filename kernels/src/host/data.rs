@@ -4,7 +4,6 @@ use std::iter;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bytemuck::Zeroable;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
@@ -206,9 +205,9 @@ fn byte_size(dtype: DataType, len: usize) -> Result<usize> {
     dtype.size_in_bytes(len).ok_or_else(|| too_large(dtype, len))
 }
 
-/// `count` zeros, as the room for `len` elements of `dtype`.
-pub(super) fn zeroed<T: Zeroable>(dtype: DataType, len: usize, count: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(count).map_err(|()| too_large(dtype, len))
+/// `size` bytes of zeros, as the room for `len` elements of `dtype`.
+pub(super) fn zeroed(dtype: DataType, len: usize, size: usize) -> Result<Vec<u8>> {
+    bytemuck::try_zeroed_vec(size).map_err(|()| too_large(dtype, len))
 }
 
 fn too_large(dtype: DataType, len: usize) -> Error {

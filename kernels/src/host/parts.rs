@@ -1,6 +1,7 @@
 //! Fills large results on several threads.
 
 use std::num::NonZero;
+use std::sync::LazyLock;
 use std::thread;
 
 use crate::types::Result;
@@ -9,6 +10,10 @@ use crate::types::Result;
 const WORK_PER_THREAD: usize = 1 << 17;
 /// More gain nothing, since memory sets the pace.
 const MAX_THREADS: usize = 8;
+
+/// Asking reads several files.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
 
 /// Cuts `results` into parts of whole `units`, and calls `fill` with the number of the first unit of
 /// each and the part. The error of the first part that fails is the result.
@@ -22,7 +27,7 @@ pub(crate) fn fill_in_parts<T: Send>(
     if wanted < 2 || cfg!(target_family = "wasm") {
         return fill(0, results);
     }
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(wanted);
+    let threads = wanted.min(*CORES);
     let units_each = results.len().div_ceil(unit * threads).max(1);
     thread::scope(|scope| {
         let mut parts = results.chunks_mut(units_each * unit).zip((0..).step_by(units_each));

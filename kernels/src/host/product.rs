@@ -52,19 +52,19 @@ pub(crate) fn multiply(a: &Matrices, b: &Matrices, batch: usize) -> Result<HostD
     let ([rows, depth], [b_rows, columns]) = (a.sizes, b.sizes);
     assert_eq!(depth, b_rows, "the operands differ in depth");
     let len = batch * rows * columns;
-    let mut products = zeroed::<f64>(DataType::Float64, len, len)?;
-    fill_in_parts(
-        &mut products,
-        columns,
-        len.saturating_mul(depth) / SPEED,
-        |mut row, mut rest| {
-            while !rest.is_empty() {
-                let (matrix, first) = (row / rows, row % rows);
-                let count = (rows - first).min(rest.len() / columns);
-                let (product, later) = rest.split_at_mut(count * columns);
-                let (left, right) = (a.row(matrix, first), b.row(matrix, 0));
-                let ([a_down, a_across], [b_down, b_across]) = (a.strides, b.strides);
-                #[rustfmt::skip]
+    // Numbers that were allocated as bytes can be handed on without a copy.
+    let size = len.saturating_mul(size_of::<f64>());
+    let mut bytes = zeroed(DataType::Float64, len, size.saturating_add(align_of::<f64>()))?;
+    let start = bytes.as_ptr().align_offset(align_of::<f64>());
+    let products: &mut [f64] = bytemuck::cast_slice_mut(&mut bytes[start..][..size]);
+    fill_in_parts(products, columns, len.saturating_mul(depth) / SPEED, |mut row, mut rest| {
+        while !rest.is_empty() {
+            let (matrix, first) = (row / rows, row % rows);
+            let count = (rows - first).min(rest.len() / columns);
+            let (product, later) = rest.split_at_mut(count * columns);
+            let (left, right) = (a.row(matrix, first), b.row(matrix, 0));
+            let ([a_down, a_across], [b_down, b_across]) = (a.strides, b.strides);
+            #[rustfmt::skip]
             // SAFETY: `row` has checked both operands, and `product` has `count` dense rows.
             let () = unsafe {
                 matrixmultiply::dgemm(
@@ -73,19 +73,9 @@ pub(crate) fn multiply(a: &Matrices, b: &Matrices, batch: usize) -> Result<HostD
                     0.0, product.as_mut_ptr(), columns as isize, 1,
                 )
             };
-                (row, rest) = (row + count, later);
-            }
-            Ok(())
-        },
-    )?;
-    HostData::from_bytes(DataType::Float64, len, Bytes::from_owner(Aligned(products)))
-}
-
-/// Bytes that were allocated as numbers.
-struct Aligned(Vec<f64>);
-
-impl AsRef<[u8]> for Aligned {
-    fn as_ref(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0)
-    }
+            (row, rest) = (row + count, later);
+        }
+        Ok(())
+    })?;
+    HostData::from_bytes(DataType::Float64, len, Bytes::from(bytes).slice(start..start + size))
 }

@@ -4,6 +4,7 @@ mod answer;
 mod commands;
 mod compare;
 mod files;
+mod host_nodes;
 mod inputs;
 mod load;
 mod numbers;

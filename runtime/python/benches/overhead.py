@@ -33,7 +33,7 @@ def measure(session: opweave.InferenceSession, size: int, runs: int) -> list[flo
     native_feed = session._input_converter.convert(feed)
     times = []
     for _ in range(WARMUP_RUNS + runs):
-        _, rust, _, _ = session._native_session.measure(native_feed, (), (), None)
+        _, rust, _ = session._native_session.measure(native_feed, (), (), None)
         start = time.perf_counter()
         session.run(None, feed)
         python = time.perf_counter() - start

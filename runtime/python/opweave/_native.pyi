@@ -137,7 +137,7 @@ class Session:
         outputs: Sequence[str],
         keep_on_device: Sequence[str],
         run_options: RunOptions | None,
-    ) -> tuple[list[_Value], float, list[_Stretch], list[_Stretch]]: ...
+    ) -> tuple[list[_Value], float, list[list[_Stretch]]]: ...
     def warm_up(
         self,
         example: dict[str, _Input],

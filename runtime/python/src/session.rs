@@ -72,7 +72,8 @@ impl Session {
         let (outputs, report) = watched(py, outputs, keep_on_device, run_options, run)?;
         let phases = report.phases().map(|(phase, time)| stretch(phase.as_str(), time)).collect();
         let waits = report.waits().map(|(node, time)| stretch(node, time)).collect();
-        Ok((to_python(py, outputs)?, report.duration().as_secs_f64(), phases, waits))
+        let host_work = report.host_work().map(|(node, time)| stretch(node, time)).collect();
+        Ok((to_python(py, outputs)?, report.duration().as_secs_f64(), [phases, waits, host_work]))
     }
 
     /// Takes the name and the values of each size.
@@ -134,7 +135,7 @@ impl Session {
     }
 }
 
-type Measured<'py> = (Vec<Bound<'py, PyAny>>, f64, Vec<Stretch>, Vec<Stretch>);
+type Measured<'py> = (Vec<Bound<'py, PyAny>>, f64, [Vec<Stretch>; 3]);
 /// A name, a start and an end.
 type Stretch = (String, f64, f64);
 /// Its nodes, their operators, and its shader with its start and end.

@@ -55,15 +55,24 @@ impl Executor {
         Run::new(&self.resources, request, &feed, number, meter).prepare().await
     }
 
+    /// A run that does not count, and so leaves a seeded series of random numbers where it is.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn rehearse(&self, request: &Request<'_>) -> Result<()> {
+        let number = self.resources.runs.load(Ordering::Relaxed);
+        let (feed, meter) = (Feed::new(request, number, false)?, &mut Meter::default());
+        Ok(Run::new(&self.resources, request, &feed, number, meter).complete().await.map(drop)?)
+    }
+
     /// Plans a run and describes its dispatches, with their times on the GPU if `is_timed`.
     #[cfg(not(target_family = "wasm"))]
     pub async fn explain(
         &self,
         request: &Request<'_>,
         is_timed: bool,
+        meter: &mut Meter,
     ) -> Result<Vec<crate::plan::StepReport>> {
         let number = self.resources.runs.load(Ordering::Relaxed);
-        let (feed, meter) = (Feed::new(request, number, false)?, &mut Meter::default());
+        let feed = Feed::new(request, number, false)?;
         Ok(Run::new(&self.resources, request, &feed, number, meter).explain(is_timed).await?)
     }
 

@@ -29,6 +29,7 @@ pub struct RunReport {
     duration: Duration,
     phases: Vec<(Phase, Range<Duration>)>,
     waits: Vec<(String, Range<Duration>)>,
+    host_work: Vec<(String, Range<Duration>)>,
     bytes: Bytes,
 }
 
@@ -49,6 +50,12 @@ impl RunReport {
     /// Each stretch of a phase, in order, counted from the start of the run. They do not overlap.
     pub fn phases(&self) -> impl ExactSizeIterator<Item = (Phase, Range<Duration>)> {
         self.phases.iter().cloned()
+    }
+
+    /// Each time that the host computed a node, with the node's name, counted from the start of the
+    /// run: for `float64`, strings and host kernels. These lie within [`Phase::Plan`].
+    pub fn host_work(&self) -> impl ExactSizeIterator<Item = (&str, Range<Duration>)> {
+        self.host_work.iter().map(|(node, time)| (node.as_str(), time.clone()))
     }
 
     /// The sum of the stretches of `phase`.
@@ -136,6 +143,16 @@ impl Meter {
     pub(super) fn note_wait(&mut self, node: &str, began: Duration) {
         if let Some(Measurement { start, report, .. }) = &mut self.0 {
             report.waits.push((node.into(), began..start.elapsed()));
+        }
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(super) fn note_host_work(&mut self, node: &str, time: Range<Instant>) {
+        if let Some(Measurement { start, report, .. }) = &mut self.0 {
+            report.host_work.push((node.into(), time.start - *start..time.end - *start));
         }
     }
 

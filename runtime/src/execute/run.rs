@@ -87,8 +87,8 @@ impl<'a> Run<'a> {
     pub async fn prepare(mut self) -> Result<bool> {
         let (planner, query) = (self.request.planner, self.query());
         query.interrupt.check()?;
-        let Err(obstacle) = planner.revise(query) else { return Ok(false) };
         planner.make_room();
+        let Err(obstacle) = planner.find_original_for_class(query) else { return Ok(false) };
         match planner.trace(query, obstacle)?.advance()? {
             Stage::Early { segment, .. } => self.link(&segment).await?,
             Stage::Last(plan) => self.link(&plan.segment).await?,
@@ -118,9 +118,16 @@ impl<'a> Run<'a> {
 
     /// Traces to the end, running every segment but the last.
     async fn follow(&mut self, planning: &mut Planning<'_>) -> Result<Arc<Plan>, Stop> {
+        if self.meter.is_on() {
+            planning.time_host_work();
+        }
         loop {
             self.meter.enter(Phase::Plan);
-            let (segment, live, demand) = match planning.advance()? {
+            let stage = planning.advance()?;
+            for (node, time) in planning.take_host_work() {
+                self.meter.note_host_work(self.request.planner.program.name_of(node), time);
+            }
+            let (segment, live, demand) = match stage {
                 Stage::Early { segment, live, demand } => (segment, live, demand),
                 Stage::Last(plan) => return Ok(plan),
             };

@@ -42,7 +42,15 @@ impl PlanCache {
         };
         let mut near: SmallVec<[_; 8]> = self.originals.latest_first().filter(is_near).collect();
         near.sort_by_key(|(known, _)| !known.has_classes_of(query.signature));
-        near.into_iter().take(Self::MAX_ATTEMPTS).map(|(_, original)| original.clone()).collect()
+        // A warm-up lists one under each class that it serves.
+        let mut distinct = SmallVec::<[Arc<Original>; Self::MAX_ATTEMPTS]>::new();
+        for (_, original) in near {
+            let is_new = !distinct.iter().any(|other| Arc::ptr_eq(other, original));
+            if is_new && distinct.len() < Self::MAX_ATTEMPTS {
+                distinct.push(original.clone());
+            }
+        }
+        distinct
     }
 
     /// Keeps one more original from now on.
@@ -52,8 +60,8 @@ impl PlanCache {
         self.originals.extra = MAX_EXTRA.min(self.originals.extra + 1);
     }
 
-    pub fn insert_original(&mut self, signature: &Signature, original: Original) {
-        self.originals.push(signature.clone(), Arc::new(original));
+    pub fn insert_original(&mut self, signature: &Signature, original: impl Into<Arc<Original>>) {
+        self.originals.push(signature.clone(), original.into());
     }
 
     /// Makes it the first to be tried next time.

@@ -9,7 +9,7 @@ use super::cache::PlanCache;
 use super::planning::{Planning, Purpose};
 use super::program::Program;
 use super::query::Query;
-use super::revise::Obstacle;
+use super::revise::{Obstacle, Original};
 use super::settings::Settings;
 use super::signature::Signature;
 use super::whole::Plan;
@@ -37,6 +37,18 @@ impl Planner {
 
     /// A plan that is derived from one for nearby shapes, and kept.
     pub fn revise(&self, query: Query) -> Result<Arc<Plan>, Obstacle> {
+        self.revise_an_original(query).map(|(plan, _)| plan)
+    }
+
+    /// Makes an original that can be revised for `query` the first to be tried for sizes of its class.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn find_original_for_class(&self, query: Query) -> Result<(), Obstacle> {
+        let (_, original) = self.revise_an_original(query)?;
+        self.cache.lock().insert_original(query.signature, original);
+        Ok(())
+    }
+
+    fn revise_an_original(&self, query: Query) -> Result<(Arc<Plan>, Arc<Original>), Obstacle> {
         let originals = self.cache.lock().originals(query);
         let mut first_obstacle = None;
         for original in originals {
@@ -45,7 +57,7 @@ impl Planner {
                     let mut cache = self.cache.lock();
                     cache.favour(&original);
                     cache.insert(query.signature, plan.clone());
-                    return Ok(plan);
+                    return Ok((plan, original));
                 }
                 Err(obstacle) => _ = first_obstacle.get_or_insert(obstacle),
             }
@@ -65,7 +77,7 @@ impl Planner {
         Planning::new(&self.program, &self.settings, query, Purpose::Report(Vec::new()))
     }
 
-    /// Lets the next trace be kept for revisions without displacing an earlier one.
+    /// Lets one more original be kept without displacing an earlier one.
     #[cfg(not(target_family = "wasm"))]
     pub fn make_room(&self) {
         self.cache.lock().make_room();

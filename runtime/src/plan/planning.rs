@@ -1,6 +1,8 @@
 //! One trace of a program, which gives its segments one after another.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use opweave_kernels::trace::{Demand, Launch, Snapshot, Trace};
 use opweave_kernels::{BufferId, HostData, Keyed, Result, Value};
@@ -99,6 +101,16 @@ impl<'a> Planning<'a> {
 
     pub fn answer(&mut self, demand: Demand, data: Arc<HostData>) {
         self.tracer.trace.supply(demand, data);
+    }
+
+    /// Has it note the calls that the host computes.
+    pub fn time_host_work(&mut self) {
+        self.tracer.host_work = Some(Vec::new());
+    }
+
+    /// Those calls since it was last asked, each with its node.
+    pub fn take_host_work(&mut self) -> Vec<(u32, Range<Instant>)> {
+        self.tracer.host_work.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// The steps so far, if they are being described.

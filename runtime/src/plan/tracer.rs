@@ -1,5 +1,8 @@
 //! Calls a program's kernels in order, and pauses when one needs a value from the GPU.
 
+use std::ops::Range;
+use std::time::Instant;
+
 use opweave_kernels::registry::{Flow, Outcome, SubgraphCall};
 use opweave_kernels::trace::{self, Attempt, Demand, Trace};
 use opweave_kernels::{BufferId, Context, DataType, Result, Shape, Value, ensure};
@@ -14,6 +17,8 @@ use crate::graph::{Dim, ValueType};
 
 /// A loop that has recorded this much runs it before going on, so that memory stays bounded.
 const MAX_BACKLOG: usize = 1 << 14;
+/// A call that has the host work on no more elements is part of planning, and not reported as work.
+const SHAPE_ARITHMETIC: usize = 256;
 
 /// Why tracing stopped.
 pub(super) enum Pause {
@@ -45,6 +50,8 @@ pub(super) struct Tracer<'a> {
     settled: Vec<Value>,
     /// It gives way to the reason once there is no chance that the plan can be revised.
     pub recorder: Result<Recorder, Obstacle>,
+    /// If it is asked for: each call that the host has computed, and when.
+    pub host_work: Option<Vec<(u32, Range<Instant>)>>,
 }
 
 /// Gives the value of a finished attempt, or returns its demand.
@@ -67,8 +74,9 @@ impl<'a> Tracer<'a> {
     ) -> Self {
         trace.reserve(program.blocks[0].calls.len());
         let locals = vec![Value::None; program.local_count];
-        let (frames, rounds, settled) = Default::default();
-        let mut tracer = Self { program, trace, locals, frames, rounds, wanted, settled, recorder };
+        let (frames, rounds, settled, host_work) = Default::default();
+        let mut tracer =
+            Self { program, trace, locals, frames, rounds, wanted, settled, recorder, host_work };
         tracer.enter(0, inputs);
         tracer
     }
@@ -152,8 +160,20 @@ impl<'a> Tracer<'a> {
                 call.kernel.call(cx, &inputs.collect::<SmallVec<[_; 6]>>())
             }
         };
-        let charged = |cx: &mut Context| cx.charging(&mut self.program.limits.allowance(), kernel);
-        self.trace.attempt(frame.next as u32, call.outputs.len(), charged)
+        let (node, mut allowance) = (frame.next as u32, self.program.limits.allowance());
+        let began = self.host_work.as_ref().map(|_| Instant::now());
+        let charged = |cx: &mut Context| cx.charging(&mut allowance, kernel);
+        let attempt = self.trace.attempt(node, call.outputs.len(), charged);
+        if let (Some(work), Some(began), Attempt::Finished(_)) =
+            (&mut self.host_work, began, &attempt)
+        {
+            let inputs = call.inputs.iter().map(|&input| fetch(self.program, &self.locals, input));
+            let has_host_type =
+                inputs.flat_map(Value::tensors).any(|x| !x.dtype().fits_gpu_buffer());
+            let least = if has_host_type { 0 } else { SHAPE_ARITHMETIC };
+            work.extend((allowance.spent() > least).then(|| (node, began..Instant::now())));
+        }
+        attempt
     }
 
     fn advance(&mut self, index: usize) -> Result<Option<Pause>> {

@@ -29,7 +29,22 @@ impl Session {
         &self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
     ) -> Result<Vec<StepReport>> {
-        self.steps(feed::arrange(self.model(), self.device(), inputs)?, false)
+        self.steps(
+            feed::arrange(self.model(), self.device(), inputs)?,
+            false,
+            &mut Meter::default(),
+        )
+    }
+
+    /// Like [`explain`](Self::explain), and reports on the planning, which includes
+    /// [the nodes that the host computes](RunReport::host_work).
+    pub fn explain_and_measure(
+        &self,
+        inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
+    ) -> Result<(Vec<StepReport>, RunReport)> {
+        let mut meter = Meter::start();
+        let inputs = feed::arrange(self.model(), self.device(), inputs)?;
+        Ok((self.steps(inputs, false, &mut meter)?, meter.finish()))
     }
 
     /// Runs the model, and gives its dispatches with [the time](StepReport::gpu_time) of each.
@@ -39,13 +54,18 @@ impl Session {
         &self,
         inputs: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Value>)>,
     ) -> Result<Vec<StepReport>> {
-        self.steps(feed::arrange(self.model(), self.device(), inputs)?, true)
+        self.steps(feed::arrange(self.model(), self.device(), inputs)?, true, &mut Meter::default())
     }
 
-    fn steps(&self, inputs: Vec<Option<Value>>, is_timed: bool) -> Result<Vec<StepReport>> {
+    fn steps(
+        &self,
+        inputs: Vec<Option<Value>>,
+        is_timed: bool,
+        meter: &mut Meter,
+    ) -> Result<Vec<StepReport>> {
         let options = RunOptions::new();
         let outputs = options.select(self.model())?;
         let request = self.request(&inputs, &outputs, &options, Wait::Block)?;
-        pollster::block_on(self.executor.explain(&request, is_timed))
+        pollster::block_on(self.executor.explain(&request, is_timed, meter))
     }
 }

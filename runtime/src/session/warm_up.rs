@@ -11,7 +11,6 @@ use opweave_kernels::{HostData, Result, Shape, ensure};
 use super::feed;
 use super::options::RunOptions;
 use super::runs::Session;
-use crate::execute::Meter;
 use crate::gpu::{Wait, try_each_slow};
 use crate::graph::{Dim, Limits, ValueInfo};
 use crate::plan::SizeClass;
@@ -73,12 +72,12 @@ impl Session {
             is_new.map(|is_new| needs_run.store(is_new, Ordering::Relaxed))
         })?;
 
-        // The largest comes last too, since a series of small runs gives memory back.
+        // The largest comes first, so that its buffers serve the others.
         let new = shapes.iter().zip(&needs_run).filter(|(_, it)| it.load(Ordering::Relaxed));
-        for sizes in new.map(|(sizes, _)| sizes).chain(shapes.first()) {
-            let meter = &mut Meter::default();
-            let run = self.execute(inputs(sizes)?, options, Wait::Block, meter);
-            pollster::block_on(run).map_err(|error| blame(sizes, error))?;
+        for sizes in shapes.iter().take(1).chain(new.map(|(sizes, _)| sizes)) {
+            let inputs = inputs(sizes)?;
+            let request = self.request(&inputs, &outputs, options, Wait::Block)?;
+            pollster::block_on(self.executor.rehearse(&request)).map_err(|it| blame(sizes, it))?;
         }
         Ok(())
     }

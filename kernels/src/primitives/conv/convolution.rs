@@ -91,9 +91,11 @@ fn product_of_patches(
 ) -> Result<Tensor> {
     let (batch, filters, channels) = (x.shape()[0], w.shape()[0], w.shape()[1]);
     let (depth, positions) = (channels * window.kernel.elements(), window.output.elements());
-    let patches = cx.map(window.patches(x, 0))?;
-    let patches = cx.reshape(&patches, [batch, x.shape()[1], positions, depth / channels])?;
-    let patches = cx.reshape(&patches.move_axis(3, 2)?, [batch, groups, depth, positions])?;
+    let outputs = 2..2 + window.rank();
+    let order: PerAxis<usize> =
+        (0..2).chain(outputs.end..2 + 2 * window.rank()).chain(outputs).collect();
+    let patches = cx.map_in_order(&window.patches(x, 0), &order)?.permute(&order)?;
+    let patches = cx.reshape(&patches, [batch, groups, depth, positions])?;
     let w = cx.reshape(w, [groups, filters / groups, depth])?;
     let y = matmul(cx, &w, &patches)?;
     cx.reshape(&y, Shape::join([&[batch, filters], &window.output]))

@@ -14,6 +14,7 @@ use serde::Serialize;
 use crate::files::folder::Update;
 use crate::files::sources::Sources;
 use crate::files::{self, names};
+use crate::host_nodes::HostNode;
 use crate::inputs::{Given, MadeUp};
 use crate::terminal::one_line;
 use crate::{Options, load, terminal};
@@ -50,11 +51,12 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
         let given = args.given.read(&model, &mut sources)?;
         let session = load::session(model, load::device(options)?, options)?;
         let completed = args.made_up.complete(session.model(), given, &mut sources)?;
-        let steps =
-            terminal::with_spinner("planning", || session.explain(completed.inputs.clone()))
-                .map_err(|error| completed.blame(error))?;
+        let explain = || session.explain_and_measure(completed.inputs.clone());
+        let (steps, planning) =
+            terminal::with_spinner("planning", explain).map_err(|error| completed.blame(error))?;
         completed.announce();
         report.plan = args.plan.then(|| steps.iter().map(ToString::to_string).collect());
+        report.host_nodes = args.plan.then(|| HostNode::all_in(&planning));
         report.shaders =
             args.wgsl.as_deref().map(|folder| save(&steps, folder, &sources)).transpose()?;
     }
@@ -111,6 +113,8 @@ struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     plan: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    host_nodes: Option<Vec<HostNode>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     shaders: Option<Vec<String>>,
 }
 
@@ -134,6 +138,7 @@ impl Report {
                 .collect(),
             refused_nodes: model.refused_nodes().iter().map(ToString::to_string).collect(),
             plan: None,
+            host_nodes: None,
             shaders: None,
         }
     }
@@ -160,6 +165,9 @@ impl Display for Report {
         if let Some(steps) = &self.plan {
             let line = |(index, step)| format!("{}  {step}", number(index, steps.len()));
             section(f, "plan", steps.iter().enumerate().map(line))?;
+        }
+        if let Some(nodes) = self.host_nodes.as_ref().filter(|nodes| !nodes.is_empty()) {
+            section(f, "nodes on the host", nodes)?;
         }
         if let Some(paths) = &self.shaders {
             section(f, "shaders", paths)?;

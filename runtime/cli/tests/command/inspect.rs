@@ -47,6 +47,26 @@ fn shows_the_plan_and_writes_its_shaders() {
 }
 
 #[test]
+fn the_plan_and_the_profile_name_the_nodes_on_the_host() {
+    let nodes = [
+        node("Cast", &["x"], "wide").with_int("to", 11),
+        node("Tanh", &["wide"], "squashed"),
+        node("Cast", &["squashed"], "narrow").with_int("to", 1),
+        node("Add", &["narrow", "x"], "y"),
+    ];
+    let scratch = Scratch::with_model(from_x_to_y(&nodes));
+    let plan = scratch.succeeds("inspect model.onnx --plan --shape 500x3").stdout;
+    let profile = scratch.succeeds("bench model.onnx --shape 500x3 --runs 1 --profile").stdout;
+    for (printed, title) in [(plan, "nodes on the host:\n"), (profile, "node on the host")] {
+        let rows = printed.split_once(title).unwrap().1.lines().take_while(|it| !it.is_empty());
+        let rows = rows.filter(|it| it.contains('.'));
+        let mut names: Vec<_> = rows.filter_map(|it| it.trim().split([' ', ':']).next()).collect();
+        names.sort_unstable();
+        assert_eq!(names, ["narrow", "squashed", "wide"], "{printed}");
+    }
+}
+
+#[test]
 fn the_shaders_of_an_earlier_plan_are_removed_and_the_users_own_are_not() {
     let scratch = Scratch::with_model(from_x_to_y(&[node("Softmax", &["x"], "y")]));
     scratch.succeeds("inspect model.onnx --wgsl shaders");

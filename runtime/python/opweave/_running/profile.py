@@ -33,10 +33,12 @@ class Profile:
         self._events: list[tuple[str, str, int, float, float, dict[str, Any]]] = []
         self._times_dispatches = True
 
-    def add_run(
-        self, start: float, seconds: float, phases: "list[_Stretch]", waits: "list[_Stretch]"
-    ) -> None:
-        """Record a run of this thread. The times of its phases and waits count from its start."""
+    def add_run(self, start: float, seconds: float, stretches: "list[list[_Stretch]]") -> None:
+        """Record a run of this thread, with its phases, its waits and its nodes on the host.
+
+        Their times count from its start.
+        """
+        phases, waits, host_work = stretches
         if len(self._events) >= MAX_EVENTS:
             return
         thread, start = threading.get_native_id(), start - self._start
@@ -47,6 +49,9 @@ class Profile:
             self._events.append(("Phase", name, thread, start + begin, end - begin, {}))
         for node, begin, end in waits:
             self._events.append(("Wait", f"{node}_wait", thread, start + begin, end - begin, {}))
+        for node, begin, end in host_work:
+            name, arguments = f"{node}_kernel_time", {"provider": "CPUExecutionProvider"}
+            self._events.append(("Node", name, thread, start + begin, end - begin, arguments))
 
     def add_dispatches(self, time_them: Callable[[], "Iterable[_Dispatch]"]) -> None:
         """Record a run of its own, since timers keep dispatches from overlapping."""

@@ -60,8 +60,8 @@ class Runner:
         else:
             start = time.perf_counter()
             measured = session.measure(inputs, names, keep_on_device, run_options)
-            outputs, seconds, phases, waits = measured
-            profile.add_run(start, seconds, phases, waits)
+            outputs, seconds, stretches = measured
+            profile.add_run(start, seconds, stretches)
             profile.add_dispatches(lambda: session.time_dispatches(inputs))
         if isinstance(run_options, RunOptions) and run_options._releases_memory():
             session.release_memory()

@@ -9,6 +9,7 @@ use opweave::{Phase, RunReport, Session, StepReport};
 use serde::Serialize;
 
 use super::{DEFAULT_DURATION, milliseconds, record_run};
+use crate::host_nodes::HostNode;
 use crate::inputs::Inputs;
 use crate::terminal;
 
@@ -151,6 +152,7 @@ pub struct Profile {
     templates: Vec<Template>,
     total: Cost,
     host: Vec<HostTime>,
+    host_nodes: Vec<HostNode>,
     waits: Vec<Wait>,
 }
 
@@ -180,7 +182,8 @@ impl Profile {
         let waits = later_run.waits();
         let waits =
             waits.map(|(node, it)| Wait { node: node.into(), ms: milliseconds(it.end - it.start) });
-        Self { total: Cost::of(&steps), steps, templates, host, waits: waits.collect() }
+        let (host_nodes, waits) = (HostNode::all_in(&later_run), waits.collect());
+        Self { total: Cost::of(&steps), steps, templates, host, host_nodes, waits }
     }
 }
 
@@ -211,6 +214,14 @@ impl fmt::Display for Profile {
         });
         let header = ["host", "first run ms", "later run ms"].map(String::from);
         terminal::table(f, [header].into_iter().chain(phases))?;
+        if !self.host_nodes.is_empty() {
+            writeln!(f)?;
+            let header = ["node on the host", "later run ms"].map(String::from);
+            terminal::table(
+                f,
+                [header].into_iter().chain(self.host_nodes.iter().map(HostNode::cells)),
+            )?;
+        }
         if self.waits.is_empty() {
             return Ok(());
         }
