@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use opweave_kernels::{Error, error};
+use rustc_hash::FxBuildHasher;
 
 /// A front end's `OrtValue`. Clones refer to one value, whose elements may change.
 pub trait Handle: Clone {
@@ -42,15 +43,16 @@ pub enum Destination<H> {
 #[derive(Debug)]
 pub struct Binding<H> {
     reading: Reading,
-    inputs: IndexMap<String, H>,
-    destinations: IndexMap<String, Destination<H>>,
+    inputs: IndexMap<String, H, FxBuildHasher>,
+    destinations: IndexMap<String, Destination<H>, FxBuildHasher>,
     outputs: Vec<H>,
 }
 
 impl<H: Handle> Binding<H> {
     /// One with nothing bound.
     pub fn new(reading: Reading) -> Self {
-        Self { reading, inputs: IndexMap::new(), destinations: IndexMap::new(), outputs: vec![] }
+        let (inputs, destinations, outputs) = Default::default();
+        Self { reading, inputs, destinations, outputs }
     }
 
     /// Gives `value` to the input `name`.

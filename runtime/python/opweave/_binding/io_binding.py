@@ -37,7 +37,13 @@ class IOBinding:
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         """Bind an input to a value, such as an earlier run's output."""
-        self._bind_input(name, ortvalue)
+        # A language model binds dozens of values on the GPU for every token.
+        if type(ortvalue) is OrtValue and type(ortvalue._content) is _native.DeviceTensor:
+            self._native.bind_input(name, ortvalue)
+            if self._scratch:
+                self._scratch.shared.pop(name, None)
+        else:
+            self._bind_input(name, ortvalue)
 
     def bind_input(
         self,
@@ -49,7 +55,7 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         """Bind an input to a `data_ptr()`. Host memory must outlive the binding's runs."""
-        self._check_device(device_type)
+        self._is_gpu(device_type)
         self._bind_input(name, at_pointer(device_type, element_type, shape, buffer_ptr))
 
     def bind_output(
@@ -62,9 +68,9 @@ class IOBinding:
         buffer_ptr: int | None = None,
     ) -> None:
         """Ask for an output on "cpu" or "webgpu": a new value each run, or at `buffer_ptr`."""
-        self._check_device(device_type)
+        stays = device_type == "webgpu" or self._is_gpu(device_type)
         if buffer_ptr is None:
-            self._native.bind_output(name, is_gpu(device_type))
+            self._native.bind_output(name, stays)
         elif element_type is None or shape is None:
             raise InvalidArgument(f'output "{name}": buffer_ptr needs element_type and shape')
         else:
@@ -99,12 +105,14 @@ class IOBinding:
         """Wait until the GPU has finished. Only timing needs this: reading an output waits."""
         self._device.synchronize()
 
-    def _check_device(self, device_type: str) -> None:
+    def _is_gpu(self, device_type: str) -> bool:
+        """Fails for a device that this session does not have."""
         if device_type == "cuda" and not self._asked_for_cuda:
             raise InvalidArgument(
                 'expected the device "cpu" or "webgpu", got "cuda", '
                 "which needs a session that asks for CUDAExecutionProvider"
             )
+        return is_gpu(device_type)
 
     def _bind_input(self, name: str, value: Any) -> None:
         if self._scratch:

@@ -17,22 +17,28 @@ class ScratchWatch:
 
     def __init__(self) -> None:
         # Each array that is read in place, and what it held when it was bound.
-        self._shared: dict[str, tuple[Array, Array]] = {}
+        self.shared: dict[str, tuple[Array, Array]] = {}
 
     def note(self, name: str, value: Any) -> dict[str, Array]:
         """The inputs whose memory has been filled again for `value`, with what they held."""
-        self._shared.pop(name, None)
+        self.shared.pop(name, None)
         if (array := host_array(value)) is None:
             return {}
         overwritten = {
             other: as_bound
-            for other, (earlier, as_bound) in self._shared.items()
-            if np.shares_memory(earlier, array) and earlier.tobytes() != as_bound.tobytes()
+            for other, (earlier, as_bound) in self.shared.items()
+            if _overlap(earlier, array) and earlier.tobytes() != as_bound.tobytes()
         }
         for other in overwritten:
-            del self._shared[other]
-        self._shared[name] = array, array.copy()
+            del self.shared[other]
+        self.shared[name] = array, array.copy()
         return overwritten
 
     def clear(self) -> None:
-        self._shared.clear()
+        self.shared.clear()
+
+
+def _overlap(a: Array, b: Array) -> bool:
+    if a.flags.owndata and b.flags.owndata:
+        return a is b
+    return np.shares_memory(a, b)

@@ -1,6 +1,7 @@
 //! The buffers and bind groups in which one job at a time runs.
 
 mod account;
+mod bound;
 mod flight;
 mod growth;
 mod job;

@@ -1,9 +1,12 @@
 //! The buffers that a workspace's shaders bind, and their bind groups.
 
+use std::ops::Range;
+
 use opweave_kernels::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::bound::BoundBatches;
 use super::job::Job;
 use super::kept::{Kept, missing_buffer};
 use super::recycler::Recycler;
@@ -22,6 +25,7 @@ pub(super) struct Pool {
     pub sent_uniforms: Vec<u8>,
     pub status: Kept,
     bind_groups: FxHashMap<BindGroupKey, BindGroup>,
+    batches: BoundBatches,
     /// That of the weights in the bind groups.
     generation: u64,
 }
@@ -48,6 +52,7 @@ impl Pool {
         self.status.reserve(gpu, sizes.status, Usage::Storage);
         if is_stale {
             self.bind_groups.clear();
+            self.batches.clear();
             self.sent_uniforms.clear();
         }
         is_stale
@@ -56,6 +61,7 @@ impl Pool {
     /// Drops the bind groups that have any of these buffers.
     pub fn forget(&mut self, buffers: Vec<u64>) {
         if !buffers.is_empty() {
+            self.batches.clear();
             let gone = FxHashSet::from_iter(buffers);
             self.bind_groups.retain(|key, _| !key.buffers.iter().any(|(id, _)| gone.contains(id)));
         }
@@ -74,15 +80,46 @@ impl Pool {
         Ok(BufferView { buffer, bytes: 0..buffer.size() })
     }
 
-    /// The command with its buffers bound, and whether its bind group is kept.
+    /// A `batch` of commands with their buffers bound, and whether all their bind groups are kept.
     pub fn bind(
+        &mut self,
+        gpu: &Gpu,
+        batch: Range<usize>,
+        job: &Job,
+        outputs: &Recycler,
+    ) -> Result<(Vec<BoundCommand>, bool)> {
+        let commands = &job.segment.outline.commands[batch.clone()];
+        let bound = |(command, bind_group): (&Command, &BindGroup)| BoundCommand {
+            pipeline: job.link.pipelines[command.shader].clone(),
+            bind_group: bind_group.clone(),
+            uniform_offset: (command.uniforms.start % UNIFORM_PAGE) as u32,
+            workgroups: job.segment.workgroups(command),
+        };
+        if let Some(known) = self.batches.find(job, batch.start) {
+            return Ok((commands.iter().zip(known).map(bound).collect(), true));
+        }
+        let (mut bind_groups, mut are_kept) = (Vec::with_capacity(commands.len()), true);
+        for command in commands {
+            let (bind_group, is_kept) = self.bind_group(gpu, command, job, outputs)?;
+            bind_groups.push(bind_group);
+            are_kept &= is_kept;
+        }
+        let dispatches = commands.iter().zip(&bind_groups).map(bound).collect();
+        if are_kept {
+            self.batches.insert(job, batch.start, bind_groups);
+        }
+        Ok((dispatches, are_kept))
+    }
+
+    /// That of a command, and whether it is kept.
+    fn bind_group(
         &mut self,
         gpu: &Gpu,
         command: &Command,
         job: &Job,
         outputs: &Recycler,
-    ) -> Result<(BoundCommand, bool)> {
-        let pipeline = job.link.pipelines[command.shader].clone();
+    ) -> Result<(BindGroup, bool)> {
+        let pipeline = &job.link.pipelines[command.shader];
         let buffers = command.bindings.iter().map(|&location| self.find(location, job));
         let buffers: SmallVec<[BufferView; 8]> = buffers.collect::<Result<_>>()?;
         let key = BindGroupKey {
@@ -90,7 +127,7 @@ impl Pool {
             uniform_page: command.uniforms.start / UNIFORM_PAGE,
             buffers: buffers.iter().map(|view| (view.buffer.id(), view.bytes.start)).collect(),
         };
-        let (bind_group, is_kept) = match self.bind_groups.get(&key) {
+        Ok(match self.bind_groups.get(&key) {
             Some(known) => (known.clone(), true),
             None => {
                 let start = (key.uniform_page * UNIFORM_PAGE) as u64;
@@ -106,9 +143,6 @@ impl Pool {
                 self.bind_groups.extend(may_keep.then(|| (key, bind_group.clone())));
                 (bind_group, may_keep)
             }
-        };
-        let uniform_offset = (command.uniforms.start % UNIFORM_PAGE) as u32;
-        let workgroups = job.segment.workgroups(command);
-        Ok((BoundCommand { pipeline, bind_group, uniform_offset, workgroups }, is_kept))
+        })
     }
 }

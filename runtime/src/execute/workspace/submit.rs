@@ -102,13 +102,8 @@ impl Submitter<'_> {
         }
 
         self.meter.enter(Phase::Encode);
-        let mut dispatches = Vec::with_capacity(batch.len());
-        let mut may_recur = outline.commands.len() <= Passes::MAX_DISPATCHES;
-        for command in &outline.commands[batch.clone()] {
-            let (dispatch, is_kept) = self.pool.bind(gpu, command, job, self.outputs)?;
-            dispatches.push(dispatch);
-            may_recur &= is_kept;
-        }
+        let (dispatches, are_kept) = self.pool.bind(gpu, batch.clone(), job, self.outputs)?;
+        let may_recur = are_kept && outline.commands.len() <= Passes::MAX_DISPATCHES;
         if let Some(timer) = job.timer {
             timer.encode(&mut encoder, batch.start, &dispatches);
             return Ok((Vec::new(), encoder));
