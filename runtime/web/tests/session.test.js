@@ -180,7 +180,9 @@ test("unsupported operators are listed, by `inspect` and in the error", async ()
   });
   const warp = { domain: "com.example", name: "Warp", opset: 1, nodeCount: 2 };
   assert.deepEqual([info.unsupportedOperators, info.producer], [[warp], "tests"]);
-  assert.equal(refusal, "Error: unsupported operator: com.example Warp (opset 1, 2 nodes)");
+  const [listing, advice] = refusal.split("; ");
+  assert.equal(listing, "Error: unsupported operator: com.example Warp (opset 1, 2 nodes)");
+  assert.equal(advice, "custom-op libraries cannot be loaded");
 });
 
 test("a sequence cannot be fetched, but the other outputs can", async () => {

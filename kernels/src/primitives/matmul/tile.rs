@@ -100,9 +100,9 @@ impl Tile {
     }
 }
 
-/// The last of each family fits on any device.
+/// The last of each family fits on any device. Storing the first takes from 4 to 15 µs, by its epilogue.
 const TILES: [Tile; 8] = [
-    Tile::new([16, 16], [8, 8], 16, [1495, 1582, 3886, 7432]),
+    Tile::new([16, 16], [8, 8], 16, [1495, 1582, 8000, 7432]),
     Tile::new([8, 16], [8, 8], 16, [779, 948, 1917, 8561]),
     Tile::new([16, 8], [8, 8], 16, [769, 932, 1660, 8675]),
     Tile::new([16, 16], [4, 4], 16, [462, 601, 545, 6148]),

@@ -56,7 +56,7 @@ def test_strings_that_are_computed_with_must_be_utf_8():
     [
         (MICROSOFT, "BeamSearch", "generate tokens in your program"),
         (MICROSOFT, "PagedAttention", "with GroupQueryAttention"),
-        (MICROSOFT, "QMoE", "in standard operators"),
+        (MICROSOFT, "Mamba2Verify", "in standard operators"),
         (MICROSOFT, "ReluGrad", "for inference"),
         ("ai.onnx.preview.training", "Gradient", "for inference"),
         ("com.microsoft.nchwc", "ReorderInput", "ORT_ENABLE_EXTENDED"),
@@ -69,10 +69,12 @@ def test_a_refusal_says_how_to_get_a_model_that_runs(domain, op, advice):
         open_session(model)
 
 
-@pytest.mark.parametrize("mode", [{"sliding_window_cache": 1}, {"k_quant_type": "PER_TENSOR"}])
-def test_a_mode_that_a_kernel_lacks_is_refused_at_load(mode):
-    heads = {"num_heads": 1, "kv_num_heads": 1}
-    model, _ = single_node("GroupQueryAttention", [X] * 7, domain=MICROSOFT, **heads, **mode)
+@pytest.mark.parametrize(
+    ("op", "inputs", "mode"),
+    [("MoE", 5, {"use_sparse_mixer": 1}), ("CausalConvWithState", 2, {"state_window": 2})],
+)
+def test_a_mode_that_a_kernel_lacks_is_refused_at_load(op, inputs, mode):
+    model, _ = single_node(op, [X] * inputs, domain=MICROSOFT, **mode)
     with pytest.raises(opweave.NotImplemented, match=f"{next(iter(mode))}.*not supported"):
         open_session(model)
 
