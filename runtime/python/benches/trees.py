@@ -98,6 +98,10 @@ def measure(work: Workload, model: bytes, repeats: int) -> Figures:
     session = opweave.InferenceSession(model)
     load_ms = (time.perf_counter() - start) * 1e3
     [scores] = session.run(None, {"x": x})
+    # A GPU lowers its clocks during a long load.
+    busy_until = time.perf_counter() + 0.3
+    while time.perf_counter() < busy_until:
+        session.run(None, {"x": x})
     ms = milliseconds(lambda: session.run(None, {"x": x}), repeats)
     fewer = iter(range(work.rows - 1, 0, -1))
     new_rows_ms = milliseconds(lambda: session.run(None, {"x": x[: next(fewer)]}), repeats)
