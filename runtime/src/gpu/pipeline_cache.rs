@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 use super::connection::Gpu;
 use super::pipeline::Pipeline;
 
-/// Of those that nobody holds, it keeps `MAX_UNUSED`: enough to open a model again without
+/// Of those that nobody holds, it keeps `MAX_UNUSED`: enough to open most models again without
 /// compiling. A driver takes up to a megabyte for each.
 #[derive(Default)]
-pub(super) struct PipelineCache<const MAX_UNUSED: usize = 256>(Mutex<Entries>);
+pub(super) struct PipelineCache<const MAX_UNUSED: usize = 64>(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
