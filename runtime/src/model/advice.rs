@@ -14,19 +14,8 @@ pub(super) fn about(domain: &str, name: &str) -> Option<&'static str> {
         ("com.microsoft", "PagedAttention" | "SparsePagedAttention") => {
             "paged caches are not supported; export the model with GroupQueryAttention"
         }
-        (
-            "com.microsoft",
-            "MoE"
-            | "QMoE"
-            | "LinearAttention"
-            | "LinearAttentionGate"
-            | "GatedDeltaNet"
-            | "GatedRMSNorm"
-            | "CausalConvWithState"
-            | "DecoderMaskedMultiHeadAttention"
-            | "DecoderMaskedSelfAttention",
-        ) => {
-            "this fused layer of a language model is not supported; export it in standard operators"
+        ("com.microsoft", "DecoderMaskedSelfAttention") => {
+            "this fused layer is not supported; export the model with MultiHeadAttention"
         }
         ("com.microsoft.nchwc", _) => {
             "ONNX Runtime laid this model out for one CPU; use the original, \

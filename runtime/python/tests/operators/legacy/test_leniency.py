@@ -56,7 +56,7 @@ def test_strings_that_are_computed_with_must_be_utf_8():
     [
         (MICROSOFT, "BeamSearch", "generate tokens in your program"),
         (MICROSOFT, "PagedAttention", "with GroupQueryAttention"),
-        (MICROSOFT, "Mamba2Verify", "in standard operators"),
+        (MICROSOFT, "DecoderMaskedSelfAttention", "with MultiHeadAttention"),
         (MICROSOFT, "ReluGrad", "for inference"),
         ("ai.onnx.preview.training", "Gradient", "for inference"),
         ("com.microsoft.nchwc", "ReorderInput", "ORT_ENABLE_EXTENDED"),
