@@ -29,7 +29,7 @@ pub mod registry;
 
 pub use self::compile::{PROOF_SHADER, Shader, padded_size};
 pub use self::generated::registry::KERNELS;
-pub use self::host::{Allowance, Element, HostData, Scalar};
+pub use self::host::{Allowance, Element, HostData, Scalar, ask_for_huge_pages};
 pub use self::ir::{Appending, BufferId, Constant, Headroom, Packed, Source, Template, Uniform};
 pub use self::record::{
     Context, Dispatch, Expr, Host, Kernel, KernelBuilder, Keyed, Keying, Sequence, Tensor, Value,

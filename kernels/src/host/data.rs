@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::lanes::{self, Lane};
 use super::parts::fill_in_parts;
-use super::{Allowance, Scalar};
+use super::{Allowance, Scalar, ask_for_huge_pages};
 use crate::types::{Access, DataType, Error, Result, Run, ensure, error};
 
 /// Elements of one type: packed little-endian bytes, as ONNX stores them, or strings.
@@ -207,7 +207,9 @@ fn byte_size(dtype: DataType, len: usize) -> Result<usize> {
 
 /// `size` bytes of zeros, as the room for `len` elements of `dtype`.
 pub(super) fn zeroed(dtype: DataType, len: usize, size: usize) -> Result<Vec<u8>> {
-    bytemuck::try_zeroed_vec(size).map_err(|()| too_large(dtype, len))
+    let mut bytes = bytemuck::try_zeroed_vec(size).map_err(|()| too_large(dtype, len))?;
+    ask_for_huge_pages(&mut bytes);
+    Ok(bytes)
 }
 
 fn too_large(dtype: DataType, len: usize) -> Error {

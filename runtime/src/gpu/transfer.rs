@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use opweave_kernels::{DataType, Headroom, HostData, Result, error, padded_size};
+use opweave_kernels::{
+    DataType, Headroom, HostData, Result, ask_for_huge_pages, error, padded_size,
+};
 
 use super::buffer::{Buffer, Usage};
 use super::connection::Gpu;
@@ -141,7 +143,6 @@ impl Buffer {
         bytes
             .try_reserve_exact(size)
             .map_err(|_| error!(OutOfMemory, "the host has no {size} bytes for an output"))?;
-        #[cfg(target_os = "linux")]
         ask_for_huge_pages(bytes.spare_capacity_mut());
         for (page, span) in self.spans(offset, size as u64) {
             append_page(page, span.start, (span.end - span.start) as usize, &mut bytes)?;
@@ -174,20 +175,6 @@ fn part_size(total: usize) -> usize {
     /// Below this much for each, threads cost more than they save.
     const LEAST: usize = 512 << 10;
     total.div_ceil((total / LEAST).clamp(1, MAX_COPIERS)).max(1)
-}
-
-/// An allocator takes large blocks fresh from the system, whose page faults outlast the copy.
-#[cfg(target_os = "linux")]
-fn ask_for_huge_pages(memory: &mut [std::mem::MaybeUninit<u8>]) {
-    use rustix::mm::{Advice, madvise};
-    const HUGE_PAGE: usize = 2 << 20;
-
-    let start = memory.as_ptr().align_offset(HUGE_PAGE);
-    if let Some(aligned) = memory.get_mut(start..).filter(|rest| rest.len() >= HUGE_PAGE) {
-        let length = aligned.len() / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the pages are ours, and this advice changes neither their contents nor access.
-        _ = unsafe { madvise(aligned.as_mut_ptr().cast(), length, Advice::LinuxHugepage) };
-    }
 }
 
 /// Copies `size` bytes of a mapped page into the spare capacity of `bytes`.
