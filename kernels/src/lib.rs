@@ -36,8 +36,9 @@ pub use self::record::{
     intern, intern_template,
 };
 pub use self::types::{
-    Axes, Capabilities, DataLocation, DataType, Error, ErrorKind, Features, Layout, Limit,
-    LogLevel, MatrixShapes, Result, Shape, Subgroups, Tier, UnknownName, bucket,
+    Axes, Capabilities, Choices, DataLocation, DataType, Decision, Error, ErrorKind, Features,
+    Layout, Limit, LogLevel, MatrixShapes, Prices, Result, Shape, Subgroups, Task, Tier,
+    UnknownName, bucket,
 };
 
 /// The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.

@@ -50,6 +50,8 @@ mod rewrite;
 mod session;
 mod source;
 mod tensor;
+#[cfg(not(target_family = "wasm"))]
+mod tune;
 #[cfg(feature = "wgpu-31")]
 pub mod wgpu_31;
 
@@ -72,6 +74,8 @@ pub use self::source::ModelSource;
 #[cfg(not(target_family = "wasm"))]
 pub use self::source::SaveOptions;
 pub use self::tensor::{Map, Maps, Tensor, Value};
+#[cfg(not(target_family = "wasm"))]
+pub use self::tune::{Profile, TuneReport};
 
 /// What a function marked [`#[kernel]`](macro@crate::kernel) is written with.
 ///

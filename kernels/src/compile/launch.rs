@@ -12,7 +12,7 @@ use super::shader::{BufferForm, Floats, Lanes, LeafForm, PortForm, PortKind};
 use super::uniforms::Word;
 use crate::host::{HostData, Scalar};
 use crate::ir::{Action, BufferId, Formula, Leaf, Port, Role, Source, Transfer};
-use crate::types::{DataType, Result, Run, ensure};
+use crate::types::{DataType, Decision, Result, Run, ensure};
 
 /// What a storage binding of a launch refers to.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,7 @@ impl Binding {
 }
 
 /// A dispatch that is ready for the GPU.
+#[derive(Clone)]
 pub struct Launch {
     /// Everything that the WGSL depends on.
     pub shader: Shader,
@@ -51,6 +52,8 @@ pub struct Launch {
     pub bindings: SmallVec<[Binding; 6]>,
     /// The multiplications and additions of its matrix products.
     pub operations: u64,
+    /// Which of several candidates it is.
+    pub decision: Option<Decision>,
     /// The nodes whose work it does.
     pub nodes: SmallVec<[u32; 8]>,
     /// The positions of those nodes' steps.
@@ -77,8 +80,8 @@ impl Launch {
             floats: Floats::of(&device.features),
         };
         let (uniforms, bindings) = (Vec::with_capacity(64), SmallVec::new());
-        let operations = invocation.operations;
-        let mut launch = Self { shader, uniforms, bindings, operations, nodes, steps };
+        let (operations, decision) = (invocation.operations, invocation.decision);
+        let mut launch = Self { shader, uniforms, bindings, operations, decision, nodes, steps };
         invocation.ports.iter_mut().for_each(|port| launch.add_port(port));
         launch.shader.for_each_word(|word| launch.uniforms.push(word.value(&invocation)));
         launch.bindings.extend(launch.shader.has_checks.then_some(Binding::Status));
@@ -92,6 +95,30 @@ impl Launch {
         );
         launch.count_pages(target)?;
         Ok(launch)
+    }
+
+    /// How many workgroups it dispatches.
+    pub fn workgroups(&self) -> u32 {
+        self.uniforms[0]
+    }
+
+    /// Whether it is one of several [parts](Self::parts).
+    pub fn is_part(&self) -> bool {
+        self.workgroups() < self.uniforms[2]
+    }
+
+    /// So many launches, which each take a range of its workgroups. Its shader must be built in,
+    /// since an author's may number its workgroups by itself.
+    pub fn parts(&self, count: u32) -> impl Iterator<Item = Self> {
+        let start = move |part: u32| {
+            (u64::from(self.workgroups()) * u64::from(part) / u64::from(count)) as u32
+        };
+        (0..count).map(move |part| {
+            let mut launch =
+                Self { operations: self.operations / u64::from(count), ..self.clone() };
+            launch.uniforms[..2].copy_from_slice(&[start(part + 1) - start(part), start(part)]);
+            launch
+        })
     }
 
     fn count_pages(&mut self, target: Target) -> Result<()> {
@@ -226,6 +253,6 @@ impl fmt::Display for Launch {
                 PortKind::Epilogue | PortKind::Function { .. } => {}
             }
         }
-        write!(f, "; {} workgroups", value(Word::Workgroups))
+        write!(f, "; {} workgroups", value(Word::PartWorkgroups))
     }
 }

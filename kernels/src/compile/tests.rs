@@ -127,6 +127,8 @@ fn the_uniforms_the_wgsl_and_the_description_of_a_launch_agree() {
     let fields = wgsl.lines().skip_while(|&line| line != "struct Uniforms {").skip(1);
     let fields = fields.take_while(|&line| line != "}").map(str::trim);
     let expected = [
+        ("part_workgroups: u32,", 3),
+        ("part_first_workgroup: u32,", 0),
         ("workgroups: u32,", 3),
         ("scale: f32,", 0.5_f32.to_bits()),
         ("x_last: u32,", 15),

@@ -7,6 +7,10 @@ use crate::types::DataType;
 /// What a word of the uniforms holds. Ports, leaves, axes and literals are given by position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Word {
+    /// How many workgroups are dispatched. They are all of them, unless the launch is a part.
+    PartWorkgroups,
+    /// The number of the first of those.
+    PartStart,
     Workgroups,
     /// A number that the kernel has passed.
     Given(usize),
@@ -42,7 +46,7 @@ pub(super) enum Word {
 impl Shader {
     /// Visits the words of the uniforms in order.
     pub(super) fn for_each_word(&self, mut visit: impl FnMut(Word)) {
-        visit(Word::Workgroups);
+        [Word::PartWorkgroups, Word::PartStart, Word::Workgroups].into_iter().for_each(&mut visit);
         (0..self.uniforms.len()).for_each(|position| visit(Word::Given(position)));
         for (port, form) in self.ports.iter().enumerate() {
             visit(Word::Last { port });
@@ -70,7 +74,8 @@ impl Word {
         let formula = |port: usize| &invocation.ports[port].formula;
         let access = |port, leaf: usize| &formula(port).leaves[leaf].access;
         match self {
-            Self::Workgroups => invocation.workgroups as u32,
+            Self::PartWorkgroups | Self::Workgroups => invocation.workgroups as u32,
+            Self::PartStart => 0,
             Self::Given(position) => invocation.uniforms[position].1.bits(),
             Self::Last { port } => invocation.ports[port].elements.saturating_sub(1) as u32,
             Self::Offset { port, leaf } => access(port, leaf).offset as u32,
@@ -89,6 +94,8 @@ impl Word {
     pub fn name(self, shader: &Shader) -> String {
         let name = |port: usize| shader.ports[port].name;
         match self {
+            Self::PartWorkgroups => "part_workgroups".into(),
+            Self::PartStart => "part_first_workgroup".into(),
             Self::Workgroups => "workgroups".into(),
             Self::Given(position) => shader.uniforms[position].0.to_string(),
             Self::Last { port } => format!("{}_last", name(port)),

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{BufferId, Constant, Field, Formula, Source, Template, Uniform};
-use crate::types::DataType;
+use crate::types::{DataType, Decision};
 
 /// A map or a dispatch that a kernel has recorded.
 #[derive(Clone)]
@@ -52,6 +52,7 @@ pub(crate) struct Invocation {
     pub ports: Vec<Port>,
     pub workgroups: usize,
     pub operations: u64,
+    pub decision: Option<Decision>,
     pub prologue: Prologue,
 }
 
@@ -75,6 +76,7 @@ impl Invocation {
             ports,
             workgroups: 1,
             operations: 0,
+            decision: None,
             prologue: Prologue::None,
         }
     }

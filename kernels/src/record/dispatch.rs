@@ -7,7 +7,7 @@ use crate::ir::{
     BufferId, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source, Template,
     Transfer, Uniform, Work,
 };
-use crate::types::{DataType, Error, Result, Shape, Subgroups, ensure, row_major};
+use crate::types::{DataType, Decision, Error, Result, Shape, Subgroups, ensure, row_major};
 
 /// One run of a [`Template`], being put together. [`Context::dispatch`] starts it.
 ///
@@ -169,6 +169,12 @@ impl<'cx> Dispatch<'cx> {
     /// Counts the multiplications and additions of products of these sizes, for profiles.
     pub(crate) fn products(mut self, sizes: &[usize]) -> Self {
         self.invocation.operations = 2 * Shape::from(sizes).elements() as u64;
+        self
+    }
+
+    /// Tells which of several candidates it is, so that they can be timed against each other.
+    pub(crate) fn decided(mut self, decision: Decision) -> Self {
+        self.invocation.decision = Some(decision);
         self
     }
 

@@ -3,6 +3,7 @@
 mod footprint;
 mod input;
 mod output;
+mod probe;
 mod replay;
 mod tensors;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod trace;
 pub use self::footprint::Footprint;
 pub use self::input::Input;
 pub use self::output::{Stored, settle};
+pub use self::probe::{Load, Probe};
 pub use self::replay::{Replay, Snapshot};
 pub use self::tensors::*;
 pub use self::trace::{Attempt, Demand, Trace};

@@ -1,9 +1,12 @@
 //! What kernels know of the adapter.
 
+use std::hash::Hash;
+
 use opweave_macros::Named;
 
 use super::DataType;
 use super::features::{Features, Matrices, MatrixShapes};
+use super::tuning::{Choices, Decision, Prices};
 
 /// A cap on how much of a GPU beyond WebGPU's guarantees is used.
 ///
@@ -44,6 +47,10 @@ pub struct Capabilities {
     pub binding_size: u64,
     /// Roughly how many workgroups run at once. Tiles are chosen to make at least as many.
     pub compute_units: usize,
+    /// What the costs of a primitive's candidates are multiplied by.
+    pub prices: Prices,
+    /// How it then picks among them.
+    pub choices: Choices,
     /// The adapter's features, as far as the tier allows them.
     pub features: Features,
     /// Whether `float32` operands may be rounded to `float16` to use cooperative matrices.
@@ -60,10 +67,29 @@ impl Capabilities {
         workgroup_memory: 16 << 10,
         binding_size: 128 << 20,
         compute_units: 16,
+        prices: Prices::FITTED,
+        choices: Choices::Cheapest,
         features: Features::NONE,
         float16_products: false,
         guards_writes: false,
     };
+
+    /// Picks a setting for some `work`, given a `rule` that fills so many compute units. The
+    /// candidates are what the rule gives for this device, and for smaller and larger ones.
+    pub(crate) fn choose_to_fill<T: Copy + PartialEq>(
+        &self,
+        work: impl Hash,
+        rule: impl Fn(usize) -> T,
+    ) -> (T, Decision) {
+        let quarters = [4, 2, 8, 1, 16];
+        let settings = quarters.map(|quarters| rule((self.compute_units * quarters).div_ceil(4)));
+        let prices: [f64; 5] = std::array::from_fn(|at| {
+            let is_repeated = settings[..at].contains(&settings[at]);
+            if is_repeated { f64::INFINITY } else { 1.0 + at as f64 / 4.0 }
+        });
+        let decision = self.choices.decide(work, &prices);
+        (settings[decision.candidate], decision)
+    }
 
     /// The cooperative matrices, if products of `dtype` may use them.
     pub(crate) fn matrices_for(&self, dtype: DataType) -> Option<Matrices> {

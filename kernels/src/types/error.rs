@@ -30,7 +30,7 @@ struct Details {
 pub enum ErrorKind {
     /// A model or its data file does not exist.
     NoSuchFile,
-    /// A file exists but cannot be read.
+    /// A file exists but cannot be read, or cannot be written.
     Io,
     /// The bytes are no ONNX message.
     InvalidProtobuf,

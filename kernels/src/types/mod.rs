@@ -11,6 +11,7 @@ pub(crate) mod log_level;
 mod names;
 mod origin;
 mod shape;
+mod tuning;
 
 pub use self::capabilities::{Capabilities, Tier};
 pub use self::dtype::DataType;
@@ -28,3 +29,4 @@ pub use self::names::{Named, UnknownName};
 pub(crate) use self::origin::Origin;
 pub(crate) use self::shape::{PerAxis, axes_from, capacity, mark_axes, resolve_index, row_major};
 pub use self::shape::{Shape, bucket};
+pub use self::tuning::{Choices, Decision, Prices, Task};

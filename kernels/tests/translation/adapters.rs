@@ -3,7 +3,10 @@
 use opweave_kernels::{Capabilities, Features, Subgroups, Tier};
 
 pub const PLAIN: Capabilities = Capabilities::BASELINE;
-pub const PAGED: Capabilities = Capabilities { binding_size: 1 << 20, ..PLAIN };
+
+pub fn paged() -> Capabilities {
+    Capabilities { binding_size: 1 << 20, ..PLAIN }
+}
 
 pub fn all() -> [(&'static str, Capabilities); 5] {
     let native = |kibibytes: usize, [min, max, expected]: [usize; 3], matrices: Option<usize>| {

@@ -14,6 +14,7 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{CooperativeSize, Expression, Literal, Module, TypeInner};
 use opweave_kernels::PROOF_SHADER;
 use opweave_kernels::registry::Registry;
+use opweave_kernels::trace::{Load, Probe};
 
 struct Variant {
     name: String,
@@ -28,7 +29,7 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     let tuned = adapters::all().map(|(adapter, device)| (adapter, device, nodes::tuned()));
     let others = [
         ("any adapter", adapters::PLAIN, [nodes::plain(), nodes::large()].concat()),
-        ("small bindings", adapters::PAGED, nodes::large()),
+        ("small bindings", adapters::paged(), nodes::large()),
     ];
     for (adapter, device, nodes) in tuned.into_iter().chain(others) {
         for node in nodes {
@@ -41,6 +42,7 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
             }
         }
     }
+    variants.extend(probes());
     variants
 });
 
@@ -73,6 +75,17 @@ fn sources(extension: &str) -> Vec<(PathBuf, String)> {
     let files =
         list(root).flat_map(|it| list(&it)).filter(|it| it.extension().unwrap() == extension);
     files.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+}
+
+fn probes() -> impl Iterator<Item = Variant> {
+    let load = Load { workgroups: 1, turns: 1 };
+    adapters::all().into_iter().flat_map(move |(adapter, device)| {
+        let fragments = device.features.matrices().map(|_| Probe::Fragments(load));
+        [Probe::Arithmetic(load)].into_iter().chain(fragments).map(move |probe| {
+            let wgsl = probe.launch(&device).unwrap().shader.wgsl().unwrap();
+            Variant::new(format!("on {adapter}, {probe:?}"), wgsl)
+        })
+    })
 }
 
 /// All of the library, with what the interface would declare for it.

@@ -6,3 +6,4 @@ pub mod devices;
 pub mod inspect;
 pub mod run;
 pub mod test;
+pub mod tune;

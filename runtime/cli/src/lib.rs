@@ -19,7 +19,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use opweave::LogLevel;
 
-use crate::commands::{bench, check, devices, inspect, run, test};
+use crate::commands::{bench, check, devices, inspect, run, test, tune};
 pub use crate::inputs::complete_inputs;
 
 /// Runs ONNX models on any GPU.
@@ -40,6 +40,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Time a model, from inputs on the host to outputs on the host
     Bench(bench::Args),
+    /// Measure the GPU, and find the fastest shaders for a model's shapes
+    Tune(tune::Args),
     /// Run a model node by node, and name the first that goes wrong
     Check(check::Args),
     /// Run cases in the ONNX backend-test layout
@@ -96,6 +98,7 @@ fn execute(Cli { command, options }: Cli) -> Result<()> {
         Command::Run(args) => run::execute(&args, &options),
         Command::Inspect(args) => inspect::execute(&args, &options),
         Command::Bench(args) => bench::execute(&args, &options),
+        Command::Tune(args) => tune::execute(&args, &options),
         Command::Check(args) => check::execute(&args, &options),
         Command::Test(args) => test::execute(&args, &options),
         Command::Devices(args) => devices::execute(&args, &options),

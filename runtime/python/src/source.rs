@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::thread;
 
 use opweave::ModelSource;
 use pyo3::prelude::*;
@@ -9,11 +10,18 @@ use pyo3::pybacked::PyBackedBytes;
 
 use crate::config::Config;
 use crate::error::{call_runtime, exception};
+use crate::fork::claim_driver;
 use crate::host_tensor::host_tensor_from_python;
 use crate::model::Model;
 
 #[pyclass(frozen, module = "opweave._native")]
-pub struct Source(ModelSource);
+pub struct Source {
+    inner: ModelSource,
+    is_large: bool,
+}
+
+/// A file of so many bytes takes a while to read.
+const LARGE: u64 = 8 << 20;
 
 #[derive(FromPyObject)]
 enum Origin {
@@ -43,6 +51,7 @@ struct Loading<'py> {
 impl Source {
     #[new]
     fn new(origin: Origin, loading: Loading<'_>, config: &Config) -> PyResult<Self> {
+        let is_large = matches!(&origin, Origin::File(path) if path.metadata().is_ok_and(|it| it.len() >= LARGE));
         let mut source = config.0.apply_to(match origin {
             Origin::Bytes(bytes) => ModelSource::bytes(&*bytes),
             Origin::File(path) => ModelSource::file(path),
@@ -61,11 +70,21 @@ impl Source {
             let tensor = host_tensor_from_python(&tensor)?;
             source = source.shared_initializer(name, &tensor).map_err(exception)?;
         }
-        Ok(Self(source))
+        Ok(Self { inner: source, is_large })
     }
 
-    fn load(&self, py: Python<'_>) -> PyResult<Model> {
-        call_runtime(py, || self.0.load()).map(Model)
+    /// If the model is for the shared device, that is opened while a large file is read. Whoever
+    /// asks for the device next hears if that fails.
+    fn load(&self, py: Python<'_>, opens_shared_device: bool) -> PyResult<Model> {
+        let opens = opens_shared_device && self.is_large && claim_driver().is_ok();
+        let load = || {
+            thread::scope(|scope| {
+                let open = || drop(opweave::Device::shared());
+                let _opening = opens.then(|| thread::Builder::new().spawn_scoped(scope, open));
+                self.inner.load()
+            })
+        };
+        call_runtime(py, load).map(Model)
     }
 
     fn save(&self, py: Python<'_>, saving: Saving, config: &Config) -> PyResult<()> {
@@ -77,6 +96,6 @@ impl Source {
         for (denotation, size) in saving.denoted_sizes {
             options = options.fix_denoted_size(denotation, size);
         }
-        call_runtime(py, || self.0.save(saving.path, &options))
+        call_runtime(py, || self.inner.save(saving.path, &options))
     }
 }

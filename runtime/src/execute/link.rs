@@ -47,15 +47,28 @@ impl Linker {
 
     /// Compiles the shaders and uploads the weights that are not there yet.
     pub async fn link(&self, outline: &Arc<Outline>, request: &Request<'_>) -> Result<Arc<Link>> {
-        let program = &request.planner.program;
-        let pipelines = self.compile(outline, program).await?;
-        let gpu = self.device.gpu();
-        let (weights, generation) =
-            self.weights.get(gpu, &outline.weights, &program.limits, request.interrupt)?;
+        let (pipelines, (weights, generation)) = self.load(outline, request).await?;
         let link = Arc::new(Link { pipelines, weights, generation });
         self.prune();
         self.links.lock().push((Arc::downgrade(outline), link.clone()));
         Ok(link)
+    }
+
+    async fn load(
+        &self,
+        outline: &Outline,
+        request: &Request<'_>,
+    ) -> Result<(Vec<Arc<Pipeline>>, (Vec<Region>, u64))> {
+        let (gpu, program) = (self.device.gpu(), &request.planner.program);
+        let upload = || self.weights.get(gpu, &outline.weights, &program.limits, request.interrupt);
+        // A first run has much of both to do.
+        #[cfg(not(target_family = "wasm"))]
+        if self.weights.bytes() == 0 && !outline.weights.is_empty() {
+            let compile = || pollster::block_on(self.compile(outline, program));
+            let (pipelines, weights) = crate::gpu::side_by_side(compile, upload);
+            return Ok((pipelines?, weights?));
+        }
+        Ok((self.compile(outline, program).await?, upload()?))
     }
 
     /// Drops the links that nobody will ask for, and those that keep shed weights alive.

@@ -3,17 +3,20 @@
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use indexmap::IndexMap;
 use opweave_kernels::{DataType, HostData, Result};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::gpu::{Gpu, Region};
+use crate::gpu::{Gpu, Region, for_each_slow};
 use crate::graph::Limits;
 use crate::plan::{Interrupt, Sliced, Weight, WeightKey};
 
 /// Weights up to this size share buffers: wgpu visits all buffers of a device to free one.
 const SMALL: u64 = 64 << 10;
 const SHARED_BUFFER: u64 = 4 << 20;
+/// Threads rearrange weights side by side, until the host holds so many bytes of them.
+const ARRANGED_AT_ONCE: u64 = 32 << 20;
 
 /// How many [slices](Weight::sliced) stay although the plan that is being linked needs none of them.
 #[derive(Clone, Copy)]
@@ -83,6 +86,11 @@ impl Weights {
             interrupt.check()?;
             upload.together(&mut small, capacity)?;
         }
+        let mut whole = weights.iter().filter(|it| !shares(it) && it.sliced().is_none()).peekable();
+        while whole.peek().is_some() {
+            interrupt.check()?;
+            upload.apart(&mut whole)?;
+        }
         for weight in weights {
             interrupt.check()?;
             upload.find_or_send(weight)?;
@@ -129,7 +137,7 @@ impl Weights {
     }
 }
 
-/// Brings the weights of one outline to the GPU. It holds the lock for one buffer at a time.
+/// Brings the weights of one outline to the GPU. It holds the lock for a few at a time.
 struct Uploader<'a> {
     weights: &'a Weights,
     gpu: &'a Gpu,
@@ -167,6 +175,31 @@ impl Uploader<'_> {
             self.send(&HostData::from_bytes(DataType::Uint8, bytes.len(), bytes.into())?)?;
         for (key, bytes) in ranges {
             let region = Region { bytes, ..whole.clone() };
+            store.entries.insert(key, Entry { region, sliced: None, last_use: 0 });
+        }
+        Ok(())
+    }
+
+    /// Sends some of the next weights that are missing, each to a buffer of its own.
+    fn apart<'w>(&self, next: impl Iterator<Item = &'w Weight>) -> Result<()> {
+        let store = &mut *self.weights.store.lock();
+        let (mut missing, mut size) = (IndexMap::new(), 0);
+        for weight in next {
+            let key = weight.key();
+            if store.entries.contains_key(&key) || missing.contains_key(&key) {
+                continue;
+            }
+            self.check_size(weight)?;
+            size += weight.size();
+            self.admit(store, size)?;
+            missing.insert(key, (weight, None));
+            if size >= ARRANGED_AT_ONCE {
+                break;
+            }
+        }
+        for_each_slow(missing.values_mut().collect(), |(weight, data)| *data = Some(weight.data()));
+        for (key, (_, data)) in missing {
+            let region = self.send(&*data.expect("each has been arranged")?)?;
             store.entries.insert(key, Entry { region, sliced: None, last_use: 0 });
         }
         Ok(())

@@ -107,6 +107,12 @@ impl Adapter {
         self.features
     }
 
+    /// Whether its memory is the host's. On DirectX 12 that has not been tried.
+    pub(super) fn shares_memory(&self) -> bool {
+        matches!(self.kind, AdapterKind::Integrated | AdapterKind::Software)
+            && ["vulkan", "metal"].contains(&self.backend)
+    }
+
     /// Has tiles cut for subgroups of `size`.
     pub(super) fn expect_subgroups(&mut self, size: usize) {
         if let Some(subgroups) = &mut self.features.subgroups {
@@ -114,7 +120,7 @@ impl Adapter {
         }
     }
 
-    /// No graphics interface tells this, so it is a guess from the kind of adapter.
+    /// No graphics interface tells this. Until it is measured, it is a guess from the kind of adapter.
     pub(super) fn compute_units(&self) -> usize {
         match self.kind {
             AdapterKind::Discrete | AdapterKind::Virtual => 132,

@@ -17,8 +17,7 @@ use crate::plan::UNIFORM_PAGE;
 pub(crate) enum Usage {
     /// A tensor that shaders read or write.
     Storage,
-    /// The same, and it starts out mapped.
-    #[cfg_attr(not(target_family = "wasm"), expect(dead_code, reason = "wgpu would stage it"))]
+    /// The same, and it starts out mapped. It needs a browser, or [shared memory](Gpu::shares_memory).
     MappedStorage,
     Uniforms,
     /// Staging on the way to the GPU. It starts out mapped.
@@ -32,6 +31,10 @@ impl Usage {
     fn flags(self) -> BufferUsages {
         use BufferUsages as Flag;
         match self {
+            // Without `MAP_WRITE`, wgpu would stage it.
+            Self::MappedStorage if !cfg!(target_family = "wasm") => {
+                Self::Storage.flags() | Flag::MAP_WRITE
+            }
             Self::Storage | Self::MappedStorage => Flag::STORAGE | Flag::COPY_SRC | Flag::COPY_DST,
             Self::Uniforms => Flag::UNIFORM | Flag::COPY_DST,
             Self::Upload => Flag::MAP_WRITE | Flag::COPY_SRC,

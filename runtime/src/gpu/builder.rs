@@ -5,6 +5,7 @@ use opweave_kernels::{Result, Tier, error};
 use super::adapter::{self, AdapterKind};
 use super::connection::Gpu;
 use super::device::Device;
+use super::environment::{setting, switch};
 use super::features;
 
 impl Device {
@@ -37,14 +38,16 @@ impl Device {
     }
 }
 
-/// Chooses an adapter and a tier. What is not set comes from `OPWEAVE_DEVICE`, `OPWEAVE_TIER` and
-/// `OPWEAVE_REQUIRE_HARDWARE`, and otherwise is the best there is.
+/// Chooses an adapter and a tier. What is not set comes from `OPWEAVE_DEVICE`, `OPWEAVE_TIER`,
+/// `OPWEAVE_REQUIRE_HARDWARE`, `OPWEAVE_TUNING` and `OPWEAVE_CACHE_DIR`, and otherwise is the best there is.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct DeviceBuilder {
     adapter: Option<String>,
     tier: Option<Tier>,
     requires_hardware: Option<bool>,
+    #[cfg(not(target_family = "wasm"))]
+    disk: super::disk::Settings,
 }
 
 impl DeviceBuilder {
@@ -68,6 +71,21 @@ impl DeviceBuilder {
         self
     }
 
+    /// Whether the adapter is measured, and results and compiled shaders are kept on disk, as by
+    /// default. Without, every process picks the same shaders, and so gives the same bits.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn tuning(mut self, enabled: bool) -> Self {
+        self.disk.is_enabled = Some(enabled);
+        self
+    }
+
+    /// Keeps those in this folder, and not in `opweave` within the user's folder for caches.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn cache_dir(mut self, folder: impl Into<std::path::PathBuf>) -> Self {
+        self.disk.folder = Some(folder.into());
+        self
+    }
+
     /// Opens the device.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(self) -> Result<Device> {
@@ -76,7 +94,6 @@ impl DeviceBuilder {
 
     /// Like [`open`](Self::open), for a browser or an async program.
     pub async fn open_async(self) -> Result<Device> {
-        let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let highest =
             self.tier.map(Ok).or_else(|| setting("OPWEAVE_TIER").map(|name| name.parse()));
         let highest = highest
@@ -84,9 +101,7 @@ impl DeviceBuilder {
             .map_err(|unknown| error!(InvalidInput, "OPWEAVE_TIER: {unknown}"))?;
         let wanted = self.adapter.or_else(|| setting("OPWEAVE_DEVICE"));
         let (mut adapter, raw) = adapter::choose(wanted.as_deref()).await?;
-        let is_on = |value: String| value != "0" && !value.eq_ignore_ascii_case("false");
-        let by_variable = || setting("OPWEAVE_REQUIRE_HARDWARE").is_some_and(is_on);
-        if self.requires_hardware.unwrap_or_else(by_variable) {
+        if self.requires_hardware.or_else(|| switch("OPWEAVE_REQUIRE_HARDWARE")).unwrap_or(false) {
             adapter.ensure_hardware()?;
         }
         if let Some(size) = setting("OPWEAVE_SUBGROUP_SIZE") {
@@ -100,12 +115,17 @@ impl DeviceBuilder {
         };
         let mut descriptor = wgpu::DeviceDescriptor {
             label: Some("opweave"),
-            // No shader depends on it: it serves profiles at every tier.
-            required_features: raw.features() & wgpu::Features::TIMESTAMP_QUERY,
+            // No shader depends on these, so they serve every tier.
+            required_features: raw.features()
+                & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE),
             required_limits,
             ..Default::default()
         };
         descriptor.required_features |= features::required(&adapter.features().capped(tier));
+        if adapter.shares_memory() {
+            descriptor.required_features |=
+                raw.features() & wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
+        }
         if cfg!(target_family = "wasm") && tier > Tier::Baseline {
             // A page's own shaders share this device, and cannot ask for features later.
             let common = wgpu::Features::SHADER_F16 | wgpu::Features::SUBGROUP;
@@ -120,7 +140,10 @@ impl DeviceBuilder {
         let (raw, queue) =
             opened.map_err(|cause| error!(Device, "cannot open {adapter}: {cause}"))?;
 
-        let device = Device::new(Gpu::new(raw, queue, adapter, tier));
+        let gpu = Gpu::new(raw, queue, adapter, tier);
+        #[cfg(not(target_family = "wasm"))]
+        let gpu = gpu.with_store(&self.disk);
+        let device = Device::new(gpu);
         device.gpu().listen();
         if wanted.is_none() && device.adapter().kind() == AdapterKind::Software {
             tracing::warn!(

@@ -4,9 +4,11 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 
-use opweave_kernels::{Capabilities, Error, Result, Tier, error};
+use opweave_kernels::{Capabilities, Choices, Error, Prices, Result, Tier, error};
 
 use super::adapter::Adapter;
+#[cfg(not(target_family = "wasm"))]
+use super::disk::Store;
 use super::proof::Proof;
 use super::statistics::Counters;
 
@@ -22,6 +24,9 @@ pub(crate) struct Gpu {
     pub(super) counters: Arc<Counters>,
     /// A browser needs none: it reports the loss of a device itself.
     pub(super) proof: Option<Arc<Proof>>,
+    /// Where what is learnt of the adapter is kept. Without one, nothing is measured either.
+    #[cfg(not(target_family = "wasm"))]
+    pub store: Option<Store>,
     /// Why the device was lost.
     lost: Arc<OnceLock<String>>,
 }
@@ -41,6 +46,8 @@ impl Gpu {
             // The pages of a buffer that was made elsewhere are bound at offsets.
             binding_size: largest - largest % storage_alignment as u64,
             compute_units: adapter.compute_units(),
+            prices: Prices::FITTED,
+            choices: Choices::Cheapest,
             features: adapter.features().capped(tier),
             float16_products: false,
             guards_writes: false,
@@ -57,8 +64,15 @@ impl Gpu {
             storage_alignment,
             counters,
             proof,
+            #[cfg(not(target_family = "wasm"))]
+            store: None,
             lost,
         }
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn with_store(self, settings: &super::disk::Settings) -> Self {
+        Self { store: settings.open(&self.raw.adapter_info()), ..self }
     }
 
     /// Takes over the callbacks of a device that nobody else has.
@@ -69,6 +83,12 @@ impl Gpu {
         });
         // wgpu's own handler panics. The calls that can fail report their errors themselves.
         self.raw.on_uncaptured_error(Arc::new(|error| tracing::error!("{error}")));
+    }
+
+    /// Whether the host can write to the buffers that shaders bind, at no cost to those.
+    pub(super) fn shares_memory(&self) -> bool {
+        self.adapter.shares_memory()
+            && self.raw.features().contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS)
     }
 
     #[cfg(feature = "wgpu-31")]

@@ -73,7 +73,10 @@ impl Device {
         let info = raw.adapter_info();
         let adapter = Adapter::describe(&info, super::features::read(&info, raw.features(), &[]));
         let tier = adapter.tier();
-        Self::new(Gpu::new(raw, queue, adapter, tier))
+        let gpu = Gpu::new(raw, queue, adapter, tier);
+        #[cfg(not(target_family = "wasm"))]
+        let gpu = gpu.with_store(&Default::default());
+        Self::new(gpu)
     }
 
     pub(crate) fn gpu(&self) -> &Gpu {

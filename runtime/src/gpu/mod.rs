@@ -7,7 +7,10 @@ mod buffer;
 mod builder;
 mod connection;
 mod device;
+#[cfg(not(target_family = "wasm"))]
+mod disk;
 mod encoder;
+mod environment;
 mod features;
 mod pipeline;
 mod pipeline_cache;
@@ -25,12 +28,14 @@ pub(crate) use self::buffer::{Buffer, Region, Usage};
 pub use self::builder::DeviceBuilder;
 pub(crate) use self::connection::Gpu;
 pub use self::device::Device;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::disk::Store;
 pub(crate) use self::encoder::{BoundCommand, Encoded, Encoder};
 pub(crate) use self::pipeline::{BindGroup, BufferView, Pipeline};
 pub(crate) use self::proof::PROOF_SIZE;
 pub(crate) use self::queue::{Mapping, Submission, Wait};
 pub use self::statistics::Statistics;
-pub(crate) use self::threads::Pending;
+pub(crate) use self::threads::{Pending, for_each_slow};
 #[cfg(not(target_family = "wasm"))]
-pub(crate) use self::threads::try_each_slow;
+pub(crate) use self::threads::{side_by_side, try_each_slow};
 pub(crate) use self::timer::Timer;

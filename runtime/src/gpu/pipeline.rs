@@ -7,6 +7,8 @@ use opweave_kernels::{Error, Result, Shader, error};
 
 use super::buffer::Buffer;
 use super::connection::Gpu;
+#[cfg(not(target_family = "wasm"))]
+use super::{adapter::AdapterKind, disk::Compiled};
 
 /// A compiled shader.
 pub(crate) struct Pipeline {
@@ -41,7 +43,15 @@ impl Pipeline {
 
     fn create(gpu: &Gpu, shader: &Shader) -> Result<Self> {
         let (label, trusted) = (Some(shader.name()), shader.is_trusted());
-        let source = wgpu::ShaderSource::Wgsl(shader.wgsl()?.into());
+        let wgsl = shader.wgsl()?;
+        #[cfg(not(target_family = "wasm"))]
+        let compiled = find_compiled(gpu, &wgsl, trusted);
+        #[cfg(not(target_family = "wasm"))]
+        let cache = compiled.as_ref().map(|compiled| &compiled.cache);
+        #[cfg(target_family = "wasm")]
+        let cache = None;
+
+        let source = wgpu::ShaderSource::Wgsl(wgsl.into());
         let checks = match trusted {
             true => wgpu::ShaderRuntimeChecks::unchecked(),
             false => wgpu::ShaderRuntimeChecks::checked(),
@@ -66,8 +76,10 @@ impl Pipeline {
                 zero_initialize_workgroup_memory: !trusted,
                 ..Default::default()
             },
-            cache: None,
+            cache,
         });
+        #[cfg(not(target_family = "wasm"))]
+        compiled.into_iter().for_each(Compiled::keep);
         let id = gpu.counters.pipelines.fetch_add(1, Ordering::Relaxed);
         Ok(Self { id, raw, layout, pages: shader.pages().collect() })
     }
@@ -100,6 +112,16 @@ impl Pipeline {
             entries: &entries,
         })))
     }
+}
+
+/// Where the driver finds what it has compiled of this shader before, and leaves what it compiles.
+#[cfg(not(target_family = "wasm"))]
+fn find_compiled<'a>(gpu: &'a Gpu, wgsl: &str, is_trusted: bool) -> Option<Compiled<'a>> {
+    // Mesa's software driver leaves its caches empty.
+    let is_worthwhile = gpu.raw.features().contains(wgpu::Features::PIPELINE_CACHE)
+        && gpu.adapter.kind() != AdapterKind::Software;
+    let store = gpu.store.as_ref().filter(|_| is_worthwhile)?;
+    gpu.guarded_now(|| Ok(Compiled::find(&gpu.raw, store, wgsl, is_trusted))).ok()
 }
 
 fn bind_group_layout(gpu: &Gpu, shader: &Shader) -> wgpu::BindGroupLayout {

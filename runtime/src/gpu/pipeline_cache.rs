@@ -99,9 +99,13 @@ fn compile_in_parallel(
 ) -> Vec<Option<opweave_kernels::Error>> {
     let mut failures = vec![None; cells.len()];
     let all = cells.iter().zip(shaders).zip(&mut failures);
-    let missing = all.filter(|((cell, _), _)| !cell.is_initialized()).collect();
+    let missing: Vec<_> = all.filter(|((cell, _), _)| !cell.is_initialized()).collect();
+    let (count, start) = (missing.len(), std::time::Instant::now());
     super::threads::for_each_slow(missing, |((cell, shader), failure)| {
         *failure = pollster::block_on(fill(gpu, cell, shader)).err();
     });
+    if count > 0 {
+        tracing::info!("compiled {count} shaders in {:.0?}", start.elapsed());
+    }
     failures
 }

@@ -11,6 +11,8 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 pub(super) const MAX_COPIERS: usize = 8;
 /// A device finishes its work in order, so more would be woken no sooner.
 const MAX_WAITERS: usize = 4;
+/// Shader compilers recurse deeply.
+const STACK_SIZE: usize = 8 << 20;
 
 /// It is apart from rayon's global pool, whose threads may all be waiting for a session.
 struct Pool {
@@ -26,8 +28,6 @@ struct Pool {
 /// Kept, since starting a thread can take longer than copying its share.
 static POOL: LazyLock<Option<Pool>> = LazyLock::new(|| {
     const MAX_SLOW: usize = 32;
-    /// Shader compilers recurse deeply.
-    const STACK_SIZE: usize = 8 << 20;
 
     let cores = std::thread::available_parallelism().ok()?.get();
     // With more threads than cores, the longest item is less likely to start last.
@@ -75,8 +75,7 @@ pub(super) fn for_each<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
 }
 
 /// Like [`for_each`], for work that may take seconds.
-#[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser compiles by itself"))]
-pub(super) fn for_each_slow<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
+pub(crate) fn for_each_slow<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
     let Some(pool) = pool_for(&items) else { return items.into_iter().for_each(work) };
     let permits: Vec<_> = (1..items.len()).map_while(|_| pool.slow.try_acquire()).collect();
     pool.share(permits.len(), items, work);
@@ -97,6 +96,20 @@ pub(crate) fn try_each_slow<T: Send, E: Send + Sync>(
         }
     });
     failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Does `other` on a thread of its own, if one can be had, while this one does its `own` work.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) fn side_by_side<A: Send, B>(
+    other: impl Fn() -> A + Sync,
+    own: impl FnOnce() -> B,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, &other);
+        let own = own();
+        let Ok(thread) = thread else { return (other(), own) };
+        (thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), own)
+    })
 }
 
 /// Calls `wait`, which blocks, on another thread. `None` if it has panicked.

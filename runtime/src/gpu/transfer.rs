@@ -15,10 +15,23 @@ use super::threads::{self, MAX_COPIERS};
 
 impl Gpu {
     /// A new buffer that holds `data`.
-    ///
-    /// It goes through staging of our own: if wgpu found no memory for its, the device would be lost.
-    #[cfg(not(target_family = "wasm"))]
     pub fn upload(&self, data: &HostData) -> Result<Buffer> {
+        // A browser reports errors late, so a copy from staging that failed would leave zeros. A
+        // buffer that could not be made fails the run that uses it.
+        if !cfg!(target_family = "wasm") && !self.shares_memory() {
+            return self.upload_staged(data);
+        }
+        self.guarded_now(|| {
+            let size = padded_size(data.dtype(), data.elements());
+            let buffer = Buffer::new(self, size, Usage::MappedStorage);
+            buffer.write_mapped(0, data.bytes())?;
+            buffer.unmap();
+            Ok(buffer)
+        })
+    }
+
+    /// Through staging of our own: if wgpu found no memory for its, the device would be lost.
+    pub(super) fn upload_staged(&self, data: &HostData) -> Result<Buffer> {
         /// Each piece's staging is freed once it has arrived, so no weight takes twice its size.
         const PIECE: usize = 32 << 20;
 
@@ -35,21 +48,6 @@ impl Gpu {
             })?;
         }
         Ok(buffer)
-    }
-
-    /// A new buffer that holds `data`.
-    ///
-    /// A browser reports errors late, so a copy from staging that failed would leave zeros. A
-    /// buffer that could not be made fails the run that uses it.
-    #[cfg(target_family = "wasm")]
-    pub fn upload(&self, data: &HostData) -> Result<Buffer> {
-        self.guarded_now(|| {
-            let size = padded_size(data.dtype(), data.elements());
-            let buffer = Buffer::new(self, size, Usage::MappedStorage);
-            buffer.write_mapped(0, data.bytes())?;
-            buffer.unmap();
-            Ok(buffer)
-        })
     }
 
     /// A new buffer of zeros.

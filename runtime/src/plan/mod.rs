@@ -23,6 +23,8 @@ pub(crate) use self::planner::Planner;
 pub(crate) use self::planning::{Planning, Stage};
 pub(crate) use self::program::Program;
 pub(crate) use self::query::Query;
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use self::segment::batches::OPERATIONS_PER_BYTE;
 pub(crate) use self::segment::{
     Command, Location, Outline, Segment, Sliced, UNIFORM_PAGE, Upload, Weight, WeightKey,
 };

@@ -13,7 +13,7 @@ use super::output::Output;
 use super::program::Program;
 use super::query::Query;
 use super::revise::{Obstacle, Original, Recorder};
-use super::segment::{Segment, Surroundings, place};
+use super::segment::{Segment, Surroundings, batches, place};
 use super::settings::Settings;
 use super::signature::{Given, Signature};
 use super::step_report::StepReport;
@@ -185,6 +185,7 @@ impl<'a> Planning<'a> {
         let trace = &mut self.tracer.trace;
         let launches = trace.take_launches(&[keep, download].concat())?;
         let buffers = trace.buffers();
+        let launches = batches::split(launches, buffers, self.settings);
         let is_on_host = &|buffer| self.query.host_inputs.contains_key(&buffer);
         let surroundings = Surroundings { buffers, is_on_host, keep, download };
         let mut segment = place(&launches, &surroundings, self.settings, &self.program.limits)?;

@@ -11,6 +11,8 @@ pub(crate) struct Settings {
     pub uniform_alignment: usize,
     /// About how many operations one submission may hold.
     pub batch_work: u64,
+    /// Whether the system ends a submission that takes long.
+    pub has_watchdog: bool,
 }
 
 #[cfg(any(test, fuzzing))]
@@ -21,5 +23,6 @@ impl Settings {
         fuses: true,
         uniform_alignment: 256,
         batch_work: u64::MAX,
+        has_watchdog: true,
     };
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use opweave_kernels::trace::{BufferSpec, Launch};
-use opweave_kernels::{Result, Shader};
+use opweave_kernels::{Decision, Result, Shader};
 
 use super::program::Program;
 use super::segment::batches;
@@ -20,6 +20,8 @@ pub struct StepReport {
     shader: Shader,
     operations: u64,
     bytes: u64,
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser does not tune"))]
+    pub(crate) decision: Option<Decision>,
     pub(crate) time: Option<Range<Duration>>,
 }
 
@@ -34,6 +36,7 @@ impl StepReport {
             shader: launch.shader.clone(),
             operations: launch.operations,
             bytes: batches::bytes(launch, buffers),
+            decision: launch.decision,
             time: None,
         }
     }

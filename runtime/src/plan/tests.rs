@@ -32,6 +32,11 @@ pub(crate) fn chain_model(operator: &str, length: usize) -> Model {
     model_of(&chain(operator, &[], length))
 }
 
+/// Such a model that multiplies by `w`, whose elements are 0.5.
+pub(crate) fn product_model() -> Model {
+    model_of(&chain("MatMul", &["w"], 1))
+}
+
 /// The shader of one node of a unary operator.
 pub(crate) fn shader_of(operator: &str) -> Shader {
     Run::of(1).trace(&planner(&chain(operator, &[], 1))).segment.outline.shaders[0].0.clone()

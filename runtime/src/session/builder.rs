@@ -6,7 +6,7 @@ use opweave_kernels::{Capabilities, Kernel, Result};
 use super::planners::{Planners, Recipe};
 use super::runs::Session;
 use crate::execute::Executor;
-use crate::gpu::Device;
+use crate::gpu::{AdapterKind, Device};
 use crate::graph::Limits;
 use crate::model::Model;
 use crate::plan::Settings;
@@ -118,8 +118,13 @@ impl SessionBuilder {
     /// Makes a session of the model at `path`.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(self, path: impl AsRef<std::path::Path>) -> Result<Session> {
-        let model = Model::open_with(path, self.limits.unwrap_or_default())?;
-        self.build(model)
+        let read = || Model::open_with(&path, self.limits.unwrap_or_default());
+        // Opening a GPU takes about as long. If that fails, `build` will say so.
+        let model = match self.device {
+            Some(_) => read(),
+            None => crate::gpu::side_by_side(Device::shared, read).1,
+        };
+        self.build(model?)
     }
 
     /// Makes a session of `model`. The error lists every unsupported operator at once.
@@ -152,7 +157,10 @@ impl SessionBuilder {
             fuses: self.optimizes,
             uniform_alignment: gpu.uniform_alignment,
             batch_work: device.adapter().work_per_submission(),
+            has_watchdog: device.adapter().kind() != AdapterKind::Software,
         };
+        #[cfg(not(target_family = "wasm"))]
+        let settings = crate::tune::adapt(settings, &device).await;
         let planners = Planners::new(recipe, program, settings);
         Ok(Session { planners, executor: Executor::new(device) })
     }

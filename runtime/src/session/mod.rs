@@ -11,6 +11,8 @@ mod runs;
 #[cfg(test)]
 mod tests;
 #[cfg(not(target_family = "wasm"))]
+mod tuning;
+#[cfg(not(target_family = "wasm"))]
 mod warm_up;
 
 pub use self::builder::SessionBuilder;

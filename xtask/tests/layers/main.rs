@@ -31,6 +31,7 @@ const RUNTIME: &[&str] = &[
     "model",
     "plan",
     "gpu",
+    "tune",
     "tensor",
     "source",
     "execute",

@@ -37,7 +37,8 @@ impl Gemm {
     ) -> Result<Tensor> {
         let Problem { batch, rows, columns, depth } = self.problem;
         let matrices = cx.capabilities.matrices_for(self.dtype);
-        let (tile, parts) = tile::choose(self.capacity, &cx.capabilities, matrices);
+        let (tile, parts, decision) =
+            tile::choose(self.capacity, self.dtype, &cx.capabilities, matrices);
         let (row_tiles, column_tiles) =
             (rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns()));
         let (batch_stride, row_stride) =
@@ -75,6 +76,7 @@ impl Gemm {
             .uniform("y_part_stride", self.shape.elements())
             .uniform("y_batch_stride", batch_stride)
             .uniform("y_row_stride", row_stride)
+            .decided(decision)
             .products(&[batch, rows, columns, depth])
             .workgroups(batch * parts * row_tiles * column_tiles)
             .run()?;

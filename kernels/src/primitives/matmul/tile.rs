@@ -1,9 +1,11 @@
 //! Chooses how a matrix product is cut up among workgroups.
 
-use crate::types::{Capabilities, Matrices};
+use smallvec::SmallVec;
+
+use crate::types::{Capabilities, DataType, Decision, Matrices, Prices};
 
 /// The sizes of a batch of matrix products.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(crate) struct Problem {
     pub batch: usize,
     pub rows: usize,
@@ -28,7 +30,8 @@ pub(crate) struct Tile {
     cost: Cost,
 }
 
-/// Nanoseconds on an H200, fitted to the products of six models and to one of 4096³.
+/// Nanoseconds on an H200, fitted to the products of six models and to one of 4096³. An
+/// adapter's [`Prices`] scale them.
 #[derive(Clone, Copy, Debug)]
 struct Cost {
     /// For a slab, when a compute unit has enough workgroups to hide their waits.
@@ -38,6 +41,20 @@ struct Cost {
     /// For starting and storing a tile.
     tile: f64,
     dispatch: f64,
+}
+
+impl Cost {
+    fn at(self, prices: Prices, matrices: Option<Matrices>) -> Self {
+        // A tile has as many fragments whatever their size.
+        let area = matrices.map_or(1.0, |matrices| (matrices.size as f64 / 16.0).powi(2));
+        let product = if matrices.is_some() { prices.fragments } else { prices.arithmetic };
+        Self {
+            busy: self.busy * area * product,
+            alone: self.alone * area * prices.arithmetic,
+            tile: self.tile * area * prices.arithmetic.max(prices.memory),
+            dispatch: self.dispatch * prices.dispatch,
+        }
+    }
 }
 
 impl Tile {
@@ -129,40 +146,80 @@ const MAX_PARTS: usize = 8;
 /// The tile, and the number of parts that the depth is split into, that should take least time.
 pub(crate) fn choose(
     problem: Problem,
+    dtype: DataType,
     device: &Capabilities,
     matrices: Option<Matrices>,
-) -> (Tile, usize) {
+) -> (Tile, usize, Decision) {
     let family = if matrices.is_some() { &MATRIX_TILES[..] } else { &TILES };
     let fit = |tile: &Tile| matrices.map_or(*tile, |matrices| tile.on(matrices));
-    let mut best = (f64::INFINITY, fit(&family[family.len() - 1]), 1);
-    for tile in family.iter().map(fit).filter(|tile| tile.suits(device, matrices)) {
-        let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
-        for parts in splits.take_while(|&parts| parts == 1 || problem.depth >= 32 * parts) {
-            let time = estimate(problem, tile, parts, device.compute_units);
-            if time < best.0 {
-                best = (time, tile, parts);
-            }
-        }
+    let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
+    let splits = splits.take_while(|&parts| parts == 1 || problem.depth >= 32 * parts);
+    let mut candidates: SmallVec<[_; 64]> = (family.iter())
+        .filter(|tile| fit(tile).suits(device, matrices))
+        .flat_map(|tile| splits.clone().map(move |parts| (tile, parts)))
+        .collect();
+    if candidates.is_empty() {
+        candidates.push((&family[family.len() - 1], 1));
     }
-    (best.1, best.2)
+    let price = |&(tile, parts): &_| estimate(problem, fit(tile), parts, device, matrices);
+    let prices: SmallVec<[_; 64]> = candidates.iter().map(price).collect();
+    let decision = device.choices.decide(("gemm", problem, dtype, matrices.is_some()), &prices);
+    let (tile, parts) = candidates[decision.candidate];
+    (fit(tile), parts, decision)
 }
 
-/// Nanoseconds, were the device's compute units those of an H100.
-fn estimate(problem: Problem, tile: Tile, parts: usize, units: usize) -> f64 {
+/// Nanoseconds on the device.
+fn estimate(
+    problem: Problem,
+    tile: Tile,
+    parts: usize,
+    device: &Capabilities,
+    matrices: Option<Matrices>,
+) -> f64 {
     const SUMMING_DISPATCH: f64 = 3500.0;
     const SUMMED_PER_NANOSECOND: f64 = 5.0;
 
-    let Problem { batch, rows, columns, depth } = problem;
+    let (Problem { batch, rows, columns, depth }, units) = (problem, device.compute_units);
     let count = |sizes: [usize; 4]| sizes.iter().map(|&size| size as f64).product::<f64>();
     let workgroups =
         count([batch, parts, rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns())]);
     let rounds = (workgroups as u64).div_ceil(units as u64) as f64;
     let slabs = depth.div_ceil(parts * tile.slab) as f64;
-    let Cost { busy, alone, tile, dispatch } = tile.cost;
+    let Cost { busy, alone, tile, dispatch } = tile.cost.at(device.prices, matrices);
     let product = dispatch + slabs * alone.max(rounds * busy) + rounds * tile;
     if parts == 1 {
         return product;
     }
     let summing = count([batch, parts, rows, columns]) / (SUMMED_PER_NANOSECOND * units as f64);
-    product + SUMMING_DISPATCH + summing
+    product + SUMMING_DISPATCH * device.prices.dispatch + summing * device.prices.memory
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The elements of the chosen tile, and the parts.
+    fn chosen(
+        [rows, columns, depth]: [usize; 3],
+        compute_units: usize,
+        prices: Prices,
+    ) -> (usize, usize) {
+        let device = Capabilities { compute_units, prices, ..Capabilities::BASELINE };
+        let problem = Problem { batch: 1, rows, columns, depth };
+        let (tile, parts, _) = choose(problem, DataType::Float32, &device, None);
+        (tile.rows() * tile.columns(), parts)
+    }
+
+    #[test]
+    fn fewer_compute_units_get_larger_tiles() {
+        let elements = |units| chosen([256, 256, 64], units, Prices::FITTED).0;
+        assert!(elements(8) > elements(132));
+    }
+
+    #[test]
+    fn the_depth_is_split_only_where_a_dispatch_is_cheap() {
+        let parts = |dispatch| chosen([16, 16, 2048], 132, Prices { dispatch, ..Prices::FITTED }).1;
+        assert!(parts(1.0) > 1);
+        assert_eq!(parts(16.0), 1);
+    }
 }

@@ -5,7 +5,7 @@ use crate::ir::{Formula, Template, builtin};
 use crate::primitives::{Window, convolve, matmul};
 use crate::record::prelude::*;
 use crate::types::row_major;
-use crate::types::{PerAxis, capacity};
+use crate::types::{Capabilities, PerAxis, bucket, capacity};
 
 static INTEGER_GEMM: Template = builtin!("quantized", "integer_gemm");
 
@@ -219,7 +219,11 @@ fn multiply(cx: &mut Context, a: Lines, b: Lines, batch_rank: usize) -> Result<T
     let (batch, rows) = a.zero_points.shape().split_at(batch_rank);
     let columns: usize = b.zero_points.shape()[batch_rank..].iter().product();
     let shape = Shape::join([batch, rows, &[columns]]).checked()?;
-    let [threads_x, thread_rows] = tile(cx, capacity(batch), capacity(rows), capacity(&[columns]));
+    let (device, sizes) = (&cx.capabilities, [batch, rows, &[columns]].map(capacity));
+    let ([threads_x, thread_rows], decision) = device
+        .choose_to_fill(("integer_gemm", sizes, bucket(a.depth)), |units| {
+            tile(device, units, sizes)
+        });
     let (batch, rows) = (batch.iter().product::<usize>(), rows.iter().product::<usize>());
     let row_tiles = rows.div_ceil(16 * thread_rows);
     let column_tiles = columns.div_ceil(4 * threads_x);
@@ -227,6 +231,7 @@ fn multiply(cx: &mut Context, a: Lines, b: Lines, batch_rank: usize) -> Result<T
     let (a_shape, b_shape, depth) = (a.shape(), b.shape(), a.depth);
     let [y] = cx
         .dispatch(&INTEGER_GEMM)
+        .decided(decision)
         .constant("threads_x", threads_x)
         .constant("thread_rows", thread_rows)
         .uniform("rows", rows)
@@ -249,13 +254,13 @@ fn multiply(cx: &mut Context, a: Lines, b: Lines, batch_rank: usize) -> Result<T
     Ok(y)
 }
 
-/// The threads across a tile and the rows of each, for the largest tile that fills the device.
-fn tile(cx: &Context, batch: usize, rows: usize, columns: usize) -> [usize; 2] {
+/// The threads across a tile and the rows of each, for the largest tile that fills so many `units`.
+fn tile(device: &Capabilities, units: usize, [batch, rows, columns]: [usize; 3]) -> [usize; 2] {
     let fills = |thread_rows: usize, waves: usize| {
         let tiles = batch.saturating_mul(rows / (16 * thread_rows)).saturating_mul(columns / 64);
-        2 * tiles.min(1 << 20) >= waves * cx.capabilities.compute_units
+        2 * tiles.min(1 << 20) >= waves * units
     };
-    if fills(8, 4) && !cx.capabilities.features.has_few_registers {
+    if fills(8, 4) && !device.features.has_few_registers {
         [16, 8]
     } else if fills(4, 1) {
         [16, 4]

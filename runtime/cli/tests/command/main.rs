@@ -18,3 +18,4 @@ mod own_files;
 mod run;
 mod scratch;
 mod terminal;
+mod tune;

@@ -54,6 +54,11 @@ def asks_for_cuda(providers: Providers | None) -> bool:
     return any(name in CUDA for name, _ in _pairs(providers or (), None))
 
 
+def are_bare_names(providers: Providers | None) -> bool:
+    """Whether no provider comes with options, which might name a device."""
+    return all(isinstance(provider, str) for provider in providers or ())
+
+
 def _pairs(
     providers: Providers, options: ProviderOptions | None
 ) -> list[tuple[str, Mapping[Any, Any]]]:

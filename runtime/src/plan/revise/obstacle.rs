@@ -17,6 +17,8 @@ pub(crate) enum Obstacle {
     FormlessValue,
     #[error("a tensor is larger than a binding")]
     Pages,
+    #[error("a long dispatch is cut into parts")]
+    Parts,
     #[error("an input whose values are read has another size")]
     ReadInput,
     #[error("an input is empty in only one of the runs")]

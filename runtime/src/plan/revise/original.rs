@@ -37,6 +37,7 @@ impl Original {
         let journal = recorder.journal;
         require(journal.values.iter().all(has_form), Obstacle::FormlessValue)?;
         refuse_pages(snapshot.buffers(), snapshot.capabilities())?;
+        require(!launches.iter().any(Launch::is_part), Obstacle::Parts)?;
         let transcript = Transcript { journal, snapshot, launches };
         Ok(Self { plan, transcript, classes: OnceLock::new() })
     }

@@ -8,10 +8,12 @@ use std::ops::Range;
 use opweave_kernels::Source;
 use opweave_kernels::trace::{Binding, BufferSpec, Launch};
 
+use crate::plan::settings::Settings;
+
 /// A driver keeps memory for each dispatch in flight.
 const MAX_DISPATCHES: usize = 2048;
 /// About how many operations a GPU does in the time that it moves a byte.
-const OPERATIONS_PER_BYTE: u64 = 8;
+pub(crate) const OPERATIONS_PER_BYTE: u64 = 8;
 
 /// The bytes of the tensors that a launch reads and writes. A gather reads only some of them.
 pub(crate) fn bytes(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
@@ -30,6 +32,24 @@ pub(crate) fn bytes(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
 /// An estimate, in operations.
 pub(super) fn work(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
     launch.operations.saturating_add(OPERATIONS_PER_BYTE * bytes(launch, buffers))
+}
+
+/// The `launches`, with each that might outlast a watchdog in parts of about a batch's work.
+pub(crate) fn split(
+    launches: Vec<Launch>,
+    buffers: &[BufferSpec],
+    settings: &Settings,
+) -> Vec<Launch> {
+    let parts = |launch: &Launch| {
+        // Fewer workgroups than compute units end no sooner.
+        let most = launch.workgroups() / settings.capabilities.compute_units as u32;
+        let wanted = work(launch, buffers) / settings.batch_work;
+        if launch.shader.is_trusted() { wanted.min(most.into()) as u32 } else { 1 }
+    };
+    if !settings.has_watchdog || launches.iter().all(|launch| parts(launch) <= 1) {
+        return launches;
+    }
+    launches.iter().flat_map(|launch| launch.parts(parts(launch).max(1))).collect()
 }
 
 /// Ranges of dispatches whose work is at most `most`, unless they are a single one.

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use opweave_kernels::{ErrorKind, Result};
 
-use super::{RunOptions, Session};
 use crate::gpu::Device;
 use crate::plan::tests::chain_model;
+use crate::session::{RunOptions, Session};
 use crate::tensor::Tensor;
 
 /// Enough dispatches for five batches.

@@ -1,0 +1,4 @@
+//! What only settings from within the crate can bring about.
+
+mod lost_work;
+mod tuning;
