@@ -69,10 +69,14 @@ pub use self::graph::{Dim, Limits, Metadata, ValueInfo, ValueType};
 pub use self::log::log_to_stderr;
 pub use self::model::{Model, UnsupportedOperator};
 pub use self::plan::StepReport;
+#[cfg(not(target_family = "wasm"))]
+pub use self::session::Verdict;
 pub use self::session::{Outputs, RunOptions, Session, SessionBuilder};
 pub use self::source::ModelSource;
 #[cfg(not(target_family = "wasm"))]
 pub use self::source::SaveOptions;
+#[cfg(not(target_family = "wasm"))]
+pub use self::tensor::Download;
 pub use self::tensor::{Map, Maps, Tensor, Value};
 #[cfg(not(target_family = "wasm"))]
 pub use self::tune::{Profile, TuneReport};

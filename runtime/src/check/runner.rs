@@ -64,6 +64,7 @@ impl<'a> Runner<'a> {
             outputs: &wanted.collect::<Vec<_>>(),
             wait: Wait::Block,
             interrupt: self.interrupt,
+            deferred: None,
         };
         pollster::block_on(self.executor.run(&request, &mut Meter::default()))
     }

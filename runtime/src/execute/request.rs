@@ -1,6 +1,8 @@
 //! What a run is asked to do.
 
-use crate::gpu::Wait;
+use parking_lot::Mutex;
+
+use crate::gpu::{Readback, Wait};
 use crate::graph::ValueInfo;
 use crate::plan::{Interrupt, Planner, Wanted};
 use crate::tensor::{Tensor, Value};
@@ -13,6 +15,8 @@ pub(crate) struct Request<'a> {
     pub outputs: &'a [Wanted],
     pub wait: Wait,
     pub interrupt: &'a Interrupt,
+    /// If the run is not to wait for its checks, this gets their status words.
+    pub deferred: Option<&'a Mutex<Vec<Readback>>>,
 }
 
 impl Request<'_> {

@@ -37,7 +37,7 @@ impl Resources {
         let (gpu, limits) = (self.device.gpu(), &request.planner.program.limits);
         let held: u64 = job.held.values().map(Buffer::size).sum();
         let fits = |bytes| limits.check_gpu_bytes(self.linker.weights.bytes() + held + bytes);
-        let least = Sizes::least(gpu, job.segment);
+        let least = Sizes::least(gpu, job);
         let link = job.link;
         let make_room = || {
             fits(least.total()).or_else(|_| {

@@ -165,6 +165,8 @@ impl<'a> Run<'a> {
             &Upload::Input(buffer) => &feed.host_inputs[&buffer].bytes()[..],
             Upload::Data(data) => &data.bytes()[..],
         };
+        let has_only_checks = segment.outline.has_checks && segment.downloads.is_empty();
+        let deferred = request.deferred.filter(|_| has_only_checks);
         let mut job = Job {
             segment,
             link: &link,
@@ -174,18 +176,23 @@ impl<'a> Run<'a> {
             now: resources.runs.load(Ordering::Relaxed),
             buckets: feed.buckets,
             timer: timer.as_ref(),
+            defers_checks: deferred.is_some(),
         };
 
         self.meter.leave();
         let (seat, mut workspace) = resources.provide(&mut job, request).await?;
         let results = async {
             let flight = workspace.start(gpu, &job, request, self.meter).await?;
+            if let Some(deferred) = deferred {
+                let status = workspace.read_back_status(gpu).await?;
+                deferred.lock().push(status);
+            }
             if let Some(signature) = &self.foreseen.take() {
                 self.meter.enter(Phase::Plan);
                 let query = Query { signature, ..feed.query(request.interrupt) };
                 request.planner.find(query).or_else(|| request.planner.revise(query).ok());
             }
-            workspace.finish(gpu, flight, segment, request.wait, self.meter).await
+            workspace.finish(gpu, flight, &job, request.wait, self.meter).await
         };
         let results = results.await;
         self.meter.note(|| bytes_of(resources, &workspace, &job));

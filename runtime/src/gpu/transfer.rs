@@ -13,6 +13,22 @@ use super::proof::PROOF_SIZE;
 use super::queue::{Mapping, Submission, Wait};
 use super::threads::{self, MAX_COPIERS};
 
+/// A copy to the host that has been submitted.
+pub(crate) struct Readback {
+    submission: Submission,
+    mapping: Mapping,
+}
+
+impl Readback {
+    /// The copy, mapped, if all work before it has finished. Later work is not waited for.
+    pub async fn finished(mut self, gpu: &Gpu, wait: Wait) -> Result<Buffer> {
+        self.submission.finished(gpu, wait).await?;
+        let staging = self.mapping.finished(gpu).await?;
+        self.submission.check_proof(gpu, &staging, staging.size() - PROOF_SIZE)?;
+        Ok(staging)
+    }
+}
+
 impl Gpu {
     /// A new buffer that holds `data`.
     pub fn upload(&self, data: &HostData) -> Result<Buffer> {
@@ -63,13 +79,18 @@ impl Gpu {
         elements: usize,
         wait: Wait,
     ) -> Result<HostData> {
-        let size = padded_size(dtype, elements);
+        let readback = self.read_back(buffer, padded_size(dtype, elements)).await?;
+        readback.finished(self, wait).await?.read_mapped(0, dtype, elements)
+    }
+
+    /// Sends the first `size` bytes of `buffer` on their way to the host.
+    pub async fn read_back(&self, buffer: &Buffer, size: u64) -> Result<Readback> {
         let copy = |encoder: &mut Encoder| {
             let staging = Buffer::new(self, size + PROOF_SIZE, Usage::Download);
             encoder.copy((buffer, 0), (&staging, 0), size);
             staging
         };
-        self.fetch(copy, wait).await?.read_mapped(0, dtype, elements)
+        self.fetch(copy).await
     }
 
     /// Waits for all that has been submitted, and fails unless the GPU has finished it.
@@ -80,23 +101,20 @@ impl Gpu {
             return pollster::block_on(all.finished(self, Wait::Block));
         }
         let staging = |_: &mut Encoder| Buffer::uncounted(self, PROOF_SIZE, Usage::Download);
-        pollster::block_on(self.fetch(staging, Wait::Block)).map(drop)
+        let readback = pollster::block_on(self.fetch(staging))?;
+        pollster::block_on(readback.finished(self, Wait::Block)).map(drop)
     }
 
-    /// The buffer that `fill` makes, mapped, if all work so far has finished. The proof takes its
-    /// last bytes.
-    async fn fetch(&self, fill: impl FnOnce(&mut Encoder) -> Buffer, wait: Wait) -> Result<Buffer> {
+    /// Asks for the buffer that `fill` makes. The proof takes its last bytes.
+    async fn fetch(&self, fill: impl FnOnce(&mut Encoder) -> Buffer) -> Result<Readback> {
         let submitted = self.guarded(|| {
             let mut encoder = Encoder::new(self);
             let staging = fill(&mut encoder);
             encoder.fetch_proof(&staging, staging.size() - PROOF_SIZE);
-            Ok((Submission::new(self, [encoder.finish()])?, Mapping::for_reading(staging)))
+            let submission = Submission::new(self, [encoder.finish()])?;
+            Ok(Readback { submission, mapping: Mapping::for_reading(staging) })
         });
-        let (mut submission, mapping) = submitted.await?;
-        submission.finished(self, wait).await?;
-        let staging = mapping.finished(self).await?;
-        submission.check_proof(self, &staging, staging.size() - PROOF_SIZE)?;
-        Ok(staging)
+        submitted.await
     }
 
     /// A dense copy of the tensor of `shape` that has `headroom` in `buffer`.

@@ -117,6 +117,12 @@ impl Model {
         self.0.module.nodes().count()
     }
 
+    /// Whether any of those nodes is the operator `name` of `domain`. The default domain is `ai.onnx`.
+    pub fn has_operator(&self, domain: &str, name: &str) -> bool {
+        let mut operators = self.0.module.nodes().map(|node| &node.operator);
+        operators.any(|operator| operator.domain == domain && operator.name == name)
+    }
+
     /// The operators that no built-in kernel runs, sorted by domain and name.
     pub fn unsupported_operators(&self) -> Vec<UnsupportedOperator> {
         unsupported::list(&self.0.module, &Registry::new(&[]))

@@ -1,5 +1,7 @@
 //! The public face: a model that is ready to run on a device.
 
+#[cfg(not(target_family = "wasm"))]
+mod ahead;
 mod builder;
 mod feed;
 mod options;
@@ -15,6 +17,8 @@ mod tuning;
 #[cfg(not(target_family = "wasm"))]
 mod warm_up;
 
+#[cfg(not(target_family = "wasm"))]
+pub use self::ahead::Verdict;
 pub use self::builder::SessionBuilder;
 pub use self::options::RunOptions;
 pub use self::outputs::Outputs;

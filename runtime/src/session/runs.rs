@@ -108,7 +108,7 @@ impl Session {
     ) -> Result<Request<'a>> {
         let (planner, inputs) = self.planners.choose(inputs)?;
         let (declared, interrupt) = (&self.model().0.inputs, &options.interrupt);
-        Ok(Request { planner, inputs, declared, outputs, wait, interrupt })
+        Ok(Request { planner, inputs, declared, outputs, wait, interrupt, deferred: None })
     }
 }
 

@@ -24,4 +24,13 @@ pub(crate) struct Job<'a> {
     pub now: u64,
     pub buckets: Buckets,
     pub timer: Option<&'a Timer>,
+    /// Whether its run goes on without hearing of its checks. It then has no downloads.
+    pub defers_checks: bool,
+}
+
+impl Job<'_> {
+    /// Whether its run waits to hear how it went.
+    pub fn reports_back(&self) -> bool {
+        self.segment.reports_back() && !self.defers_checks
+    }
 }

@@ -25,14 +25,14 @@ use self::kept::{Kept, missing_buffer};
 use self::passes::Passes;
 use self::pool::Pool;
 use self::recycler::Recycler;
+use self::sizes::STATUS_SIZE;
 pub(super) use self::sizes::Sizes;
 pub(super) use self::staging::Results;
 use self::staging::Staging;
 use self::submit::Submitter;
 use super::report::{Meter, Phase};
 use super::request::Request;
-use crate::gpu::{Buffer, Gpu, Wait};
-use crate::plan::Segment;
+use crate::gpu::{Buffer, Gpu, Readback, Wait};
 
 /// Memory that so many runs in a row have done without is given back.
 pub(super) const PATIENCE: u64 = 100;
@@ -109,8 +109,8 @@ impl Workspace {
         self.last_run = job.now;
         self.shrink(gpu, job);
         let is_first_in_bucket = self.buffers.note_bucket(job);
-        let roomy = (may_spare && is_first_in_bucket)
-            .then(|| Sizes::of(gpu, job.segment, job.buckets.growth));
+        let roomy =
+            (may_spare && is_first_in_bucket).then(|| Sizes::of(gpu, job, job.buckets.growth));
         let mut sizes = roomy.as_ref().unwrap_or(least);
         if self.share.try_set(self.sizes().total_with(sizes), &fits).is_err() {
             (self.buffers, self.outputs, sizes) = (Buffers::default(), Recycler::default(), least);
@@ -131,7 +131,7 @@ impl Workspace {
     /// Gives up the buffers if they have long been far larger than needed.
     fn shrink(&mut self, gpu: &Gpu, job: &Job) {
         let spare = self.share.bytes().saturating_sub(TOLERATED_SPARE);
-        if spare == 0 || 2 * Sizes::of(gpu, job.segment, job.buckets.growth).total() >= spare {
+        if spare == 0 || 2 * Sizes::of(gpu, job, job.buckets.growth).total() >= spare {
             self.last_large_run = job.now;
         } else if job.now > self.last_large_run + PATIENCE {
             (self.buffers, self.last_large_run) = (Buffers::default(), job.now);
@@ -174,21 +174,26 @@ impl Workspace {
         flight
     }
 
+    /// Sends the status word of the job that has just been started on its way to the host.
+    pub async fn read_back_status(&self, gpu: &Gpu) -> Result<Readback> {
+        gpu.read_back(self.buffers.pool.status.get()?, STATUS_SIZE).await
+    }
+
     /// Waits for a job that has been started, if the host needs anything of it.
     pub async fn finish(
         &mut self,
         gpu: &Gpu,
         flight: Flight,
-        segment: &Segment,
+        job: &Job<'_>,
         wait: Wait,
         meter: &mut Meter,
     ) -> Result<Results> {
         meter.enter(Phase::Wait);
         let staging = &mut self.buffers.staging;
-        let Some(download) = staging.land(gpu, flight, segment, wait).await? else {
+        let Some(download) = staging.land(gpu, flight, job, wait).await? else {
             return Ok(Results::default());
         };
         meter.enter(Phase::Readback);
-        staging.read(segment, download)
+        staging.read(job.segment, download)
     }
 }

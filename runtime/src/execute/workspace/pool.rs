@@ -16,6 +16,8 @@ use crate::plan::{Command, Location, UNIFORM_PAGE};
 
 /// A driver keeps memory for each.
 const MAX_BIND_GROUPS: usize = 1 << 14;
+/// A buffer this small, such as a token from another session, costs no more than its bind group.
+const NEGLIGIBLE_BYTES: u64 = 512;
 
 #[derive(Default)]
 pub(super) struct Pool {
@@ -136,7 +138,9 @@ impl Pool {
                 let bind_group = pipeline.bind(gpu, uniforms, &buffers)?;
                 // A kept bind group keeps its buffers alive, so their end must be noticed.
                 let is_followed = |(location, view): (&Location, BufferView)| {
-                    !matches!(location, Location::Held(_)) || outputs.follows(view.buffer)
+                    !matches!(location, Location::Held(_))
+                        || view.buffer.size() <= NEGLIGIBLE_BYTES
+                        || outputs.follows(view.buffer)
                 };
                 let may_keep = command.bindings.iter().zip(buffers).all(is_followed)
                     && self.bind_groups.len() < MAX_BIND_GROUPS;

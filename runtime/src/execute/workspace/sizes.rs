@@ -3,9 +3,9 @@
 use opweave_kernels::padded_size;
 
 use super::growth::Growth;
+use super::job::Job;
 use super::recycler::Recycler;
 use crate::gpu::{Gpu, PROOF_SIZE};
-use crate::plan::Segment;
 
 /// The word of the checks, padded.
 pub(super) const STATUS_SIZE: u64 = 16;
@@ -26,12 +26,13 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
-    /// What `segment` cannot do without.
-    pub fn least(gpu: &Gpu, segment: &Segment) -> Self {
-        Self::of(gpu, segment, Growth::NONE)
+    /// What `job` cannot do without.
+    pub fn least(gpu: &Gpu, job: &Job) -> Self {
+        Self::of(gpu, job, Growth::NONE)
     }
 
-    pub(super) fn of(gpu: &Gpu, segment: &Segment, growth: Growth) -> Self {
+    pub(super) fn of(gpu: &Gpu, job: &Job, growth: Growth) -> Self {
+        let segment = job.segment;
         let slot = |size: u64| {
             let whole_pages = size.max(1).next_multiple_of(gpu.capabilities.binding_size);
             growth.capacity(size).min(whole_pages)
@@ -42,7 +43,7 @@ impl Sizes {
         let received = segment.downloads.iter().map(|it| padded_size(it.dtype, it.elements));
         let download = HEADER_SIZE + received.map(|size| growth.capacity(size)).sum::<u64>();
         let (second_upload, download) =
-            if segment.reports_back() { (0, download) } else { (upload, 0) };
+            if job.reports_back() { (0, download) } else { (upload, 0) };
         Self {
             slots: segment.slot_sizes().into_iter().map(slot).collect(),
             uniforms: uniforms.max(16).next_power_of_two(),

@@ -76,7 +76,7 @@ impl Staging {
         encoder: &mut Encoder,
     ) -> Result<Option<Buffer>> {
         let Segment { outline, downloads, .. } = job.segment;
-        if !job.segment.reports_back() {
+        if !job.reports_back() {
             return Ok(None);
         }
         let staging = self.download.take()?;
@@ -99,11 +99,10 @@ impl Staging {
         &mut self,
         gpu: &Gpu,
         flight: Flight,
-        segment: &Segment,
+        job: &Job<'_>,
         wait: Wait,
     ) -> Result<Option<Buffer>> {
-        let due =
-            if segment.reports_back() { Some(flight) } else { self.unattended.replace(flight) };
+        let due = if job.reports_back() { Some(flight) } else { self.unattended.replace(flight) };
         let Some(due) = due else {
             self.upload = std::mem::take(&mut self.second_upload);
             return Ok(None);
