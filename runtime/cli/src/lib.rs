@@ -4,6 +4,7 @@ mod answer;
 mod commands;
 mod compare;
 mod files;
+mod generation;
 mod host_nodes;
 mod inputs;
 mod load;
@@ -19,7 +20,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use opweave::LogLevel;
 
-use crate::commands::{bench, check, devices, inspect, run, test, tune};
+use crate::commands::{bench, chat, check, devices, generate, inspect, run, test, tune};
 pub use crate::inputs::complete_inputs;
 
 /// Runs ONNX models on any GPU.
@@ -36,6 +37,10 @@ struct Cli {
 enum Command {
     /// Run a model on images, sound, tables or arrays
     Run(run::Args),
+    /// Talk with a language model
+    Chat(chat::Args),
+    /// Continue a text with a language model
+    Generate(generate::Args),
     /// List a model's inputs, outputs, opsets and unsupported operators
     Inspect(inspect::Args),
     /// Time a model, from inputs on the host to outputs on the host
@@ -96,6 +101,8 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> ExitCode {
 fn execute(Cli { command, options }: Cli) -> Result<()> {
     match command {
         Command::Run(args) => run::execute(&args, &options),
+        Command::Chat(args) => chat::execute(&args, &options),
+        Command::Generate(args) => generate::execute(&args, &options),
         Command::Inspect(args) => inspect::execute(&args, &options),
         Command::Bench(args) => bench::execute(&args, &options),
         Command::Tune(args) => tune::execute(&args, &options),

@@ -9,6 +9,9 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
+const SPINNER: &str = "{spinner} {prefix} {elapsed}";
+const BAR: &str = "{spinner} {prefix} {bar:30} {percent}% {wide_msg}";
+
 /// Prints a command's result, for a person or for a program.
 pub fn report(report: &(impl Display + Serialize), json: bool) -> Result<()> {
     match json {
@@ -31,12 +34,32 @@ pub fn print_data(text: &str) -> Result<()> {
     }
 }
 
+/// Like [`print_data`], and a terminal gets tabs too. Tells whether anybody still reads.
+pub fn print_prose(text: &str) -> Result<bool> {
+    let mut stdout = io::stdout().lock();
+    let escape = |character: char| match character {
+        '\n' | '\t' => character.into(),
+        '\r' => String::new(),
+        other => one_line(other),
+    };
+    let text =
+        if stdout.is_terminal() { text.chars().map(escape).collect() } else { text.to_owned() };
+    let result = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    let is_read = result.is_ok();
+    check_printed(result).map(|()| is_read)
+}
+
 /// A reader that has left, such as `head`, is no failure.
 fn check_printed(result: io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }
+}
+
+/// Writes to standard error what is not part of the result.
+pub fn aside(text: impl Display) {
+    write_escaped(io::stderr().lock(), text).ok();
 }
 
 /// Tells of something that the command did unasked.
@@ -100,13 +123,36 @@ pub fn table<const COLUMNS: usize>(
 
 /// Shows a spinner on a terminal while `work` runs.
 pub fn with_spinner<T>(activity: &'static str, work: impl FnOnce() -> T) -> T {
-    let _spinner = progress(activity, None, "{spinner} {prefix} {elapsed}");
+    let _spinner = spinner(activity);
     work()
+}
+
+/// A spinner that shows on a terminal until it is dropped.
+pub fn spinner(activity: &'static str) -> ProgressBar {
+    progress(activity, None, SPINNER)
+}
+
+/// Makes a spinner of `bar`.
+pub fn show_activity(bar: &ProgressBar, activity: &'static str) {
+    bar.set_style(style(SPINNER));
+    bar.set_prefix(activity);
+}
+
+/// Makes a bar of `spinner`.
+pub fn show_share(spinner: &ProgressBar, activity: &'static str, done: u64, total: u64) {
+    spinner.set_style(style(BAR));
+    spinner.set_prefix(activity);
+    spinner.set_length(total);
+    spinner.set_position(done);
 }
 
 /// A bar that shows on a terminal until it is dropped.
 pub fn progress_bar(activity: &'static str, length: u64) -> ProgressBar {
-    progress(activity, Some(length), "{spinner} {prefix} {bar:30} {percent}% {wide_msg}")
+    progress(activity, Some(length), BAR)
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is a valid literal")
 }
 
 fn progress(activity: &'static str, length: Option<u64>, template: &str) -> ProgressBar {
@@ -115,8 +161,9 @@ fn progress(activity: &'static str, length: Option<u64>, template: &str) -> Prog
         Some(_) => ProgressDrawTarget::hidden(),
         None => ProgressDrawTarget::stderr(),
     };
-    let style = ProgressStyle::with_template(template).expect("the template is a valid literal");
-    let bar = ProgressBar::with_draw_target(length, target).with_style(style).with_prefix(activity);
+    let bar = ProgressBar::with_draw_target(length, target)
+        .with_style(style(template))
+        .with_prefix(activity);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(100));
     }

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, final, type_check_only
+from os import PathLike
+from typing import Any, Literal, TypeAlias, final, type_check_only
 
 from numpy.typing import NDArray
 from typing_extensions import Self, TypedDict
@@ -14,10 +15,12 @@ __all__ = [
     "Config",
     "Device",
     "DeviceTensor",
+    "Generator",
     "Kernel",
     "Model",
     "Session",
     "Source",
+    "Stream",
     "adapters",
     "after_fork",
     "check_provider_options",
@@ -152,3 +155,33 @@ class Session:
         tolerance: float | None,
     ) -> tuple[str, str, str, list[str]]: ...
     def release_memory(self) -> None: ...
+
+# A text, the JSON of a chat, or token ids.
+_Prompt: TypeAlias = str | tuple[str] | list[int]
+
+@final
+class Generator:
+    def __new__(
+        cls,
+        model: str | PathLike[str],
+        device: Device,
+        variant: str | None,
+        revision: str | None,
+        chunk: int,
+        on_download: Callable[[str, int, int | None], object] | None,
+    ) -> Self: ...
+    def stream(self, prompts: Sequence[_Prompt], options: dict[str, Any]) -> Stream: ...
+    def encode(self, prompt: _Prompt) -> list[int]: ...
+    def decode(self, tokens: Sequence[int]) -> str: ...
+    def context_length(self) -> int | None: ...
+    def stop_tokens(self) -> list[int]: ...
+    def clear_cache(self) -> None: ...
+
+@final
+class Stream:
+    def next(self) -> tuple[int, int, str] | None: ...
+    def close(self) -> None: ...
+    def completions(
+        self,
+    ) -> list[tuple[str, list[int], Literal["stop", "max_tokens", "context"] | None]]: ...
+    def timing(self) -> tuple[int, int, float, float | None]: ...

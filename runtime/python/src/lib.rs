@@ -10,6 +10,7 @@ mod config;
 mod device;
 mod error;
 mod fork;
+mod generate;
 mod generated;
 mod host_tensor;
 mod interrupt;
@@ -34,6 +35,7 @@ mod native {
         config::{Config, check_provider_options, releases_memory},
         device::{Device, DeviceTensor, adapters},
         fork::after_fork,
+        generate::{Generator, Stream},
         kernel::Kernel,
         model::Model,
         session::Session,

@@ -63,6 +63,7 @@ fn no_other_crate_imports_in_a_circle() {
         "kernel-macros/grammar",
         "runtime/c",
         "runtime/cli",
+        "runtime/generate",
         "runtime/python",
         "runtime/web",
         "xtask",
