@@ -9,7 +9,9 @@ use opweave_kernels::{DataLocation, DataType, HostData, Result, Shape, Value, ba
 
 use crate::graph::{Dim, Limits, ValueType};
 use crate::model::Model;
-use crate::plan::{Given, Interrupt, Planner, Program, Query, Settings, Signature, Stage, Wanted};
+use crate::plan::{
+    Ending, Given, Interrupt, Observer, Planner, Program, Query, Settings, Signature, Wanted,
+};
 
 /// Loops may be endless.
 const MAX_CALLS: usize = 500;
@@ -37,11 +39,14 @@ pub fn plan(model: &Model, optimizes: bool) -> Result<()> {
     let is_spent = move || calls.fetch_add(1, Ordering::Relaxed) > MAX_CALLS;
     let interrupt = &Interrupt { condition: Some(Arc::new(is_spent)), deadline: None };
     let host_inputs = &Default::default();
-    let mut planning = planner.explain(Query { signature, host_inputs, interrupt })?;
-    while let Stage::Early { segment, demand: Some(demand), .. } = planning.advance()? {
-        planning.answer(demand, ones(segment.downloads[0], &limits)?.into());
+    let mut resumption = None;
+    loop {
+        let query = Query { signature, host_inputs, resumption: resumption.as_ref(), interrupt };
+        let plan = planner.explain(query, &mut Observer::default())?;
+        let Ending::Handover(handover) = &plan.ending else { return Ok(()) };
+        let answer = plan.segment.downloads.first().map(|&it| ones(it, &limits)).transpose()?;
+        resumption = Some(handover.resume(resumption.as_ref(), answer.map(Arc::new)));
     }
-    Ok(())
 }
 
 /// Makes up an input, and adds its tensors.

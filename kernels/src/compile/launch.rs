@@ -54,6 +54,9 @@ pub struct Launch {
     pub operations: u64,
     /// Which of several candidates it is.
     pub decision: Option<Decision>,
+    /// If it runs several times in a row, the word of the uniforms that the runtime counts them in.
+    /// The next word is their number, from 1 to [`MAX_REPETITIONS`](Self::MAX_REPETITIONS).
+    pub counter: Option<usize>,
     /// The nodes whose work it does.
     pub nodes: SmallVec<[u32; 8]>,
     /// The positions of those nodes' steps.
@@ -61,6 +64,9 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// A plan has room for the uniforms of so many.
+    pub const MAX_REPETITIONS: usize = 64;
+
     pub(crate) fn new(
         Fused { mut invocation, steps, nodes }: Fused,
         target: Target,
@@ -81,9 +87,15 @@ impl Launch {
         };
         let (uniforms, bindings) = (Vec::with_capacity(64), SmallVec::new());
         let (operations, decision) = (invocation.operations, invocation.decision);
-        let mut launch = Self { shader, uniforms, bindings, operations, decision, nodes, steps };
+        let mut launch =
+            Self { shader, uniforms, bindings, operations, decision, counter: None, nodes, steps };
         invocation.ports.iter_mut().for_each(|port| launch.add_port(port));
-        launch.shader.for_each_word(|word| launch.uniforms.push(word.value(&invocation)));
+        launch.shader.for_each_word(|word| {
+            if Some(word) == invocation.counter.map(Word::Given) {
+                launch.counter = Some(launch.uniforms.len());
+            }
+            launch.uniforms.push(word.value(&invocation));
+        });
         launch.bindings.extend(launch.shader.has_checks.then_some(Binding::Status));
 
         let (name, count) = (launch.shader.name(), launch.bindings.len());

@@ -144,6 +144,17 @@ impl HostData {
         Ok(writer.finish())
     }
 
+    /// The memory that it takes, or 0 for a weight, which lives as long as its model anyway.
+    pub fn computed_bytes(&self) -> usize {
+        let texts = self.strings.iter().map(|text| size_of::<String>() + text.len());
+        if self.weight_id.is_some() { 0 } else { self.bytes.len() + texts.sum::<usize>() }
+    }
+
+    /// The last element, unless there is none or it cannot be computed with.
+    pub fn last(&self) -> Option<Scalar> {
+        self.len.checked_sub(1).filter(|_| self.dtype.is_computable()).map(|last| self.get(last))
+    }
+
     pub(crate) fn get(&self, index: usize) -> Scalar {
         match self.dtype.bits() {
             Some(width) => Scalar::from_bits(self.bits_at(index, width), self.dtype),

@@ -17,6 +17,11 @@ impl BufferId {
         Self(position as u32 + 1)
     }
 
+    /// The one with this [`index`](Self::index).
+    pub fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
     /// The buffers of a trace are numbered from 0, in the order that they were made.
     pub fn index(self) -> usize {
         self.0 as usize

@@ -54,6 +54,8 @@ pub(crate) struct Invocation {
     pub operations: u64,
     pub decision: Option<Decision>,
     pub prologue: Prologue,
+    /// If it runs several times in a row, the uniform that counts them. The next one is their number.
+    pub counter: Option<usize>,
 }
 
 /// A dispatch's part in a merger with its neighbour: see `compile::prologue`.
@@ -78,6 +80,7 @@ impl Invocation {
             operations: 0,
             decision: None,
             prologue: Prologue::None,
+            counter: None,
         }
     }
 

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Context, Expr, Tensor};
+use crate::compile::Launch;
 use crate::ir::{
     BufferId, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source, Template,
     Transfer, Uniform, Work,
@@ -186,6 +187,14 @@ impl<'cx> Dispatch<'cx> {
             *streamed = true;
         }
         self
+    }
+
+    /// Runs it `count` times in a row, which `uniforms.repetition` counts from 0. Unlike so many
+    /// dispatches, that is one step, whose plan can be revised for another count.
+    pub(crate) fn repeated(mut self, count: usize) -> Self {
+        debug_assert!((1..=Launch::MAX_REPETITIONS).contains(&count));
+        self.invocation.counter = Some(self.invocation.uniforms.len());
+        self.uniform("repetition", 0_usize).uniform("repetitions", count)
     }
 
     /// Runs `count` workgroups, for a template built on the `each_workgroup` component.

@@ -28,4 +28,4 @@ pub use self::dispatch::Dispatch;
 pub use self::expr::Expr;
 pub use self::keyed::{Keyed, Keying};
 pub use self::tensor::Tensor;
-pub use self::value::{Sequence, Value};
+pub use self::value::{Carry, Sequence, Value};

@@ -21,7 +21,26 @@ pub enum Value {
 /// Tensors of one element type, in order.
 pub type Sequence = Arc<Vec<Tensor>>;
 
+/// Gives the tensor that takes the place of one after a readback.
+pub type Carry<'a> = dyn FnMut(&Tensor) -> Tensor + 'a;
+
 impl Value {
+    /// A copy in which `carry` has replaced each tensor.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn carried(&self, carry: &mut Carry) -> Self {
+        match self {
+            Self::None => Self::None,
+            Self::Tensor(tensor) => carry(tensor).into(),
+            Self::Sequence(tensors) => {
+                Self::Sequence(Arc::new(tensors.iter().map(carry).collect()))
+            }
+            Self::Keyed(Keyed { keying, parts }) => {
+                Keyed::new(*keying, carry(&parts[0]), carry(&parts[1])).into()
+            }
+        }
+    }
+
     /// The tensors within.
     pub fn tensors(&self) -> &[Tensor] {
         match self {

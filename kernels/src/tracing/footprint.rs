@@ -9,7 +9,8 @@ use crate::record::Context;
 pub struct Footprint {
     /// The node that it was made for.
     pub node: u32,
-    pub(super) round: u64,
+    /// Which of the calls of graphs in its run it belonged to.
+    pub round: u64,
     pub(super) output_count: usize,
     /// The positions of its steps.
     pub steps: Range<usize>,

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::footprint::Footprint;
 use super::input::Input;
 use super::trace::{Attempt, Trace};
@@ -20,7 +18,6 @@ pub struct Snapshot {
     steps: Vec<Step>,
     buffers: Vec<BufferSpec>,
     checks: Vec<Check>,
-    mirrors: FxHashMap<BufferId, Arc<HostData>>,
 }
 
 impl Snapshot {
@@ -33,7 +30,6 @@ impl Snapshot {
             steps: cx.steps.clone(),
             buffers: cx.buffers.to_vec(),
             checks: cx.checks.to_vec(),
-            mirrors: cx.mirrors.clone(),
         }
     }
 
@@ -51,11 +47,6 @@ impl Snapshot {
     pub fn buffers(&self) -> &[BufferSpec] {
         &self.buffers
     }
-
-    /// The values that kernels were given for `buffer`, if any asked.
-    pub fn supplied(&self, buffer: BufferId) -> Option<&HostData> {
-        self.mirrors.get(&buffer).map(Arc::as_ref)
-    }
 }
 
 /// A trace that starts with the buffers and checks of a [`Snapshot`], and overwrites them.
@@ -68,7 +59,6 @@ impl Replay {
         let cx = &mut trace.cx;
         (cx.buffers, cx.checks) = (snapshot.buffers.clone().into(), snapshot.checks.clone().into());
         cx.buffers.seek(BufferId::input(0).index());
-        cx.mirrors = snapshot.mirrors.clone();
         Self(trace)
     }
 
@@ -77,16 +67,32 @@ impl Replay {
         self.0.input(input)
     }
 
+    /// Declares the next of the buffers that earlier work has filled anew.
+    pub fn carry(&mut self, buffer: BufferSpec) {
+        self.0.carry(buffer);
+    }
+
+    /// Lets kernels read the values of `buffer`.
+    pub fn remember(&mut self, buffer: BufferId, data: Arc<HostData>) {
+        self.0.remember(buffer, data);
+    }
+
+    /// Whether a kernel wants to be called again in the next run.
+    pub fn is_for_one_run(&self) -> bool {
+        self.0.is_for_one_run()
+    }
+
     /// Calls a kernel in the place of the call that left `old`, whose buffers and checks it
     /// overwrites. Its steps wait to be [taken](Self::take_steps).
     pub fn call<T>(
         &mut self,
         old: &Footprint,
+        round: u64,
         kernel: impl FnOnce(&mut Context) -> Result<T>,
     ) -> (Attempt<T>, Footprint) {
         self.0.cx.buffers.seek(old.buffers.start);
         self.0.cx.checks.seek(old.checks.start);
-        self.0.set_round(old.round);
+        self.0.set_round(round);
         let attempt = self.0.attempt(old.node, old.output_count, kernel);
         (attempt, self.0.last_call().clone())
     }

@@ -28,6 +28,7 @@ pub enum Attempt<T> {
 }
 
 /// A suspended kernel's request.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Demand {
     /// The buffer whose values are wanted.
     pub buffer: BufferId,
@@ -35,6 +36,18 @@ pub struct Demand {
     pub node: u32,
     /// How many buffers and steps there were before the kernel was called.
     start: (usize, usize),
+}
+
+impl Demand {
+    /// Whether both ask for one buffer, from kernels that have numbered their own alike.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.buffer, self.start.0) == (other.buffer, other.start.0)
+    }
+
+    /// The number of the first buffer that the kernel has made, and will make again.
+    pub fn first_own_buffer(&self) -> usize {
+        self.start.0
+    }
 }
 
 impl Trace {
@@ -59,6 +72,16 @@ impl Trace {
         input.declare(&mut self.cx)
     }
 
+    /// Declares a buffer that earlier work has filled. All of those follow the inputs.
+    pub fn carry(&mut self, buffer: BufferSpec) {
+        self.cx.add_buffer(buffer);
+    }
+
+    /// Lets kernels read the values of `buffer` without waiting.
+    pub fn remember(&mut self, buffer: BufferId, data: Arc<HostData>) {
+        self.cx.mirrors.insert(buffer, data);
+    }
+
     /// Makes room for the steps of so many nodes, which are too large to move while they are recorded.
     pub fn reserve(&mut self, nodes: usize) {
         self.cx.steps.reserve(nodes);
@@ -74,7 +97,7 @@ impl Trace {
         self.cx.is_for_one_run
     }
 
-    /// How much has been recorded since launches were last taken.
+    /// How much has been recorded.
     pub fn backlog(&self) -> usize {
         self.cx.steps.len() + self.cx.checks.len()
     }
@@ -102,15 +125,7 @@ impl Trace {
         // The kernel will number its buffers as before, and so find the answer.
         self.cx.buffers.seek(buffers);
         self.cx.steps.truncate(steps);
-        self.cx.mirrors.insert(demand.buffer, data);
-    }
-
-    /// After a segment has run, drops its checks and the answers about buffers that are neither in
-    /// the sorted `live` nor made by `demand`'s kernel.
-    pub fn forget_except(&mut self, live: &[BufferId], demand: Option<&Demand>) {
-        let is_own = |buffer: &BufferId| demand.is_some_and(|own| buffer.index() >= own.start.0);
-        self.cx.mirrors.retain(|buffer, _| is_own(buffer) || live.binary_search(buffer).is_ok());
-        self.cx.checks.seek(0);
+        self.remember(demand.buffer, data);
     }
 
     /// Fuses the steps recorded so far into the launches that compute `results`.

@@ -71,8 +71,10 @@ impl Feed {
         Ok(Self { signature, host_inputs, buckets, _claims: claims })
     }
 
+    /// For the first plan of the run.
     pub fn query<'a>(&'a self, interrupt: &'a Interrupt) -> Query<'a> {
-        Query { signature: &self.signature, host_inputs: &self.host_inputs, interrupt }
+        let Self { signature, host_inputs, .. } = self;
+        Query { signature, host_inputs, resumption: None, interrupt }
     }
 
     /// Whether any input may get headroom, or fill its own.

@@ -11,7 +11,7 @@ use super::growing;
 use super::request::Request;
 use super::workspace::Held;
 use crate::gpu::Device;
-use crate::plan::{Output, Plan, Wanted};
+use crate::plan::{Handover, Output, Wanted};
 use crate::tensor::{Map, Maps, Storage, Tensor, Value};
 
 pub(super) struct Memory<'a> {
@@ -37,8 +37,15 @@ impl<'a> Memory<'a> {
         data.ok_or_else(|| error!(Device, "a result was not read back from the GPU"))
     }
 
-    /// The outputs, once the plan has run.
-    pub fn gather(&self, plan: &Plan) -> Result<Vec<Value>> {
+    /// Keeps only what the next plan may read, under the numbers that it has there.
+    pub fn hand_over(&mut self, handover: &Handover) {
+        let renumber = |(old, buffer)| Some((*handover.live.get(&old)?, buffer));
+        self.held = self.held.drain().filter_map(renumber).collect();
+        self.downloaded.clear();
+    }
+
+    /// The values of the outputs, once the last plan has run.
+    pub fn gather(&self, outputs: &[Output]) -> Result<Vec<Value>> {
         let gather = |(output, wanted): (&Output, &Wanted)| {
             let tensor = |item| self.tensor(item, wanted.on_device);
             Ok(match output {
@@ -50,7 +57,7 @@ impl<'a> Memory<'a> {
                 Output::Keyed(keying, parts) => self.keyed(*keying, parts)?,
             })
         };
-        plan.outputs.iter().zip(&self.feed.signature.outputs).map(gather).collect()
+        outputs.iter().zip(&self.feed.signature.outputs).map(gather).collect()
     }
 
     fn keyed(&self, keying: Keying, [keys, values]: &[(Shape, Stored); 2]) -> Result<Value> {

@@ -1,4 +1,4 @@
-//! One run: replays its plan, or traces it and runs it segment by segment.
+//! One run: finds, revises or traces each of its plans in turn, and runs it.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,7 +16,9 @@ use super::request::Request;
 use super::resources::Resources;
 use super::workspace::{Job, Results, Workspace};
 use crate::gpu::{Buffer, Timer};
-use crate::plan::{Plan, Planning, Query, Segment, Signature, Stage, Upload};
+use crate::plan::{
+    Ending, Handover, Observer, Plan, Query, Resumption, Segment, Signature, Upload,
+};
 use crate::tensor::Value;
 
 /// Why a run has given no outputs.
@@ -67,19 +69,21 @@ impl<'a> Run<'a> {
 
     /// Gives the outputs that the request names, in its order.
     pub async fn complete(mut self) -> Result<Vec<Value>, Stop> {
-        let (planner, query) = (self.request.planner, self.query());
-        self.foreseen = planner.foresee(query.signature);
-        let known = planner.find(query).map(Ok).unwrap_or_else(|| {
-            self.meter.enter(Phase::Plan);
-            planner.revise(query)
-        });
-        let plan = match known {
-            Ok(plan) => plan,
-            Err(obstacle) => self.follow(&mut planner.trace(query, obstacle)?).await?,
-        };
-        self.execute(&plan.segment).await?;
-        self.meter.leave();
-        Ok(self.memory.gather(&plan)?)
+        self.foreseen = self.request.planner.foresee(&self.feed.signature);
+        let mut resumption = None;
+        loop {
+            let plan = self.plan(Query { resumption: resumption.as_ref(), ..self.query() })?;
+            match &plan.ending {
+                Ending::Handover(handover) => {
+                    resumption = Some(self.hand_over(&plan.segment, handover, resumption).await?);
+                }
+                Ending::Outputs(outputs) => {
+                    self.execute(&plan.segment).await?;
+                    self.meter.leave();
+                    return Ok(self.memory.gather(outputs)?);
+                }
+            }
+        }
     }
 
     /// Plans and links as far as that needs nothing of the GPU. Tells whether it has traced.
@@ -89,10 +93,7 @@ impl<'a> Run<'a> {
         query.interrupt.check()?;
         planner.make_room();
         let Err(obstacle) = planner.find_original_for_class(query) else { return Ok(false) };
-        match planner.trace(query, obstacle)?.advance()? {
-            Stage::Early { segment, .. } => self.link(&segment).await?,
-            Stage::Last(plan) => self.link(&plan.segment).await?,
-        };
+        self.link(&planner.trace(query, obstacle, &mut Observer::default())?.segment).await?;
         Ok(true)
     }
 
@@ -100,12 +101,20 @@ impl<'a> Run<'a> {
     #[cfg(not(target_family = "wasm"))]
     pub async fn explain(mut self, is_timed: bool) -> Result<Vec<crate::plan::StepReport>, Stop> {
         self.times = is_timed.then(Vec::new);
-        let mut planning = self.request.planner.explain(self.query())?;
-        let plan = self.follow(&mut planning).await?;
+        let mut observer = Observer { steps: Some(Vec::new()), ..self.observer() };
+        let mut resumption = None;
+        let last = loop {
+            self.meter.enter(Phase::Plan);
+            let query = Query { resumption: resumption.as_ref(), ..self.query() };
+            let plan = self.request.planner.explain(query, &mut observer)?;
+            self.note_host_work(&mut observer);
+            let Ending::Handover(handover) = &plan.ending else { break plan };
+            resumption = Some(self.hand_over(&plan.segment, handover, resumption).await?);
+        };
         if is_timed {
-            self.execute(&plan.segment).await?;
+            self.execute(&last.segment).await?;
         }
-        let mut reports = planning.into_reports();
+        let mut reports = observer.steps.unwrap_or_default();
         for (report, time) in reports.iter_mut().zip(self.times.into_iter().flatten()) {
             report.time = Some(time);
         }
@@ -116,38 +125,54 @@ impl<'a> Run<'a> {
         self.feed.query(self.request.interrupt)
     }
 
-    /// Traces to the end, running every segment but the last.
-    async fn follow(&mut self, planning: &mut Planning<'_>) -> Result<Arc<Plan>, Stop> {
-        if self.meter.is_on() {
-            planning.time_host_work();
+    /// A kept plan, a revised one, or else a traced one.
+    fn plan(&mut self, query: Query) -> Result<Arc<Plan>> {
+        let planner = self.request.planner;
+        if let Some(plan) = planner.find(query) {
+            return Ok(plan);
         }
-        loop {
-            self.meter.enter(Phase::Plan);
-            let stage = planning.advance()?;
-            for (node, time) in planning.take_host_work() {
-                self.meter.note_host_work(self.request.planner.program.name_of(node), time);
-            }
-            let (segment, live, demand) = match stage {
-                Stage::Early { segment, live, demand } => (segment, live, demand),
-                Stage::Last(plan) => return Ok(plan),
-            };
-            let began = self.meter.now();
-            self.execute(&segment).await?;
-            if let Some(demand) = demand {
-                let data = self.memory.on_host(demand.buffer)?.clone();
-                let node = self.request.planner.program.name_of(demand.node);
-                tracing::info!(
-                    "node {node:?} has waited for {} dispatches, to read {} {} elements on the host",
-                    segment.outline.commands.len(),
-                    data.elements(),
-                    data.dtype(),
-                );
-                self.meter.note_wait(node, began);
-                planning.answer(demand, data);
-            }
-            self.memory.downloaded.clear();
-            self.memory.held.retain(|buffer, _| live.binary_search(buffer).is_ok());
+        self.meter.enter(Phase::Plan);
+        planner.revise(query).or_else(|obstacle| {
+            let mut observer = self.observer();
+            let plan = planner.trace(query, obstacle, &mut observer);
+            self.note_host_work(&mut observer);
+            plan
+        })
+    }
+
+    fn observer(&self) -> Observer {
+        Observer { host_work: self.meter.is_on().then(Vec::new), steps: None }
+    }
+
+    fn note_host_work(&mut self, observer: &mut Observer) {
+        for (node, time) in observer.host_work.iter_mut().flat_map(std::mem::take) {
+            self.meter.note_host_work(self.request.planner.program.name_of(node), time);
         }
+    }
+
+    /// Runs a segment that started from `last`, and tells where the next plan starts.
+    async fn hand_over(
+        &mut self,
+        segment: &Segment,
+        handover: &Handover,
+        last: Option<Resumption>,
+    ) -> Result<Resumption, Stop> {
+        let began = self.meter.now();
+        self.execute(segment).await?;
+        let mut answer = None;
+        if let Some(demand) = handover.demand {
+            let data = answer.insert(self.memory.on_host(demand.buffer)?.clone());
+            let node = self.request.planner.program.name_of(demand.node);
+            tracing::info!(
+                "node {node:?} has waited for {} dispatches, to read {} {} elements on the host",
+                segment.dispatches(),
+                data.elements(),
+                data.dtype(),
+            );
+            self.meter.note_wait(node, began);
+        }
+        self.memory.hand_over(handover);
+        Ok(handover.resume(last.as_ref(), answer))
     }
 
     async fn execute(&mut self, segment: &Segment) -> Result<(), Stop> {

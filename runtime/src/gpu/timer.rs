@@ -34,22 +34,20 @@ impl Timer {
         Ok(Self { sets: sets.collect(), resolved, count })
     }
 
-    /// Gives each dispatch a pass of its own, between two timestamps. The first has this position.
-    pub fn encode(&self, encoder: &mut Encoder, first: usize, dispatches: &[BoundCommand]) {
-        for (dispatch, position) in dispatches.iter().zip(first..) {
-            let query = (2 * position % Self::QUERIES_PER_SET) as u32;
-            let timestamps = wgpu::ComputePassTimestampWrites {
-                query_set: &self.sets[2 * position / Self::QUERIES_PER_SET],
-                beginning_of_pass_write_index: Some(query),
-                end_of_pass_write_index: Some(query + 1),
-            };
-            let descriptor =
-                wgpu::ComputePassDescriptor { label: None, timestamp_writes: Some(timestamps) };
-            dispatch.record(&mut encoder.raw.begin_compute_pass(&descriptor));
-        }
-        // The proof stays out of the times.
-        encoder.dispatch(&[]);
-        if 2 * (first + dispatches.len()) == self.count {
+    /// Gives the dispatches of the command at `position` a pass of their own, between two timestamps.
+    pub fn encode(&self, encoder: &mut Encoder, position: usize, dispatches: &[BoundCommand]) {
+        let query = (2 * position % Self::QUERIES_PER_SET) as u32;
+        let timestamps = wgpu::ComputePassTimestampWrites {
+            query_set: &self.sets[2 * position / Self::QUERIES_PER_SET],
+            beginning_of_pass_write_index: Some(query),
+            end_of_pass_write_index: Some(query + 1),
+        };
+        let descriptor =
+            wgpu::ComputePassDescriptor { label: None, timestamp_writes: Some(timestamps) };
+        let mut pass = encoder.raw.begin_compute_pass(&descriptor);
+        dispatches.iter().for_each(|dispatch| dispatch.record(&mut pass));
+        drop(pass);
+        if 2 * (position + 1) == self.count {
             self.resolve(encoder);
         }
     }

@@ -1,6 +1,7 @@
 //! Turns a graph and the shapes of a run into plans, which are plain data, and keeps them.
 
 mod cache;
+mod chain;
 mod interrupt;
 mod output;
 mod planner;
@@ -17,10 +18,11 @@ pub(crate) mod tests;
 mod tracer;
 mod whole;
 
+pub(crate) use self::chain::{Handover, Resumption};
 pub(crate) use self::interrupt::Interrupt;
 pub(crate) use self::output::Output;
 pub(crate) use self::planner::Planner;
-pub(crate) use self::planning::{Planning, Stage};
+pub(crate) use self::planning::Observer;
 pub(crate) use self::program::Program;
 pub(crate) use self::query::Query;
 #[cfg(not(target_family = "wasm"))]
@@ -33,4 +35,4 @@ pub(crate) use self::settings::Settings;
 pub(crate) use self::signature::SizeClass;
 pub(crate) use self::signature::{Given, Signature, Wanted};
 pub use self::step_report::StepReport;
-pub(crate) use self::whole::Plan;
+pub(crate) use self::whole::{Ending, Plan};

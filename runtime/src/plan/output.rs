@@ -63,15 +63,26 @@ impl Output {
 
     /// The buffers that its tensors are in.
     pub(super) fn buffers(&self) -> impl Iterator<Item = BufferId> {
-        let items = match self {
+        self.items().iter().filter_map(|(_, stored)| match stored {
+            Stored::Device(buffer, ..) => Some(*buffer),
+            Stored::Host(_) => None,
+        })
+    }
+
+    pub(super) fn host_bytes(&self) -> usize {
+        let bytes = |(_, stored): &(Shape, Stored)| match stored {
+            Stored::Device(..) => 0,
+            Stored::Host(data) => data.computed_bytes(),
+        };
+        self.items().iter().map(bytes).sum::<usize>() + size_of_val(self.items())
+    }
+
+    fn items(&self) -> &[(Shape, Stored)] {
+        match self {
             Self::Tensor(item) => std::slice::from_ref(item),
             Self::Sequence(items) => items,
             Self::Keyed(_, parts) => &**parts,
             Self::None => &[],
-        };
-        items.iter().filter_map(|(_, stored)| match stored {
-            Stored::Device(buffer, ..) => Some(*buffer),
-            Stored::Host(_) => None,
-        })
+        }
     }
 }

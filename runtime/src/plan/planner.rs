@@ -6,7 +6,7 @@ use opweave_kernels::Result;
 use parking_lot::Mutex;
 
 use super::cache::PlanCache;
-use super::planning::{Planning, Purpose};
+use super::planning::{Observer, Traced, trace};
 use super::program::Program;
 use super::query::Query;
 use super::revise::{Obstacle, Original};
@@ -23,7 +23,8 @@ pub(crate) struct Planner {
 
 impl Planner {
     pub fn new(program: Program, settings: Settings) -> Self {
-        Self { program, settings, cache: Mutex::default() }
+        let cache = Mutex::new(PlanCache::new(program.calls.len()));
+        Self { program, settings, cache }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -44,19 +45,22 @@ impl Planner {
     #[cfg(not(target_family = "wasm"))]
     pub fn find_original_for_class(&self, query: Query) -> Result<(), Obstacle> {
         let (_, original) = self.revise_an_original(query)?;
-        self.cache.lock().insert_original(query.signature, original);
+        self.cache.lock().insert_original(query, original);
         Ok(())
     }
 
     fn revise_an_original(&self, query: Query) -> Result<(Arc<Plan>, Arc<Original>), Obstacle> {
+        if query.resumption.is_some_and(|resumption| !resumption.is_key()) {
+            return Err(Obstacle::DependsOnData);
+        }
         let originals = self.cache.lock().originals(query);
         let mut first_obstacle = None;
         for original in originals {
             match original.revise(&self.program, query).map(Arc::new) {
                 Ok(plan) => {
                     let mut cache = self.cache.lock();
-                    cache.favour(&original);
-                    cache.insert(query.signature, plan.clone());
+                    cache.favour(query, &original);
+                    cache.insert(query, plan.clone());
                     return Ok((plan, original));
                 }
                 Err(obstacle) => _ = first_obstacle.get_or_insert(obstacle),
@@ -65,16 +69,47 @@ impl Planner {
         Err(first_obstacle.unwrap_or(Obstacle::NothingNear))
     }
 
-    /// Starts to trace the whole program, as `obstacle` makes necessary. Its plan is kept unless it
-    /// depends on data.
-    pub fn trace<'a>(&'a self, query: Query<'a>, obstacle: Obstacle) -> Result<Planning<'a>> {
-        Planning::new(&self.program, &self.settings, query, Purpose::Run(&self.cache, obstacle))
+    /// Calls every kernel up to the next readback, as `obstacle` makes necessary. The plan is kept
+    /// unless it depends on data.
+    pub fn trace(
+        &self,
+        query: Query,
+        obstacle: Obstacle,
+        observer: &mut Observer,
+    ) -> Result<Arc<Plan>> {
+        let may_vary = query.resumption.is_some()
+            || query.signature.has_free_sizes()
+            || self.cache.lock().has_other_assumptions(query);
+        let recording = match query.resumption {
+            // A revision makes only a few launches, so it could not describe them all.
+            _ if query.signature.is_logged => Err(Obstacle::Described),
+            Some(resumption) if !resumption.is_key() => Err(Obstacle::DependsOnData),
+            _ if may_vary => Ok(()),
+            _ => Err(Obstacle::FixedSizes),
+        };
+        let Traced { plan, original, depends_on_data } =
+            trace(&self.program, &self.settings, query, recording, observer)?;
+        // What holds for this plan has held for the earlier ones, and says more than their absence.
+        let obstacle = original.as_ref().err().unwrap_or(&obstacle);
+        tracing::info!(
+            "planned {} dispatches; no earlier plan was revised, as {}",
+            plan.segment.dispatches(),
+            obstacle.describe(&self.program)
+        );
+        if !depends_on_data {
+            let mut cache = self.cache.lock();
+            cache.insert(query, plan.clone());
+            original.into_iter().for_each(|it| cache.insert_original(query, Arc::new(it)));
+        }
+        Ok(plan)
     }
 
-    /// Like [`trace`](Self::trace), but describes each step and keeps nothing.
+    /// Like [`trace`](Self::trace), but keeps nothing.
     #[cfg(not(target_family = "wasm"))]
-    pub fn explain<'a>(&'a self, query: Query<'a>) -> Result<Planning<'a>> {
-        Planning::new(&self.program, &self.settings, query, Purpose::Report(Vec::new()))
+    pub fn explain(&self, query: Query, observer: &mut Observer) -> Result<Arc<Plan>> {
+        let traced =
+            trace(&self.program, &self.settings, query, Err(Obstacle::Described), observer);
+        traced.map(|traced| traced.plan)
     }
 
     /// Lets one more original be kept without displacing an earlier one.

@@ -26,6 +26,7 @@ pub(super) struct Call {
     pub kernel: Bound,
     /// The position of the first call that computes the same function.
     pub kind: u32,
+    pub is_pure: bool,
     pub inputs: SmallVec<[Operand; 3]>,
     pub outputs: SmallVec<[Option<usize>; 1]>,
     /// The locals that nothing after this call reads.
@@ -106,13 +107,15 @@ impl<'a> Builder<'a> {
         for node in &graph.nodes {
             let kernel = Bound::new(node, self.registry)?;
             let own_kind = self.program.calls.len() as u32;
-            let kind = if kernel.is_pure() { self.kind(node) } else { own_kind };
+            let is_pure = kernel.is_pure();
+            let kind = if is_pure { self.kind(node) } else { own_kind };
             let call = Call {
                 name: node.name.clone(),
                 operator: node.operator.name.clone(),
                 label: node.to_string(),
                 kernel,
                 kind,
+                is_pure,
                 inputs: node.inputs.iter().map(|&input| self.operand(input)).collect(),
                 outputs: node
                     .outputs

@@ -1,9 +1,11 @@
 //! What tells the runs apart that need different plans.
 
-use opweave_kernels::trace::Input;
-use opweave_kernels::{Appending, DataLocation, Keying, bucket};
+use std::sync::Arc;
 
-/// All that a plan depends on, apart from its assumptions.
+use opweave_kernels::trace::Input;
+use opweave_kernels::{Appending, DataLocation, Keyed, Keying, Result, Tensor, Value, bucket};
+
+/// All that the first plan of a run depends on, apart from its assumptions.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Signature {
     /// One for each input of the program.
@@ -57,6 +59,27 @@ impl SizeClass {
 }
 
 impl Signature {
+    /// The value of each input of the program that is given one, made of the tensors of `declare`.
+    pub(super) fn declare(
+        &self,
+        declare: impl FnMut(&Input) -> Result<Tensor>,
+    ) -> Result<Vec<Option<Value>>> {
+        let mut tensors = self.tensors.iter().map(declare).collect::<Result<Vec<_>>>()?.into_iter();
+        let value = |given: &Given| match *given {
+            Given::Default => None,
+            Given::None => Some(Value::None),
+            Given::Tensor => Some(tensors.next().into()),
+            Given::Sequence(count) => {
+                Some(Value::Sequence(Arc::new(tensors.by_ref().take(count).collect())))
+            }
+            Given::Keyed(keying) => {
+                let parts = tensors.next().zip(tensors.next());
+                Some(parts.map(|(keys, values)| Keyed::new(keying, keys, values)).into())
+            }
+        };
+        Ok(self.inputs.iter().map(value).collect())
+    }
+
     /// Whether another run could have inputs of other shapes.
     pub(super) fn has_free_sizes(&self) -> bool {
         self.tensors.iter().any(|input| input.free_sizes().next().is_some())
@@ -82,11 +105,9 @@ impl Signature {
         Some(next)
     }
 
-    /// Whether its sizes have the classes of those of one that is [near](Self::is_near).
-    pub(super) fn has_classes_of(&self, near: &Self) -> bool {
-        let class = |&size: &usize| SizeClass::of(size);
-        let mut pairs = self.tensors.iter().zip(&near.tensors);
-        pairs.all(|(own, other)| own.shape.iter().map(class).eq(other.shape.iter().map(class)))
+    /// Those of its sizes.
+    pub(super) fn classes(&self) -> impl Iterator<Item = SizeClass> {
+        self.tensors.iter().flat_map(|input| input.shape.iter().copied()).map(SizeClass::of)
     }
 
     /// Whether the two differ at most in sizes that share their buckets.

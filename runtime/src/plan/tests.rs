@@ -89,14 +89,11 @@ impl Run {
 
     fn query(&self) -> Query<'_> {
         let Self { signature, host_inputs, interrupt } = self;
-        Query { signature, host_inputs, interrupt }
+        Query { signature, host_inputs, resumption: None, interrupt }
     }
 
     fn trace(&self, planner: &Planner) -> Arc<Plan> {
-        match planner.trace(self.query(), Obstacle::NothingNear).unwrap().advance().unwrap() {
-            Stage::Last(plan) => plan,
-            Stage::Early { .. } => panic!("the run reads a value back"),
-        }
+        planner.trace(self.query(), Obstacle::NothingNear, &mut Observer::default()).unwrap()
     }
 }
 
@@ -135,20 +132,48 @@ fn heavy_dispatches_go_into_several_batches() {
     assert_eq!(plan.segment.outline.batches, [0..2, 2..4, 4..5]);
 }
 
+/// `x` has so many positive elements, of which the model gives the positions.
+fn after_count(planner: &Planner, run: &Run, count: i32) -> Resumption {
+    let first = planner.find(run.query()).unwrap_or_else(|| run.trace(planner));
+    let Ending::Handover(handover) = &first.ending else { panic!("the count is not asked for") };
+    let count = HostData::from_bytes(DataType::Int32, 1, count.to_le_bytes().to_vec().into());
+    handover.resume(None, Some(count.unwrap().into()))
+}
+
+fn counting_planner() -> Planner {
+    planner(&[node("Relu", &["x"], "positive"), node("NonZero", &["positive"], "y")])
+}
+
 #[test]
-fn a_readback_ends_a_segment_and_no_plan_is_kept() {
-    let nodes = [node("Relu", &["x"], "positive"), node("NonZero", &["positive"], "y")];
-    let (planner, run) = (planner(&nodes), Run::of(100));
-    let mut planning = planner.trace(run.query(), Obstacle::NothingNear).unwrap();
-    let Ok(Stage::Early { segment, demand: Some(demand), .. }) = planning.advance() else {
-        panic!("the count of NonZero is not asked for")
+fn the_plan_after_a_readback_is_kept_for_its_value_and_revised_for_others() {
+    let (planner, run) = (counting_planner(), Run::of(100));
+    let [first, again, other] = [101, 101, 103].map(|count| after_count(&planner, &run, count));
+    let query = |resumption| Query { resumption: Some(resumption), ..run.query() };
+    let trace = |planner: &Planner, resumption| {
+        planner.trace(query(resumption), Obstacle::NothingNear, &mut Observer::default()).unwrap()
     };
-    let [wanted] = segment.downloads[..] else { panic!("{:?}", segment.downloads) };
-    let zeros = vec![0; wanted.dtype.size_in_bytes(wanted.elements).unwrap()].into();
-    planning
-        .answer(demand, HostData::from_bytes(wanted.dtype, wanted.elements, zeros).unwrap().into());
-    assert!(matches!(planning.advance(), Ok(Stage::Last(_))));
-    assert!(planner.find(run.query()).is_none());
+    let traced = trace(&planner, &first);
+    assert!(planner.find(query(&again)).is_some_and(|kept| Arc::ptr_eq(&kept, &traced)));
+    assert!(planner.find(query(&other)).is_none());
+
+    let revised = planner.revise(query(&other)).unwrap();
+    assert!(Arc::ptr_eq(&revised.segment.outline, &traced.segment.outline));
+    assert_eq!(revised.segment.uniforms, trace(&counting_planner(), &other).segment.uniforms);
+}
+
+#[test]
+fn values_that_never_repeat_displace_only_the_plans_that_follow_a_readback() {
+    let (planner, run) = (counting_planner(), Run::of(1000));
+    let plan = |count| {
+        let resumption = after_count(&planner, &run, count);
+        let query = Query { resumption: Some(&resumption), ..run.query() };
+        let traced = |obstacle| planner.trace(query, obstacle, &mut Observer::default());
+        Arc::downgrade(&planner.revise(query).or_else(traced).unwrap())
+    };
+    let first = Arc::downgrade(&run.trace(&planner));
+    let plans: Vec<_> = (1000..3000).map(plan).collect();
+    assert!(plans.iter().filter(|plan| plan.strong_count() > 0).count() < 1100);
+    assert!(first.strong_count() > 0);
 }
 
 #[test]

@@ -1,17 +1,20 @@
 //! Calls a program's kernels in order, and pauses when one needs a value from the GPU.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use opweave_kernels::registry::{Flow, Outcome, SubgraphCall};
 use opweave_kernels::trace::{self, Attempt, Demand, Trace};
-use opweave_kernels::{BufferId, Context, DataType, Result, Shape, Value, ensure};
+use opweave_kernels::{Context, DataType, Result, Shape, Value, ensure};
 use smallvec::SmallVec;
 
+use super::chain::{Cursor, Place, Resumption, State};
 use super::interrupt::Interrupt;
 use super::output::{Output, settle};
 use super::program::{Call, Operand, Program};
-use super::revise::{Obstacle, Recorder};
+use super::query::Query;
+use super::revise::{Obstacle, Recorder, Task};
 use super::signature::Wanted;
 use crate::graph::{Dim, ValueType};
 
@@ -22,20 +25,18 @@ const SHAPE_ARITHMETIC: usize = 256;
 
 /// Why tracing stopped.
 pub(super) enum Pause {
-    /// Answer the demand through the trace, and resume.
+    /// It can go on once the demand is answered.
     Needs(Demand),
-    /// Run the steps so far, and resume.
+    /// The steps so far should run first.
     Full,
     Done(Vec<Output>),
 }
 
 /// A block that is being traced.
 struct Frame {
-    block: usize,
-    /// The call to make next.
-    next: usize,
-    /// The rest of that call once it has entered a subgraph, and then the subgraph's outputs.
-    flow: Option<(Box<dyn Flow>, Vec<Value>)>,
+    cursor: Cursor,
+    /// The rest of the next call, once that has entered a subgraph.
+    flow: Option<Arc<dyn Flow>>,
     /// How many frames there have been before this one.
     round: u64,
 }
@@ -46,12 +47,14 @@ pub(super) struct Tracer<'a> {
     locals: Vec<Value>,
     frames: Vec<Frame>,
     rounds: u64,
+    /// The outputs of the subgraph that was just left, for the top frame's flow.
+    results: Vec<Value>,
     wanted: &'a [Wanted],
     settled: Vec<Value>,
     /// It gives way to the reason once there is no chance that the plan can be revised.
     pub recorder: Result<Recorder, Obstacle>,
     /// If it is asked for: each call that the host has computed, and when.
-    pub host_work: Option<Vec<(u32, Range<Instant>)>>,
+    host_work: Option<&'a mut Vec<(u32, Range<Instant>)>>,
 }
 
 /// Gives the value of a finished attempt, or returns its demand.
@@ -65,33 +68,66 @@ macro_rules! finished {
 }
 
 impl<'a> Tracer<'a> {
+    /// It starts where `query` does. `recording` tells what speaks against a journal, if anything.
     pub fn new(
         program: &'a Program,
         mut trace: Trace,
-        inputs: Vec<Value>,
-        wanted: &'a [Wanted],
-        recorder: Result<Recorder, Obstacle>,
-    ) -> Self {
-        trace.reserve(program.blocks[0].calls.len());
-        let locals = vec![Value::None; program.local_count];
-        let (frames, rounds, settled, host_work) = Default::default();
-        let mut tracer =
-            Self { program, trace, locals, frames, rounds, wanted, settled, recorder, host_work };
-        tracer.enter(0, inputs);
-        tracer
+        query: Query<'a>,
+        recording: Result<(), Obstacle>,
+        host_work: Option<&'a mut Vec<(u32, Range<Instant>)>>,
+    ) -> Result<Self> {
+        let given = query.signature.declare(|input| Ok(trace.input(input)?.1))?;
+        let recorder = recording.map(|()| match query.resumption {
+            Some(resumption) => Recorder::resuming(program, &resumption.checkpoint.state),
+            None => Recorder::new(program, &given),
+        });
+        let (frames, rounds, results, settled) = Default::default();
+        let mut tracer = Self {
+            program,
+            trace,
+            locals: vec![Value::None; program.local_count],
+            frames,
+            rounds,
+            results,
+            wanted: &query.signature.outputs,
+            settled,
+            recorder,
+            host_work,
+        };
+        if let Some(resumption) = query.resumption {
+            tracer.restore(resumption);
+        } else {
+            tracer.trace.reserve(program.blocks[0].calls.len());
+            let inputs = given.into_iter().zip(&program.defaults);
+            tracer
+                .enter(0, inputs.map(|(given, default)| given.unwrap_or_else(|| default.clone())));
+        }
+        Ok(tracer)
+    }
+
+    fn restore(&mut self, Resumption { checkpoint, answers, .. }: &Resumption) {
+        checkpoint.carried.iter().for_each(|&buffer| self.trace.carry(buffer));
+        answers.iter().for_each(|(buffer, data)| self.trace.remember(*buffer, data.clone()));
+        let State { place, rounds, values, flows } = &checkpoint.state;
+        let (mut values, mut flows) = (values.iter().cloned(), flows.iter().cloned());
+        for (&local, value) in place.locals.iter().zip(&mut values) {
+            self.locals[local] = value;
+        }
+        self.results = values.by_ref().take(place.results).collect();
+        self.settled = values.collect();
+        let frame = |(&cursor, &round)| Frame { cursor, flow: flows.next(), round };
+        self.frames = place.frames.iter().zip(rounds).map(frame).collect();
+        self.rounds = rounds[place.frames.len()];
     }
 
     pub fn resume(&mut self, interrupt: &Interrupt) -> Result<Pause> {
         loop {
             interrupt.check()?;
-            let Frame { block, next, .. } = *self.top();
+            let Cursor { block, next } = self.top().cursor;
             let pause = if self.program.blocks[block].calls.contains(&next) {
                 self.advance(next).map_err(|error| self.program.blame(error, &[next as u32]))?
             } else if self.frames.len() > 1 {
-                let outputs = self.leave();
-                if let Some((_, results)) = &mut self.top().flow {
-                    *results = outputs;
-                }
+                self.results = self.leave();
                 None
             } else {
                 self.finish()?
@@ -102,17 +138,40 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// The buffers that the rest of the trace may read.
-    pub fn live_buffers(&self) -> Vec<BufferId> {
-        let flows = self.frames.iter().filter_map(|frame| frame.flow.as_ref());
-        let results = flows.clone().flat_map(|(_, results)| results);
-        let tensors =
-            self.locals.iter().chain(results).chain(&self.settled).flat_map(Value::tensors);
-        let tensors = tensors.chain(flows.flat_map(|(flow, _)| flow.held()));
-        let mut buffers: Vec<_> = tensors.filter_map(trace::buffer_of).collect();
-        buffers.sort_unstable();
-        buffers.dedup();
-        buffers
+    /// Ends the trace where it has paused, and gives what the rest of it needs.
+    pub fn suspend(&mut self, demand: Option<Demand>) -> State {
+        let has_value = |&local: &usize| !matches!(self.locals[local], Value::None);
+        let blocks = self.frames.iter().map(|frame| &self.program.blocks[frame.cursor.block]);
+        let place = Place {
+            frames: self.frames.iter().map(|frame| frame.cursor).collect(),
+            locals: blocks.flat_map(|block| block.locals.clone()).filter(has_value).collect(),
+            results: self.results.len(),
+        };
+        if let Some(demand) = demand {
+            let task = self.next_task();
+            self.record(|it, program, trace| it.suspend(program, trace, task, demand, &place));
+        } else if self.recorder.is_ok() {
+            self.recorder = Err(Obstacle::LongLoop);
+        }
+        let locals = place.locals.iter().map(|&local| std::mem::take(&mut self.locals[local]));
+        State {
+            values: locals.chain(self.results.drain(..)).chain(self.settled.drain(..)).collect(),
+            rounds: self.frames.iter().map(|frame| frame.round).chain([self.rounds]).collect(),
+            flows: self.frames.drain(..).filter_map(|frame| frame.flow).collect(),
+            place: Arc::new(place),
+        }
+    }
+
+    /// That of a call which waits.
+    fn next_task(&self) -> Task {
+        let Frame { cursor, flow, .. } = &self.frames[self.frames.len() - 1];
+        match flow {
+            Some(_) => Task::Resume,
+            None if self.program.blocks[cursor.block].calls.contains(&cursor.next) => {
+                Task::Call(cursor.next)
+            }
+            None => Task::Settle(self.wanted[self.settled.len()]),
+        }
     }
 
     fn top(&mut self) -> &mut Frame {
@@ -120,27 +179,23 @@ impl<'a> Tracer<'a> {
         &mut self.frames[last]
     }
 
-    fn enter(&mut self, block: usize, arguments: Vec<Value>) {
+    fn enter(&mut self, block: usize, arguments: impl IntoIterator<Item = Value>) {
         let entered = &self.program.blocks[block];
         for (&local, argument) in entered.inputs.iter().zip(arguments) {
             self.locals[local] = argument;
         }
-        self.frames.push(Frame {
-            block,
-            next: entered.calls.start,
-            flow: None,
-            round: self.rounds,
-        });
+        let cursor = Cursor { block, next: entered.calls.start };
+        self.frames.push(Frame { cursor, flow: None, round: self.rounds });
         self.rounds += 1;
     }
 
     /// Ends the top frame, and gives its outputs.
     fn leave(&mut self) -> Vec<Value> {
-        let block = &self.program.blocks[self.top().block];
+        let block = &self.program.blocks[self.top().cursor.block];
         let output = |&output| fetch(self.program, &self.locals, output).clone();
         let outputs = block.outputs.iter().map(output).collect();
         if let Ok(recorder) = &mut self.recorder {
-            recorder.leave(self.program, &block.outputs);
+            recorder.leave(self.program, block);
         }
         self.locals[block.locals.clone()].fill(Value::None);
         self.frames.pop();
@@ -150,17 +205,17 @@ impl<'a> Tracer<'a> {
     /// Calls the kernel of the top frame's next call, or what remains of it.
     fn attempt(&mut self) -> Attempt<Outcome> {
         let frame = &self.frames[self.frames.len() - 1];
-        let call = &self.program.calls[frame.next];
+        let call = &self.program.calls[frame.cursor.next];
         self.trace.set_round(frame.round);
         let kernel = |cx: &mut Context| match &frame.flow {
-            Some((flow, results)) => flow.resume(cx, results),
+            Some(flow) => flow.resume(cx, &self.results),
             None => {
                 let inputs =
                     call.inputs.iter().map(|&input| fetch(self.program, &self.locals, input));
                 call.kernel.call(cx, &inputs.collect::<SmallVec<[_; 6]>>())
             }
         };
-        let (node, mut allowance) = (frame.next as u32, self.program.limits.allowance());
+        let (node, mut allowance) = (frame.cursor.next as u32, self.program.limits.allowance());
         let began = self.host_work.as_ref().map(|_| Instant::now());
         let charged = |cx: &mut Context| cx.charging(&mut allowance, kernel);
         let attempt = self.trace.attempt(node, call.outputs.len(), charged);
@@ -177,13 +232,15 @@ impl<'a> Tracer<'a> {
     }
 
     fn advance(&mut self, index: usize) -> Result<Option<Pause>> {
-        let SubgraphCall { graph, arguments, is_skipped, then } = match finished!(self.attempt()) {
+        let outcome = finished!(self.attempt());
+        self.results.clear();
+        let is_resumed = self.top().flow.take().is_some();
+        let task = if is_resumed { Task::Resume } else { Task::Call(index) };
+        let SubgraphCall { graph, arguments, is_skipped, then } = match outcome {
             Outcome::Values(values) => {
-                let flow = self.top().flow.take().map(|(flow, _)| flow);
-                if let Ok(recorder) = &mut self.recorder {
-                    recorder.complete(self.program, &self.trace, index, flow, &values);
-                }
-                return self.complete(&self.program.calls[index], values).map(|()| None);
+                let call = &self.program.calls[index];
+                self.record(|it, program, trace| it.complete(program, trace, task, call, &values));
+                return self.complete(call, values).map(|()| None);
             }
             Outcome::Call(call) => *call,
         };
@@ -193,21 +250,28 @@ impl<'a> Tracer<'a> {
             InvalidModel,
             "a subgraph has {declared} inputs, and is given {given}"
         );
-        // What a loop carries is kept in its flow, where no revision reaches it.
-        if is_skipped || given > 0 || self.top().flow.is_some() {
-            self.recorder = Err(Obstacle::Loop(index as u32));
-        }
-        if let Ok(recorder) = &mut self.recorder {
-            recorder.enter(self.program, &self.trace, index);
-        }
+        let flow = Arc::<dyn Flow>::from(then);
+        self.top().flow = Some(flow.clone());
         if is_skipped {
-            let stacks = self.empty_stacks(graph.id, arguments)?;
-            self.top().flow = Some((then, stacks));
+            self.recorder = Err(Obstacle::EmptyLoop(index as u32));
+            self.results = self.empty_stacks(graph.id, arguments)?;
             return Ok(None);
         }
-        let is_repeated = self.top().flow.replace((then, Vec::new())).is_some();
+        self.record(|it, program, trace| {
+            it.enter(program, trace, task, (graph.id, flow), &arguments)
+        });
         self.enter(graph.id, arguments);
-        Ok((is_repeated && self.trace.backlog() >= MAX_BACKLOG).then_some(Pause::Full))
+        Ok((is_resumed && self.trace.backlog() >= MAX_BACKLOG).then_some(Pause::Full))
+    }
+
+    /// Adds to the journal, if there is one, and gives that up once it is too large.
+    fn record(&mut self, add: impl FnOnce(&mut Recorder, &Program, &Trace)) {
+        if let Ok(recorder) = &mut self.recorder {
+            add(recorder, self.program, &self.trace);
+            if recorder.is_too_large(self.program) {
+                self.recorder = Err(Obstacle::LongLoop);
+            }
+        }
     }
 
     /// For each output of a block that does not run, a stack of none.
@@ -252,13 +316,14 @@ impl<'a> Tracer<'a> {
             self.locals[local] = value.unwrap_or_default();
         }
         call.last_uses.iter().for_each(|&local| self.locals[local] = Value::None);
-        self.top().next += 1;
+        self.top().cursor.next += 1;
         Ok(())
     }
 
     /// Settles the next output, or ends the trace.
     fn finish(&mut self) -> Result<Option<Pause>> {
-        let Some(&Wanted { position, on_device }) = self.wanted.get(self.settled.len()) else {
+        let Some(&wanted @ Wanted { position, on_device }) = self.wanted.get(self.settled.len())
+        else {
             let finished = self.settled.iter().map(|x| Output::of(x, self.trace.buffers()));
             return Ok(Some(Pause::Done(finished.collect::<Result<_>>()?)));
         };
@@ -270,9 +335,7 @@ impl<'a> Tracer<'a> {
         // Copying an output into order is no node's work.
         let no_node = self.program.calls.len() as u32;
         let settled = finished!(self.trace.attempt(no_node, 0, settle));
-        if let Ok(recorder) = &mut self.recorder {
-            recorder.settle(self.program, &self.trace, (output, on_device), &settled);
-        }
+        self.record(|it, program, trace| it.settle(program, trace, wanted, &settled));
         self.settled.push(settled);
         Ok(None)
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use opweave::DataType::Float32;
 use opweave::kernel::Context;
-use opweave::{Model, Result, Session, kernel};
+use opweave::{Model, Result, Session, Tensor, kernel};
 
 use crate::models::{floats, rows};
 use crate::onnx::{graph, input, model, node};
@@ -36,6 +36,31 @@ fn a_new_size_calls_one_of_the_layers_that_it_reaches() -> Result<()> {
         assert_eq!(CALLS.get() - before, calls, "at {count} rows");
         assert_eq!(floats(&outputs, "d"), vec![3.0 * count as f32; 3 * count]);
         assert_eq!(floats(&outputs, "z"), [15.0; 15]);
+    }
+    Ok(())
+}
+
+#[test]
+fn what_follows_a_readback_is_replayed_and_revised_too() -> Result<()> {
+    let layer = |from: &str, to: &str| node("Counted", &[from], to).in_domain("com.example");
+    let nodes = [
+        node("Cast", &["mask"], "is_kept").with_int("to", 9),
+        node("Compress", &["x", "is_kept"], "kept").with_int("axis", 0),
+        layer("kept", "a"),
+        layer("a", "b"),
+        layer("b", "y"),
+    ];
+    let inputs = [input("x", Float32, &["rows", "3"]), input("mask", Float32, &["rows"])];
+    let model = model(graph(&nodes, &inputs, &["y"])).importing("com.example", 1);
+    let session = Session::builder().kernel(counted::KERNEL).build(Model::from_bytes(model.0)?)?;
+
+    for (count, kept, calls) in [(100, 71, 3), (100, 71, 0), (100, 73, 1), (101, 71, 0)] {
+        let before = CALLS.get();
+        let mask: Vec<_> = (0..count).map(|row| f32::from(row < kept)).collect();
+        let mask = Tensor::from_vec([count], mask)?;
+        let outputs = session.run([("x", rows(count, 0.0)), ("mask", mask)])?;
+        assert_eq!(CALLS.get() - before, calls, "at {kept} of {count} rows");
+        assert_eq!(floats(&outputs, "y"), vec![3.0 * kept as f32; 3 * kept]);
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use crate::primitives::Stack;
 use crate::record::prelude::*;
-use crate::record::{FromInput, Value};
+use crate::record::{Carry, FromInput, Value};
 
 /// The outputs of a subgraph, which must be tensors.
 pub(super) fn tensors(cx: &mut Context, results: &[Value]) -> Result<Vec<Tensor>> {
@@ -32,7 +32,7 @@ impl Collected {
         self.0.iter().map(|stack| stack.joined(cx)).collect()
     }
 
-    pub fn held(&self) -> impl Iterator<Item = &Tensor> {
-        self.0.iter().flat_map(Stack::parts)
+    pub fn carried(&self, carry: &mut Carry) -> Self {
+        Self(self.0.iter().map(|stack| stack.carried(carry)).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! If.
 
 use crate::record::prelude::*;
-use crate::record::{Flow, Outcome, Subgraph, Value};
+use crate::record::{Carry, Flow, Outcome, Subgraph, Value};
 
 #[kernel(domain = "ai.onnx", op = "If", since = 1, note = "the host reads the condition")]
 fn branch(
@@ -24,7 +24,7 @@ impl Flow for Return {
         Ok(Outcome::Values(results.into()))
     }
 
-    fn held(&self) -> Vec<&Tensor> {
-        Vec::new()
+    fn carried(&self, _: &mut Carry) -> Box<dyn Flow> {
+        Box::new(Self)
     }
 }

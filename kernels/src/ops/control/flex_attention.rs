@@ -3,7 +3,7 @@
 use super::body::tensors;
 use crate::primitives::{matmul, softmax};
 use crate::record::prelude::*;
-use crate::record::{Flow, IntoOutputs, Outcome, Subgraph, Value};
+use crate::record::{Carry, Flow, IntoOutputs, Outcome, Subgraph, Value};
 
 #[kernel(domain = "ai.onnx.preview", since = 1, types = [floats], note = "stores all scores")]
 fn flex_attention(
@@ -86,7 +86,7 @@ impl Flow for Stage {
         Ok(cx.map(y.expr().cast(self.v.dtype()))?.into_outputs())
     }
 
-    fn held(&self) -> Vec<&Tensor> {
-        vec![&self.v]
+    fn carried(&self, carry: &mut Carry) -> Box<dyn Flow> {
+        Box::new(Self { v: carry(&self.v), ..self.clone() })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::body::Collected;
 use crate::record::prelude::*;
-use crate::record::{Flow, FromInput, Outcome, Subgraph, Value};
+use crate::record::{Carry, Flow, FromInput, Outcome, Subgraph, Value};
 
 /// As in ONNX Runtime, the body's condition ends the loop even if the node is given none.
 #[kernel(domain = "ai.onnx", op = "Loop", since = 1, note = "the host reads the condition")]
@@ -64,8 +64,8 @@ impl Flow for Iteration {
         Ok(Outcome::Values(carried.iter().cloned().chain(stacks).collect()))
     }
 
-    fn held(&self) -> Vec<&Tensor> {
-        self.collected.held().collect()
+    fn carried(&self, carry: &mut Carry) -> Box<dyn Flow> {
+        Box::new(Self { collected: self.collected.carried(carry), ..*self })
     }
 }
 
@@ -79,7 +79,7 @@ impl Flow for NoIteration {
         Ok(Outcome::Values(self.initial.iter().chain(stacks).cloned().collect()))
     }
 
-    fn held(&self) -> Vec<&Tensor> {
-        self.initial.iter().flat_map(Value::tensors).collect()
+    fn carried(&self, carry: &mut Carry) -> Box<dyn Flow> {
+        Box::new(Self { initial: self.initial.iter().map(|value| value.carried(carry)).collect() })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::body::{Collected, tensors};
 use crate::primitives::concat;
 use crate::record::prelude::*;
-use crate::record::{Flow, Outcome, Subgraph, SubgraphCall, Value};
+use crate::record::{Carry, Flow, Outcome, Subgraph, SubgraphCall, Value};
 
 #[kernel(domain = "ai.onnx", since = 9)]
 fn scan(
@@ -165,13 +165,16 @@ impl Flow for Iteration {
         Ok(scanner.body.call(scanner.arguments(states, number)?, next))
     }
 
-    fn held(&self) -> Vec<&Tensor> {
-        let Scanner { initial, scanned, .. } = &*self.scanner;
-        initial.iter().chain(scanned).chain(self.collected.held()).collect()
+    fn carried(&self, carry: &mut Carry) -> Box<dyn Flow> {
+        let Scanner { body, ref initial, ref scanned, ref outputs } = *self.scanner;
+        let [initial, scanned] = [initial, scanned].map(|it| it.iter().map(&mut *carry).collect());
+        let scanner = Arc::new(Scanner { body, initial, scanned, outputs: outputs.clone() });
+        Box::new(Self { scanner, number: self.number, collected: self.collected.carried(carry) })
     }
 }
 
 /// The sequences of opset 8, which are scanned one after another.
+#[derive(Clone)]
 struct Batch {
     body: Subgraph,
     initial: Vec<Tensor>,
@@ -259,9 +262,12 @@ impl Flow for InBatch {
         collected.joined(cx)?.iter().map(whole).collect::<Result<_>>().map(Outcome::Values)
     }
 
-    fn held(&self) -> Vec<&Tensor> {
-        let Progress { batch, collected, .. } = &self.progress;
-        let inputs = batch.initial.iter().chain(&batch.scanned);
-        inputs.chain(collected.held()).chain(self.sequence.held()).collect()
+    fn carried(&self, carry: &mut Carry) -> Box<dyn Flow> {
+        let Progress { ref batch, position, ref collected } = self.progress;
+        let [initial, scanned] =
+            [&batch.initial, &batch.scanned].map(|it| it.iter().map(&mut *carry).collect());
+        let batch = Arc::new(Batch { initial, scanned, ..Batch::clone(batch) });
+        let progress = Progress { batch, position, collected: collected.carried(carry) };
+        Box::new(Self { progress, sequence: self.sequence.carried(carry) })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::body::tensors;
 use crate::record::prelude::*;
-use crate::record::{Flow, Outcome, Sequence, Subgraph, Value};
+use crate::record::{Carry, Flow, Outcome, Sequence, Subgraph, Value};
 
 #[kernel(domain = "ai.onnx", since = 17)]
 fn sequence_map(
@@ -55,7 +55,9 @@ impl Flow for Mapping {
         Ok(next.proceed())
     }
 
-    fn held(&self) -> Vec<&Tensor> {
-        self.inputs.iter().flat_map(Value::tensors).chain(self.outputs.iter().flatten()).collect()
+    fn carried(&self, carry: &mut Carry) -> Box<dyn Flow> {
+        let inputs = self.inputs.iter().map(|input| input.carried(carry)).collect();
+        let outputs = self.outputs.iter().map(|items| items.iter().map(&mut *carry).collect());
+        Box::new(Self { inputs, outputs: outputs.collect(), ..*self })
     }
 }

@@ -58,7 +58,10 @@ pub(crate) fn range(
         usize::try_from(count.max(0)).unwrap_or(usize::MAX)
     };
     ensure!(delta.to_bool(), "the range from {start} to {limit} has a step of 0");
-    let steps = Tensor::indices([count])?.expr().cast(dtype.widened());
+    let shape = Shape::from([count]);
+    // A length from data is another in most runs.
+    let shape = if cx.has_read_data { shape.varying_at(0) } else { shape };
+    let steps = Tensor::indices(shape)?.expr().cast(dtype.widened());
     let [start, delta] = [start, delta].map(|number| Expr::literal(number, dtype.widened()));
     cx.map((steps * delta + start).cast(dtype))
 }

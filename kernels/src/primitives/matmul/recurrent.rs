@@ -1,5 +1,6 @@
 //! Walks a recurrent layer through time, with the product and the cell of a step in one shader.
 
+use crate::compile::Launch;
 use crate::ir::{Source, Template, builtin};
 use crate::record::Dispatch;
 use crate::record::prelude::*;
@@ -86,13 +87,21 @@ impl Walk<'_> {
             let Source::Device(buffer) = state.source else { bail!("{name} is not on the GPU") };
             buffers.push((name, buffer));
         }
-        for first in (0..steps).step_by(stride) {
+        // There are equally many stretches for all lengths of a bucket.
+        let rounds = steps.div_ceil(stride);
+        let stretches = bucket(rounds).div_ceil(Launch::MAX_REPETITIONS);
+        for stretch in 0..stretches {
+            let start =
+                |stretch: usize| (rounds as u64 * stretch as u64 / stretches as u64) as usize;
+            let (first, end) = (start(stretch), start(stretch + 1));
+            let own_steps = steps.min(end * stride) - first * stride;
             let mut dispatch = (self.declare(cx.dispatch(&RECURRENT_STEPS)))
                 .constant("lanes", lanes)
                 .constant("has_whole_sequence", has_whole_sequence)
-                .uniform("first_step", first)
-                .uniform("end_step", steps.min(first + stride))
-                .products(&[directions, stride.min(steps - first), batch, gates, hidden, hidden])
+                .uniform("first_round", first)
+                .uniform("round_steps", stride)
+                .repeated(end - first)
+                .products(&[directions, own_steps, batch, gates, hidden, hidden])
                 .workgroups(workgroups);
             for (position, &(name, buffer)) in buffers.iter().enumerate() {
                 let next = |unit: &Unit| cell(unit)[position].clone();

@@ -51,6 +51,7 @@ pub(crate) fn positions_where(cx: &mut Context, mask: &Tensor) -> Result<Tensor>
     let counts = scan(cx, mask.expr().cast(DataType::Int32), 0, |a, b| a + b)?;
     // A readback takes a whole buffer, so the total gets its own.
     let total = cx.copy(&counts.pick(0, last)?)?;
-    let total: i64 = cx.value(&total)?;
-    invert_indices(cx, mask.expr().select(counts.expr() - 1, -1), total as usize)
+    let total = cx.value::<i64>(&total)? as usize;
+    let positions = invert_indices(cx, mask.expr().select(counts.expr() - 1, -1), total)?;
+    Ok(positions.varying_as(&Shape::from([total]).varying_at(0)))
 }

@@ -1,6 +1,7 @@
 //! Collects the results of a loop's iterations along a new first axis.
 
 use crate::primitives::concat;
+use crate::record::Carry;
 use crate::record::prelude::*;
 
 /// As many as one dispatch joins.
@@ -38,8 +39,8 @@ impl Stack {
         concat(cx, &self.parts, 0)
     }
 
-    /// The tensors that hold the items.
-    pub fn parts(&self) -> &[Tensor] {
-        &self.parts
+    /// A copy in which `carry` has replaced the tensors that hold the items.
+    pub fn carried(&self, carry: &mut Carry) -> Self {
+        Self { parts: self.parts.iter().map(carry).collect() }
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Subgraph;
-use crate::record::{Context, Sequence, Tensor, Value};
+use crate::record::{Carry, Context, Sequence, Tensor, Value};
 use crate::types::Result;
 
 /// What calling a kernel leads to.
@@ -35,8 +35,8 @@ pub trait Flow: Send + Sync {
     /// Takes the outputs of the subgraph.
     fn resume(&self, cx: &mut Context, results: &[Value]) -> Result<Outcome>;
 
-    /// The tensors that it keeps, which must outlast a readback.
-    fn held(&self) -> Vec<&Tensor>;
+    /// A copy in which `carry` has replaced each tensor that it keeps. Only those outlast a readback.
+    fn carried(&self, carry: &mut Carry) -> Box<dyn Flow>;
 }
 
 impl Subgraph {

@@ -164,6 +164,100 @@ class RandomGraph:
         )
 
 
+class ReadingGraph(RandomGraph):
+    """Its sizes, branches and loops follow where the input `b` is largest, which no rounding moves."""
+
+    def grow(self, steps):
+        self.choice = self.node("ArgMax", self.node("Reshape", "b", [-1]), keepdims=1)
+        results = ["a"]
+        for _ in range(steps):
+            x = results[-1] if self.rng.random() < 0.8 else self.pick(results)
+            results.append(self.step(x, depth=0))
+        outputs = [self.node("Identity", name) for name in {results[-1]: 0, self.pick(results): 0}]
+        return make_model(self.nodes, self.feed, outputs, self.constants), self.feed
+
+    def step(self, x, depth):
+        """It keeps the rank."""
+        kinds = [self.unary, self.binary, self.softmax, self.cumsum, self.select]
+        kinds += [self.cut, self.compress, self.non_zero]
+        if depth < 2:
+            kinds += [lambda x: self.branch(x, depth + 1), lambda x: self.loop(x, depth + 1)]
+        return self.pick(kinds)(x)
+
+    def below(self, limit):
+        """A vector of one number from 0 to `limit` - 1, which only the GPU knows."""
+        return self.node("Mod", self.node("Add", self.choice, [self.rng.integers(9)]), limit)
+
+    def size(self, x, axis):
+        return self.node("Gather", self.node("Shape", x), [axis])
+
+    def cut(self, x):
+        axis = self.axis(x)
+        dropped = self.node("Min", self.below([3]), self.node("Sub", self.size(x, axis), [1]))
+        return self.node("Slice", x, dropped, [2**40], [axis])
+
+    def mask(self, x, axis):
+        """It always has the first item."""
+        places = self.node("Range", 0, self.node("Squeeze", self.size(x, axis)), 1)
+        rests = self.node("Mod", places, self.node("Add", self.below([4]), [3]))
+        return self.node("Less", rests, [self.pick([2, 4])])
+
+    def compress(self, x):
+        axis = self.axis(x)
+        return self.node("Compress", x, self.mask(x, axis), axis=axis)
+
+    def non_zero(self, x):
+        axis = self.axis(x)
+        places = self.node("Squeeze", self.node("NonZero", self.mask(x, axis)), [0])
+        return self.node("Gather", x, places, axis=axis)
+
+    def named(self, like):
+        """The name of a value that no single node computes."""
+        name = f"v{len(self.known)}"
+        self.known[name] = np.asarray(like)
+        return name
+
+    def subgraph(self, inputs, outputs):
+        """The graph of the nodes that the function `outputs` adds."""
+
+        def declare(name):
+            value = self.known[name]
+            dtype = helper.np_dtype_to_tensor_dtype(value.dtype)
+            return helper.make_tensor_value_info(name, dtype, [None] * value.ndim)
+
+        outer, self.nodes = self.nodes, []
+        results = [declare(self.node("Identity", name)) for name in outputs()]
+        nodes, self.nodes = self.nodes, outer
+        return helper.make_graph(nodes, "inner", [declare(name) for name in inputs], results)
+
+    def branch(self, x, depth):
+        condition = self.node("Equal", self.below([2]), [0])
+        first, second = (self.subgraph([], lambda: [self.step(x, depth)]) for _ in range(2))
+        y = self.named(self.known[x])
+        self.nodes.append(
+            helper.make_node("If", [condition], [y], then_branch=first, else_branch=second)
+        )
+        return y
+
+    def loop(self, x, depth):
+        """It ends by its count or by its condition, and collects the largest element of each round."""
+        trips = self.node("Squeeze", self.node("Add", self.below([3]), [self.pick([1, 4])]))
+        last = self.node("Squeeze", self.below([6])) if self.pick([0, 1]) else self.constant(9)
+        inputs = number, _, state = [self.named(like) for like in (0, True, self.known[x])]
+
+        def outputs():
+            result = self.node("Tanh", self.step(self.node("Add", state, np.float32(0.2)), depth))
+            largest = self.node("ReduceMax", result, keepdims=0)
+            return [self.node("Less", number, last), result, largest]
+
+        body = self.subgraph(inputs, outputs)
+        y, stack = self.named(self.known[x]), self.named(self.values(1))
+        self.nodes.append(
+            helper.make_node("Loop", [trips, self.constant(True), x], [y, stack], body=body)
+        )
+        return self.node("Add", y, self.node("ReduceSum", stack, keepdims=0))
+
+
 def mutate(model, rng):
     """The bytes of `model` with one thing changed."""
 

@@ -7,7 +7,7 @@ import contextlib
 import os
 
 import pytest
-from random_graphs import RandomGraph, mutate
+from random_graphs import RandomGraph, ReadingGraph, mutate
 
 import opweave
 from differential import TIERS, assert_same, on_onnxruntime, open_session
@@ -37,6 +37,19 @@ def test_one_session_with_random_shapes(seed):
     for _ in range(6):
         sizes = graph.rng.choice([1, 2, 3, 4, 7, 16, 33], 4)
         feed = {name: graph.values(sizes[: x.ndim]) for name, x in feed.items()}
+        assert_same(session.run(None, feed), on_onnxruntime(model, feed))
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_one_session_that_reads_values_back(seed):
+    graph = ReadingGraph(seed)
+    model, feed = graph.grow(5)
+    session = open_session(model, tier_for(seed))
+    # Sizes of one class, so that most plans are revised or replayed.
+    shapes = [graph.rng.choice([11, 13, 15], 2).tolist() + [1, 1] for _ in range(3)]
+    for _ in range(12):
+        shape = graph.pick(shapes)[: feed["a"].ndim]
+        feed = {"a": graph.values(shape), "b": graph.values([5, 1, 1, 1][: len(shape)])}
         assert_same(session.run(None, feed), on_onnxruntime(model, feed))
 
 

@@ -8,8 +8,9 @@ use super::job::Job;
 use crate::gpu::BindGroup;
 use crate::plan::Outline;
 
-/// A cache that grows goes round four outlines, each with two or three sets of outputs.
-const MAX_BATCHES: usize = 12;
+/// A cache that grows goes round four outlines, each with two or three sets of outputs, and a chain
+/// has one for each of its plans.
+const MAX_BATCHES: usize = 32;
 
 /// The latest is last.
 #[derive(Default)]

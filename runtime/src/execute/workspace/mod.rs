@@ -6,6 +6,7 @@ mod flight;
 mod growth;
 mod job;
 mod kept;
+mod moment;
 mod passes;
 mod pool;
 mod recycler;
@@ -22,6 +23,7 @@ use self::flight::Flight;
 pub(super) use self::growth::Buckets;
 pub(super) use self::job::{Held, Job};
 use self::kept::{Kept, missing_buffer};
+use self::moment::Moment;
 use self::passes::Passes;
 use self::pool::Pool;
 use self::recycler::Recycler;
@@ -44,6 +46,7 @@ pub(super) struct Workspace {
     buffers: Buffers,
     outputs: Recycler,
     share: Share,
+    now: Moment,
     /// How many runs had begun when it was last used.
     last_run: u64,
     /// And when a good part of its buffers was last needed.
@@ -72,8 +75,8 @@ impl Buffers {
 
 impl Workspace {
     pub fn new(share: Share) -> Self {
-        let (buffers, outputs, last_run, last_large_run) = Default::default();
-        Self { buffers, outputs, share, last_run, last_large_run }
+        let (buffers, outputs, now, last_run, last_large_run) = Default::default();
+        Self { buffers, outputs, share, now, last_run, last_large_run }
     }
 
     pub fn last_run(&self) -> u64 {
@@ -143,9 +146,10 @@ impl Workspace {
         if pool.reserve(gpu, sizes, job.link.generation) {
             *passes = Passes::default();
         }
-        passes.start_job();
+        self.now.advance(job.run);
+        passes.start_job(self.now);
         staging.reserve(gpu, sizes);
-        pool.forget(self.outputs.start_job(job.held.values()));
+        pool.forget(self.outputs.start_job(self.now, job.held.values()));
         for &(buffer, size) in &job.segment.creations {
             job.held.insert(buffer, self.outputs.take(gpu, size));
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use opweave_kernels::Result;
 
+use super::moment::Moment;
 use crate::gpu::{BoundCommand, Encoded, Encoder, Gpu, Pending, Submission};
 
 /// Encoding takes about as long as a small dispatch runs, and wgpu submits an encoding only once.
@@ -13,19 +14,16 @@ use crate::gpu::{BoundCommand, Encoded, Encoder, Gpu, Pending, Submission};
 pub(super) struct Passes {
     /// The latest is last.
     recent: Vec<Recent>,
-    jobs: u64,
+    now: Moment,
 }
 
 struct Recent {
     dispatches: Arc<[BoundCommand]>,
     /// The last job that had them.
-    job: u64,
+    job: Moment,
     encoded: Option<Pending<Encoded>>,
 }
 
-/// The jobs for which dispatches are remembered. Sizes that are multiples of four have shaders of
-/// their own, so a size that grows by one goes round in four.
-const MEMORY: u64 = 4;
 /// The dispatches of a job's first submission, unless they were encoded ahead.
 const HEAD_START: usize = 10;
 
@@ -33,9 +31,14 @@ impl Passes {
     /// Of one job. The encodings of more would take too much memory.
     pub const MAX_DISPATCHES: usize = 8192;
 
-    pub fn start_job(&mut self) {
-        self.jobs += 1;
-        self.recent.retain(|recent| recent.job + MEMORY >= self.jobs);
+    pub fn start_job(&mut self, now: Moment) {
+        self.now = now;
+        let mut total: usize = self.recent.iter().map(|recent| recent.dispatches.len()).sum();
+        self.recent.retain(|Recent { dispatches, job, .. }| {
+            let has_room = total <= Self::MAX_DISPATCHES;
+            total -= dispatches.len();
+            job.is_fresh(now) || (has_room && job.may_recur(now))
+        });
     }
 
     /// Lets `dispatches` follow the work in `encoder`, which afterwards takes what follows them.
@@ -77,6 +80,6 @@ impl Passes {
             })
         });
         let dispatches = known.map_or_else(|| dispatches.into(), |known| known.dispatches);
-        self.recent.push(Recent { dispatches, job: self.jobs, encoded });
+        self.recent.push(Recent { dispatches, job: self.now, encoded });
     }
 }

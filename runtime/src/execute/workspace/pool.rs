@@ -91,14 +91,8 @@ impl Pool {
         outputs: &Recycler,
     ) -> Result<(Vec<BoundCommand>, bool)> {
         let commands = &job.segment.outline.commands[batch.clone()];
-        let bound = |(command, bind_group): (&Command, &BindGroup)| BoundCommand {
-            pipeline: job.link.pipelines[command.shader].clone(),
-            bind_group: bind_group.clone(),
-            uniform_offset: (command.uniforms.start % UNIFORM_PAGE) as u32,
-            workgroups: job.segment.workgroups(command),
-        };
         if let Some(known) = self.batches.find(job, batch.start) {
-            return Ok((commands.iter().zip(known).map(bound).collect(), true));
+            return Ok((dispatches(commands, known, job), true));
         }
         let (mut bind_groups, mut are_kept) = (Vec::with_capacity(commands.len()), true);
         for command in commands {
@@ -106,7 +100,7 @@ impl Pool {
             bind_groups.push(bind_group);
             are_kept &= is_kept;
         }
-        let dispatches = commands.iter().zip(&bind_groups).map(bound).collect();
+        let dispatches = dispatches(commands, &bind_groups, job);
         if are_kept {
             self.batches.insert(job, batch.start, bind_groups);
         }
@@ -149,4 +143,21 @@ impl Pool {
             }
         })
     }
+}
+
+fn dispatches(commands: &[Command], bind_groups: &[BindGroup], job: &Job) -> Vec<BoundCommand> {
+    let mut dispatches = Vec::with_capacity(commands.len());
+    for (command, bind_group) in commands.iter().zip(bind_groups) {
+        let first = (command.uniforms.start % UNIFORM_PAGE) as u32;
+        let stride = command.counter.map_or(0, |counter| counter.stride);
+        for repetition in 0..command.repetitions(&job.segment.uniforms) as u32 {
+            dispatches.push(BoundCommand {
+                pipeline: job.link.pipelines[command.shader].clone(),
+                bind_group: bind_group.clone(),
+                uniform_offset: first + repetition * stride,
+                workgroups: job.segment.workgroups(command),
+            });
+        }
+    }
+    dispatches
 }

@@ -3,41 +3,59 @@
 use opweave_kernels::bucket;
 use rustc_hash::FxHashMap;
 
+use super::moment::Moment;
 use crate::gpu::{Buffer, Gpu, Usage};
 
 /// The buffers that recent jobs have created or been given back.
 #[derive(Default)]
 pub(super) struct Recycler {
     /// By id, each with the last job that used it.
-    buffers: FxHashMap<u64, (Buffer, u64)>,
-    job: u64,
+    buffers: FxHashMap<u64, (Buffer, Moment)>,
+    now: Moment,
 }
 
 impl Recycler {
-    /// A caller that feeds outputs back goes round two or three sets of them.
-    const PATIENCE: u64 = 4;
+    /// So many bytes may wait for the next run, in which the plans of a chain hand them over again.
+    const MAX_WAITING: u64 = 16 << 20;
+    /// A smaller buffer has no spare room worth saving.
+    const SMALL: u64 = 64 << 10;
 
     /// Sizes come in steps of a sixteenth, so that a slowly growing output seldom needs another.
     pub fn capacity(size: u64) -> u64 {
-        let step = bucket(usize::try_from(size).unwrap_or(usize::MAX)) as u64 / 32;
+        let top = bucket(usize::try_from(size).unwrap_or(usize::MAX)) as u64;
+        let step = if size <= Self::SMALL { top } else { top / 32 };
         size.next_multiple_of(step.clamp(16, 1 << 20))
     }
 
     /// Starts a job on these buffers, and gives the ids of those that have been let go.
-    pub fn start_job<'a>(&mut self, held: impl Iterator<Item = &'a Buffer>) -> Vec<u64> {
-        self.job += 1;
+    pub fn start_job<'a>(
+        &mut self,
+        now: Moment,
+        held: impl Iterator<Item = &'a Buffer>,
+    ) -> Vec<u64> {
+        self.now = now;
         for buffer in held {
-            self.buffers.entry(buffer.id()).and_modify(|(_, last)| *last = self.job);
+            self.buffers.entry(buffer.id()).and_modify(|(_, last)| *last = now);
         }
-        let stale = self.buffers.extract_if(|_, (_, last)| *last + Self::PATIENCE < self.job);
+        let mut waiting = 0;
+        let stale = self.buffers.extract_if(|_, (buffer, last)| {
+            if last.is_fresh(now) {
+                return false;
+            }
+            let waits = last.may_recur(now) && waiting + buffer.size() <= Self::MAX_WAITING;
+            waiting += if waits { buffer.size() } else { 0 };
+            !waits
+        });
         stale.map(|(id, _)| id).collect()
     }
 
     pub fn take(&mut self, gpu: &Gpu, size: u64) -> Buffer {
         let size = Self::capacity(size);
-        let idle = self.idle().find(|buffer| buffer.size() == size).cloned();
+        // Always choosing alike lets a run find the bind groups of the one before.
+        let fitting = self.idle().filter(|buffer| buffer.size() == size);
+        let idle = fitting.min_by_key(|buffer| buffer.id()).cloned();
         let buffer = idle.unwrap_or_else(|| Buffer::new(gpu, size, Usage::Storage));
-        self.buffers.insert(buffer.id(), (buffer.clone(), self.job));
+        self.buffers.insert(buffer.id(), (buffer.clone(), self.now));
         buffer
     }
 

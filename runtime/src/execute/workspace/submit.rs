@@ -103,9 +103,16 @@ impl Submitter<'_> {
 
         self.meter.enter(Phase::Encode);
         let (dispatches, are_kept) = self.pool.bind(gpu, batch.clone(), job, self.outputs)?;
-        let may_recur = are_kept && outline.commands.len() <= Passes::MAX_DISPATCHES;
+        let may_recur = are_kept && job.segment.dispatches() <= Passes::MAX_DISPATCHES;
         if let Some(timer) = job.timer {
-            timer.encode(&mut encoder, batch.start, &dispatches);
+            let mut rest = &dispatches[..];
+            for position in batch {
+                let count = outline.commands[position].repetitions(&job.segment.uniforms);
+                timer.encode(&mut encoder, position, &rest[..count]);
+                rest = &rest[count..];
+            }
+            // The proof stays out of the times.
+            encoder.dispatch(&[]);
             return Ok((Vec::new(), encoder));
         }
         let encoded = self.passes.encode(gpu, &dispatches, &mut encoder, is_first)?;

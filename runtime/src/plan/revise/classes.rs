@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 
 use super::form::{Form, FormSet};
 use super::journal::{Entry, Transcript};
-use super::obstacle::Obstacle;
 use crate::plan::program::Program;
 
 /// A class is known by the position of its first member.
@@ -25,11 +24,14 @@ pub(super) struct Classes {
 }
 
 impl Classes {
-    pub fn find(transcript: &Transcript, program: &Program) -> Result<Self, Obstacle> {
+    pub fn find(transcript: &Transcript, program: &Program) -> Self {
         let Transcript { journal, snapshot, launches } = transcript;
         let mut forms = FormSet::default();
-        let number = |value| Ok(forms.insert_full(Form::of(value, snapshot.buffers())?).0);
-        let of_values: Vec<_> = journal.values.iter().map(number).collect::<Result<_, _>>()?;
+        let number = |(position, value)| {
+            let form = Form::of(value, snapshot.buffers());
+            forms.insert_full(form.unwrap_or(Form::Unique { position, is_revised: false })).0
+        };
+        let of_values: Vec<_> = journal.values.iter().enumerate().map(number).collect();
 
         let entries = journal.entries.iter().enumerate();
         let authors =
@@ -44,7 +46,7 @@ impl Classes {
         };
         debug_assert_eq!(classes.authors.len(), snapshot.steps().len());
         classes.of_launches = classify(launches, |launch| classes.launch_key(transcript, launch));
-        Ok(classes)
+        classes
     }
 
     /// Its shader, the class of each step, and which steps feed which.
@@ -78,8 +80,8 @@ fn entry_key(
     forms: &[usize],
     program: &Program,
 ) -> Option<impl Hash + Eq + use<>> {
-    let Entry { task, inputs, outputs, footprint: left } = entry;
-    let kind = task.kind(program).filter(|_| !left.has_read_data)?;
+    let Entry { inputs, outputs, footprint: left, .. } = entry;
+    let kind = entry.kind(program).filter(|_| !left.has_read_data)?;
     let counts = [inputs.len(), left.steps.len(), left.buffers.len(), left.checks.len()];
     let mut firsts = FxHashMap::default();
     let describe = |(position, value): (usize, usize)| {

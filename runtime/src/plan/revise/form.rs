@@ -8,14 +8,17 @@ use opweave_kernels::trace::{self, BufferSpec, layout_of, source_of};
 use opweave_kernels::{Appending, BufferId, DataType, HostData, Layout, Source, Value};
 use rustc_hash::FxBuildHasher;
 
-use super::obstacle::Obstacle;
-
 /// A value, less the identity of its storage. Kernels are pure, so inputs of equal forms lead to
 /// outputs of equal forms, and to steps with equal numbers.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Form {
     None,
     Tensor(DataType, Layout, Storage),
+    /// A sequence, a map or a rearranged weight at this position of the journal, like no other.
+    Unique {
+        position: usize,
+        is_revised: bool,
+    },
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -55,11 +58,12 @@ impl<'a> Forms<'a> {
 }
 
 impl Form {
-    pub fn of(value: &Value, buffers: &[BufferSpec]) -> Result<Self, Obstacle> {
+    /// `None` for a value that only a [unique](Self::Unique) form can stand for.
+    pub fn of(value: &Value, buffers: &[BufferSpec]) -> Option<Self> {
         let tensor = match value {
-            Value::None => return Ok(Self::None),
+            Value::None => return Some(Self::None),
             Value::Tensor(tensor) => tensor,
-            Value::Sequence(_) | Value::Keyed(_) => return Err(Obstacle::FormlessValue),
+            Value::Sequence(_) | Value::Keyed(_) => return None,
         };
         let storage = match source_of(tensor) {
             Source::Index => Storage::Index,
@@ -68,15 +72,15 @@ impl Form {
                 Storage::Opaque(data.dtype(), data.elements())
             }
             Source::Host(data) => Storage::Known(Contents(data.clone())),
-            Source::Packed(_) => return Err(Obstacle::FormlessValue),
+            Source::Packed(_) => return None,
         };
-        Ok(Self::Tensor(tensor.dtype(), layout_of(tensor).clone(), storage))
+        Some(Self::Tensor(tensor.dtype(), layout_of(tensor).clone(), storage))
     }
 
     /// The value of this form that takes the place of `old`.
     pub fn replace(&self, old: &Value) -> Value {
         let (Self::Tensor(dtype, layout, storage), Value::Tensor(old)) = (self, old) else {
-            return Value::None;
+            return old.clone();
         };
         let source = match (storage, source_of(old)) {
             (Storage::Known(new), Source::Host(old)) if *new == Contents(old.clone()) => {
@@ -86,27 +90,6 @@ impl Form {
             (_, source) => source.clone(),
         };
         trace::view(*dtype, layout.clone(), source).into()
-    }
-}
-
-/// Whether [`Form::of`] takes it.
-pub(super) fn has_form(value: &Value) -> bool {
-    match value {
-        Value::None => true,
-        Value::Tensor(tensor) => !matches!(source_of(tensor), Source::Packed(_)),
-        Value::Sequence(_) | Value::Keyed(_) => false,
-    }
-}
-
-/// Whether the form of `new` is enough to [put](Form::replace) it in the place of `old`.
-pub(super) fn can_replace(new: &Value, old: &Value) -> bool {
-    match (new, old) {
-        (Value::None, Value::None) => true,
-        (Value::Tensor(new), Value::Tensor(old)) => match (source_of(new), source_of(old)) {
-            (Source::Host(new), Source::Host(old)) if !new.is_opaque() => !old.is_opaque(),
-            (new, old) => new == old,
-        },
-        _ => false,
     }
 }
 

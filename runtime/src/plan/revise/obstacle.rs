@@ -11,25 +11,25 @@ pub(crate) enum Obstacle {
     FixedSizes,
     #[error("every dispatch is to be described")]
     Described,
-    #[error("the run depends on values that only it knows")]
+    #[error("it depends on much data, or on a kernel that is called in every run")]
     DependsOnData,
-    #[error("a sequence or a rearranged weight passes from node to node")]
-    FormlessValue,
+    #[error("a loop is too long to be remembered")]
+    LongLoop,
+    #[error("its tensors are far larger than those of the earlier plan")]
+    Outgrown,
     #[error("a tensor is larger than a binding")]
     Pages,
     #[error("a long dispatch is cut into parts")]
     Parts,
-    #[error("an input whose values are read has another size")]
-    ReadInput,
     #[error("an input is empty in only one of the runs")]
     EmptyInput,
     #[error("a limit is exceeded")]
     Limit,
     #[error("the run is cancelled")]
     Cancelled,
-    #[error("a loop carries values")]
-    Loop(u32),
-    #[error("another branch may be taken")]
+    #[error("a loop has no iterations")]
+    EmptyLoop(u32),
+    #[error("another branch is taken, or a loop has another length")]
     Branch(u32),
     #[error("a kernel fails, or asks for a value")]
     Failure(u32),
@@ -46,9 +46,9 @@ pub(crate) enum Obstacle {
 impl Obstacle {
     /// For the log, with the name of its node.
     pub fn describe(self, program: &Program) -> String {
-        use Obstacle::{Bindings, Branch, Failure, Loop, Shader, Steps, Storage};
+        use Obstacle::{Bindings, Branch, EmptyLoop, Failure, Shader, Steps, Storage};
         let call = match self {
-            Loop(node) | Branch(node) | Failure(node) | Steps(node) | Storage(node)
+            EmptyLoop(node) | Branch(node) | Failure(node) | Steps(node) | Storage(node)
             | Shader(node) | Bindings(node) => program.calls.get(node as usize),
             _ => None,
         };

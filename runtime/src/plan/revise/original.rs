@@ -7,57 +7,89 @@ use opweave_kernels::trace::{BufferSpec, Launch, Snapshot};
 
 use super::calls::Calls;
 use super::classes::Classes;
-use super::form::has_form;
-use super::journal::Transcript;
+use super::journal::{Journal, Transcript};
 use super::launches::{ChangedWord, Changes};
+use super::news::News;
 use super::obstacle::{Obstacle, require};
 use super::recorder::Recorder;
+use crate::plan::chain::{Handover, Resumption, State};
 use crate::plan::output::Output;
 use crate::plan::program::Program;
 use crate::plan::query::Query;
 use crate::plan::segment::{Segment, Upload};
-use crate::plan::whole::Plan;
+use crate::plan::whole::{Ending, Plan};
 
 /// It never changes, so threads may revise it at once.
 pub(crate) struct Original {
     pub plan: Arc<Plan>,
+    /// What it starts from, unless it is the first plan of a run.
+    resumption: Option<Resumption>,
     transcript: Transcript,
     /// Found at the first revision, which a model with one set of shapes never has.
-    classes: OnceLock<Result<Classes, Obstacle>>,
+    classes: OnceLock<Classes>,
 }
 
 impl Original {
+    /// About what an entry takes, with its steps and launches.
+    pub const BYTES_PER_CALL: usize = 2 << 10;
+
     /// `launches` are those of the snapshot's steps, and `plan` has been made of them.
     pub fn new(
         plan: Arc<Plan>,
+        resumption: Option<&Resumption>,
         recorder: Recorder,
         snapshot: Snapshot,
         launches: Vec<Launch>,
     ) -> Result<Self, Obstacle> {
-        let journal = recorder.journal;
-        require(journal.values.iter().all(has_form), Obstacle::FormlessValue)?;
         refuse_pages(snapshot.buffers(), snapshot.capabilities())?;
         require(!launches.iter().any(Launch::is_part), Obstacle::Parts)?;
-        let transcript = Transcript { journal, snapshot, launches };
-        Ok(Self { plan, transcript, classes: OnceLock::new() })
+        let transcript = Transcript { journal: recorder.journal, snapshot, launches };
+        Ok(Self { plan, resumption: resumption.cloned(), transcript, classes: OnceLock::new() })
     }
 
-    /// The plan for other inputs, if only its numbers differ. Its assumptions must hold.
+    /// About how much host memory it takes.
+    pub fn bytes(&self) -> usize {
+        let Journal { entries, host_bytes, .. } = &self.transcript.journal;
+        (entries.len() * Self::BYTES_PER_CALL).max(*host_bytes)
+    }
+
+    /// The plan for a query that is near its own, if only its numbers differ.
     pub fn revise(&self, program: &Program, query: Query) -> Result<Plan, Obstacle> {
         let transcript = &self.transcript;
         let classes = self.classes.get_or_init(|| Classes::find(transcript, program));
-        let classes = classes.as_ref().map_err(|&obstacle| obstacle)?;
-        let mut calls = Calls::update(program, query, transcript, classes)?;
+        let news = News::new(query, &self.plan.assumptions, self.resumption.as_ref())?;
+        let mut calls = Calls::update(program, &news, transcript, classes)?;
         let changes = Changes::find(&mut calls)?;
         let buffers = calls.replay.buffers();
         refuse_pages(buffers, transcript.snapshot.capabilities())?;
 
-        let output = |&position: &usize| Output::of(&calls.value(position), buffers);
-        let outputs = transcript.journal.outputs.iter().map(output).collect::<Result<_, _>>();
-        let outputs = outputs.map_err(|_| Obstacle::Limit)?;
         let mut segment = self.segment(&changes, buffers, program)?;
+        // Only the inputs' sizes stay in their buckets, and batches were cut for the original's work.
+        let is_from_data = news.has_other_data || self.resumption.is_some();
+        require(!(is_from_data && segment.outgrows(&self.plan.segment)), Obstacle::Outgrown)?;
+        let ending = self.ending(&calls, &news)?;
         segment.checks = calls.replay.into_checks();
-        Ok(Plan { segment, outputs, assumptions: self.plan.assumptions.clone() })
+        Ok(Plan { segment, ending, assumptions: news.assumptions })
+    }
+
+    fn ending(&self, calls: &Calls, news: &News) -> Result<Ending, Obstacle> {
+        let (journal, buffers) = (&self.transcript.journal, calls.replay.buffers());
+        let values = journal.outputs.iter().map(|&position| calls.value(position));
+        let Ending::Handover(old) = &self.plan.ending else {
+            let outputs = values.map(|value| Output::of(&value, buffers)).collect::<Result<_, _>>();
+            return outputs.map(Ending::Outputs).map_err(|_| Obstacle::Limit);
+        };
+        let State { place, rounds, .. } = &old.checkpoint.state;
+        let state = State {
+            place: place.clone(),
+            rounds: rounds.iter().map(|&round| news.round(round)).collect(),
+            values: values.collect(),
+            flows: journal.open_flows.iter().map(|&flow| calls.flow(flow)).collect(),
+        };
+        let new = Handover::new(state, old.demand, buffers, news.query.first_carried());
+        let node = old.demand.map_or(u32::MAX, |demand| demand.node);
+        require(new.live == old.live, Obstacle::Storage(node))?;
+        Ok(Ending::Handover(new))
     }
 
     fn segment(

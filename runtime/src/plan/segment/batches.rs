@@ -44,7 +44,9 @@ pub(crate) fn split(
         // Fewer workgroups than compute units end no sooner.
         let most = launch.workgroups() / settings.capabilities.compute_units as u32;
         let wanted = work(launch, buffers) / settings.batch_work;
-        if launch.shader.is_trusted() { wanted.min(most.into()) as u32 } else { 1 }
+        // Each repetition needs all of the one before.
+        let may_split = launch.shader.is_trusted() && launch.counter.is_none();
+        if may_split { wanted.min(most.into()) as u32 } else { 1 }
     };
     if !settings.has_watchdog || launches.iter().all(|launch| parts(launch) <= 1) {
         return launches;
@@ -52,14 +54,18 @@ pub(crate) fn split(
     launches.iter().flat_map(|launch| launch.parts(parts(launch).max(1))).collect()
 }
 
-/// Ranges of dispatches whose work is at most `most`, unless they are a single one.
-pub(super) fn cut(work: impl IntoIterator<Item = u64>, most: u64) -> Vec<Range<usize>> {
-    let (mut batches, mut open, mut sum) = (Vec::new(), 0..0, 0_u64);
-    for work in work {
-        sum = sum.saturating_add(work);
-        if !open.is_empty() && (sum > most || open.len() == MAX_DISPATCHES) {
+/// Takes the work and the dispatches of each command. Gives ranges of commands whose work is at
+/// most `most`, unless they are a single one.
+pub(super) fn cut(
+    commands: impl IntoIterator<Item = (u64, usize)>,
+    most: u64,
+) -> Vec<Range<usize>> {
+    let (mut batches, mut open, mut sum, mut count) = (Vec::new(), 0..0, 0_u64, 0);
+    for (work, dispatches) in commands {
+        (sum, count) = (sum.saturating_add(work), count + dispatches);
+        if !open.is_empty() && (sum > most || count > MAX_DISPATCHES) {
             batches.push(open.clone());
-            (open.start, sum) = (open.end, work);
+            (open.start, sum, count) = (open.end, work, dispatches);
         }
         open.end += 1;
     }
@@ -73,12 +79,12 @@ mod tests {
 
     #[test]
     fn a_batch_ends_before_its_work_is_too_much() {
-        assert_eq!(cut([4, 6, 1, 30, 0, 10], 10), [0..2, 2..3, 3..4, 4..6]);
+        assert_eq!(cut([4, 6, 1, 30, 0, 10].map(|work| (work, 1)), 10), [0..2, 2..3, 3..4, 4..6]);
     }
 
     #[test]
     fn light_dispatches_are_counted() {
-        let batches = cut(vec![0; 2 * MAX_DISPATCHES + 1], 10);
+        let batches = cut(vec![(0, 1); 2 * MAX_DISPATCHES + 1], 10);
         let lengths: Vec<_> = batches.iter().map(Range::len).collect();
         assert_eq!(lengths, [MAX_DISPATCHES, MAX_DISPATCHES, 1]);
     }

@@ -38,6 +38,8 @@ pub(crate) struct Outline {
     pub shaders: Vec<(Shader, SmallVec<[u32; 8]>)>,
     pub weights: Vec<Weight>,
     pub commands: Vec<Command>,
+    /// The positions of those that have a counter.
+    pub(super) repeated: Vec<usize>,
     /// The commands of each submission. There is at least one.
     pub batches: Vec<Range<usize>>,
     /// The slot of each tenant: first the uploads, then the `results`.
@@ -51,13 +53,23 @@ pub(crate) struct Outline {
     pub has_checks: bool,
 }
 
-/// One dispatch.
+/// One dispatch, or several that differ in a counter.
 pub(crate) struct Command {
     /// Among the outline's shaders.
     pub shader: usize,
     pub bindings: SmallVec<[Location; 6]>,
     /// Its bytes of the uniforms, which start with its number of workgroups and lie in one page.
     pub uniforms: Range<usize>,
+    pub counter: Option<Counter>,
+}
+
+/// Of a command that runs several times in a row, each time with a copy of its uniforms.
+#[derive(Clone, Copy)]
+pub(crate) struct Counter {
+    /// The byte at which a copy has its own number, and after that the number of all.
+    pub(super) offset: u32,
+    /// The bytes from one copy to the next.
+    pub stride: u32,
 }
 
 /// Where a command finds a buffer.
@@ -85,11 +97,12 @@ impl Segment {
     /// Takes the sizes from `buffers`, and holds them against the limits.
     pub fn new(
         outline: Arc<Outline>,
-        uniforms: Vec<u8>,
+        mut uniforms: Vec<u8>,
         uploads: Vec<Upload>,
         buffers: &[BufferSpec],
         limits: &Limits,
     ) -> Result<Self> {
+        outline.repeated.iter().for_each(|&at| outline.commands[at].copy_uniforms(&mut uniforms));
         let contents = |buffer: &BufferId| buffers[buffer.index()];
         let checked = |(dtype, elements)| {
             limits.check_size(dtype, elements).map(|()| padded_size(dtype, elements))
@@ -123,6 +136,33 @@ impl Segment {
         bytemuck::pod_read_unaligned(&self.uniforms[command.uniforms.start..][..4])
     }
 
+    /// How many times its commands run.
+    pub fn dispatches(&self) -> usize {
+        let Outline { commands, repeated, .. } = &*self.outline;
+        let extra = repeated.iter().map(|&at| commands[at].repetitions(&self.uniforms) - 1);
+        commands.len() + extra.sum::<usize>()
+    }
+
+    /// About how much host memory it takes, with its outline.
+    pub(in crate::plan) fn host_bytes(&self) -> usize {
+        let data = |upload: &Upload| match upload {
+            Upload::Input(_) => 0,
+            Upload::Data(data) => data.computed_bytes(),
+        };
+        self.uniforms.len()
+            + size_of_val(&self.outline.commands[..])
+            + self.uploads.iter().map(data).sum::<usize>()
+    }
+
+    /// Whether it writes far more than `original`, whose outline it has.
+    pub(in crate::plan) fn outgrows(&self, original: &Self) -> bool {
+        let written = |segment: &Self| {
+            let created = segment.creations.iter().map(|(_, size)| size);
+            segment.sizes.iter().chain(created).sum::<u64>()
+        };
+        written(self) > 4 * written(original) + (16 << 20)
+    }
+
     /// The bytes that each slot needs.
     pub fn slot_sizes(&self) -> Vec<u64> {
         self.outline.assignment.slot_sizes(&self.sizes)
@@ -137,6 +177,27 @@ impl Segment {
     /// The most bytes that the tenants of its slots need at once.
     pub fn live_bytes(&self) -> u64 {
         self.outline.assignment.peak(&self.sizes)
+    }
+}
+
+impl Command {
+    /// How many times it runs, by its segment's `uniforms`.
+    pub fn repetitions(&self, uniforms: &[u8]) -> usize {
+        self.counter.map_or(1, |Counter { offset, .. }| {
+            let count = &uniforms[self.uniforms.start + offset as usize + 4..][..4];
+            bytemuck::pod_read_unaligned::<u32>(count) as usize
+        })
+    }
+
+    /// Gives each repetition after the first its uniforms.
+    fn copy_uniforms(&self, uniforms: &mut [u8]) {
+        let Some(Counter { offset, stride }) = self.counter else { return };
+        for repetition in 1..self.repetitions(uniforms) {
+            let start = self.uniforms.start + repetition * stride as usize;
+            uniforms.copy_within(self.uniforms.clone(), start);
+            let number = (repetition as u32).to_ne_bytes();
+            uniforms[start + offset as usize..][..4].copy_from_slice(&number);
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use opweave_kernels::{Appending, BufferId, Result, Shader, Source, padded_size};
 use rustc_hash::FxHashMap;
 
 use super::batches;
-use super::outline::{Command, Location, Outline, Segment, UNIFORM_PAGE, Upload};
+use super::outline::{Command, Counter, Location, Outline, Segment, UNIFORM_PAGE, Upload};
 use super::slots::Tenants;
 use super::weight::Weight;
 use crate::graph::Limits;
@@ -34,24 +34,31 @@ pub(crate) fn place(
     let mut placer = Placer::new(launches, surroundings);
     let mut uniforms = Vec::with_capacity(launches.len() * settings.uniform_alignment);
     for (position, launch) in launches.iter().enumerate() {
-        let range = push_uniforms(&mut uniforms, &launch.uniforms, settings.uniform_alignment);
-        placer.add(position, launch, range);
+        let alignment = settings.uniform_alignment;
+        let stride = size_of_val(&launch.uniforms[..]).next_multiple_of(alignment.max(16));
+        let counter =
+            launch.counter.map(|word| Counter { offset: 4 * word as u32, stride: stride as u32 });
+        let spare = counter.map_or(0, |_| (Launch::MAX_REPETITIONS - 1) * stride);
+        let range = push_uniforms(&mut uniforms, &launch.uniforms, alignment, spare);
+        placer.add(position, launch, range, counter);
     }
     let (mut outline, uploads) = placer.finish();
     let work = launches.iter().map(|launch| batches::work(launch, surroundings.buffers));
-    outline.batches = batches::cut(work, settings.batch_work);
+    let dispatches = outline.commands.iter().map(|command| command.repetitions(&uniforms));
+    outline.batches = batches::cut(work.zip(dispatches), settings.batch_work);
     Segment::new(Arc::new(outline), uniforms, uploads, surroundings.buffers, limits)
 }
 
-fn push_uniforms(all: &mut Vec<u8>, words: &[u32], alignment: usize) -> Range<usize> {
+/// Leaves `spare` bytes behind them, in the same page.
+fn push_uniforms(all: &mut Vec<u8>, words: &[u32], alignment: usize, spare: usize) -> Range<usize> {
     let size = size_of_val(words).next_multiple_of(16);
     let mut start = all.len().next_multiple_of(alignment);
-    if start % UNIFORM_PAGE + size > UNIFORM_PAGE {
+    if start % UNIFORM_PAGE + size + spare > UNIFORM_PAGE {
         start = start.next_multiple_of(UNIFORM_PAGE);
     }
     all.resize(start, 0);
     all.extend_from_slice(bytemuck::cast_slice(words));
-    all.resize(start + size, 0);
+    all.resize(start + size + spare, 0);
     start..start + size
 }
 
@@ -113,7 +120,13 @@ impl<'a> Placer<'a> {
         Location::Slot(self.tenants.admit(padded_size(dtype, elements)))
     }
 
-    fn add(&mut self, position: usize, launch: &'a Launch, uniforms: Range<usize>) {
+    fn add(
+        &mut self,
+        position: usize,
+        launch: &'a Launch,
+        uniforms: Range<usize>,
+        counter: Option<Counter>,
+    ) {
         let bindings = launch.bindings.iter().map(|binding| self.locate(binding)).collect();
         for buffer in launch.bindings.iter().filter_map(buffer_of) {
             if self.last_uses[&buffer] == position
@@ -126,7 +139,8 @@ impl<'a> Placer<'a> {
             self.outline.shaders.push((launch.shader.clone(), launch.nodes.clone()));
             self.outline.shaders.len() - 1
         });
-        self.outline.commands.push(Command { shader, bindings, uniforms });
+        self.outline.repeated.extend(counter.map(|_| position));
+        self.outline.commands.push(Command { shader, bindings, uniforms, counter });
     }
 
     fn locate(&mut self, binding: &Binding) -> Location {
@@ -211,10 +225,10 @@ mod tests {
     #[test]
     fn uniforms_are_aligned_and_never_straddle_a_page() {
         let mut all = Vec::new();
-        assert_eq!(push_uniforms(&mut all, &[7; 5], 64), 0..32);
-        assert_eq!(push_uniforms(&mut all, &[7; 4], 64), 64..80);
+        assert_eq!(push_uniforms(&mut all, &[7; 5], 64, 0), 0..32);
+        assert_eq!(push_uniforms(&mut all, &[7; 4], 64, 0), 64..80);
         all.resize(UNIFORM_PAGE - 64, 0);
-        assert_eq!(push_uniforms(&mut all, &[7; 17], 64), UNIFORM_PAGE..UNIFORM_PAGE + 80);
+        assert_eq!(push_uniforms(&mut all, &[7; 17], 64, 0), UNIFORM_PAGE..UNIFORM_PAGE + 80);
         assert_eq!(all[UNIFORM_PAGE..][..4], 7_u32.to_ne_bytes());
     }
 }
