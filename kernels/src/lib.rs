@@ -44,6 +44,7 @@ pub use self::types::{
 /// The runtime's side of a [`Context`]: it calls kernels, and takes their steps as launches.
 pub mod trace {
     pub use crate::compile::{Binding, Launch};
+    pub use crate::host::{Piece, Threads};
     pub use crate::ir::{BufferSpec, Check, Failure, Step};
     pub use crate::tracing::*;
 }

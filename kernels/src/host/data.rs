@@ -8,7 +8,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::lanes::{self, Lane};
-use super::parts::fill_in_parts;
+use super::parts::Threads;
 use super::{Allowance, Scalar, ask_for_huge_pages};
 use crate::types::{Access, DataType, Error, Result, Run, ensure, error};
 
@@ -189,11 +189,12 @@ impl HostData {
         dtype: DataType,
         [len, unit]: [usize; 2],
         work: usize,
+        threads: Threads,
         fill: impl Fn(Range<usize>, &mut Part) -> Result<()> + Sync,
     ) -> Result<Self> {
         let size = byte_size(dtype, 1)?;
         let mut bytes = zeroed(dtype, len, byte_size(dtype, len)?)?;
-        fill_in_parts(&mut bytes, unit * size, work, |first, bytes| {
+        threads.fill_in_parts(&mut bytes, unit * size, work, |first, bytes| {
             let first = first * unit;
             fill(first..first + bytes.len() / size, &mut Part { dtype, bytes })
         })?;

@@ -21,5 +21,6 @@ pub use element::Element;
 pub use huge_pages::ask_for_huge_pages;
 pub(crate) use joining::Joining;
 pub(crate) use op::Op;
-pub(crate) use product::{Matrices, multiply};
+pub use parts::{Piece, Threads};
+pub(crate) use product::{MULTIPLICATIONS_PER_VISIT, Matrices, multiply};
 pub use scalar::Scalar;

@@ -5,8 +5,11 @@ use std::borrow::Cow;
 use bytes::Bytes;
 
 use super::data::{HostData, zeroed};
-use super::parts::fill_in_parts;
+use super::parts::Threads;
 use crate::types::{Access, DataType, Layout, Result};
+
+/// So many take as long as visiting an element.
+pub(crate) const MULTIPLICATIONS_PER_VISIT: usize = 16;
 
 /// A batch of matrices in host memory.
 pub(crate) struct Matrices<'a> {
@@ -45,10 +48,12 @@ impl<'a> Matrices<'a> {
 }
 
 /// The products of the first `batch` pairs, in row-major order.
-pub(crate) fn multiply(a: &Matrices, b: &Matrices, batch: usize) -> Result<HostData> {
-    /// So many multiplications take as long as visiting an element.
-    const SPEED: usize = 16;
-
+pub(crate) fn multiply(
+    a: &Matrices,
+    b: &Matrices,
+    batch: usize,
+    threads: Threads,
+) -> Result<HostData> {
     let ([rows, depth], [b_rows, columns]) = (a.sizes, b.sizes);
     assert_eq!(depth, b_rows, "the operands differ in depth");
     let len = batch * rows * columns;
@@ -57,7 +62,8 @@ pub(crate) fn multiply(a: &Matrices, b: &Matrices, batch: usize) -> Result<HostD
     let mut bytes = zeroed(DataType::Float64, len, size.saturating_add(align_of::<f64>()))?;
     let start = bytes.as_ptr().align_offset(align_of::<f64>());
     let products: &mut [f64] = bytemuck::cast_slice_mut(&mut bytes[start..][..size]);
-    fill_in_parts(products, columns, len.saturating_mul(depth) / SPEED, |mut row, mut rest| {
+    let work = len.saturating_mul(depth) / MULTIPLICATIONS_PER_VISIT;
+    threads.fill_in_parts(products, columns, work, |mut row, mut rest| {
         while !rest.is_empty() {
             let (matrix, first) = (row / rows, row % rows);
             let count = (rows - first).min(rest.len() / columns);

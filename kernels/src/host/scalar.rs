@@ -127,7 +127,7 @@ impl Scalar {
                 _ => minifloat::encode_power_of_two(self.to_f64()).into(),
             },
             (Kind::Bool, _) => self.to_bool().into(),
-            (Kind::Unsigned, &Self::Float(value)) if value > i64::MAX as f64 => value as u64,
+            (Kind::Unsigned, &Self::Float(value)) if value >= i64::MAX as f64 => value as u64,
             _ => self.to_i64() as u64 & (u64::MAX >> spare_bits(dtype)),
         }
     }

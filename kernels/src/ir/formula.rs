@@ -61,8 +61,9 @@ impl Formula {
         self.instructions[usize::from(self.result)].dtype
     }
 
-    pub fn fits_gpu(&self) -> bool {
-        self.instructions.iter().all(|instruction| instruction.dtype.fits_gpu_buffer())
+    /// The type of each of its values.
+    pub fn dtypes(&self) -> impl Iterator<Item = DataType> {
+        self.instructions.iter().map(|instruction| instruction.dtype)
     }
 
     pub fn is_known(&self) -> bool {

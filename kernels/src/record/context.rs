@@ -8,7 +8,7 @@ use super::rewindable::Rewindable;
 use super::tensor::Loan;
 use super::{Expr, Tensor};
 use crate::compile::{Pages, Target};
-use crate::host::{Allowance, HostData};
+use crate::host::{Allowance, HostData, Threads};
 use crate::ir::{BufferId, BufferSpec, Check, Formula, Source, Step, Work};
 use crate::types::{Capabilities, DataType, FreeSizes, Layout, Result, Shape, ensure, row_major};
 
@@ -32,6 +32,8 @@ pub struct Context {
     pub(crate) free_sizes: FreeSizes,
     /// What the host may still spend.
     pub(crate) allowance: Allowance,
+    /// Those that share its large computations.
+    pub(crate) threads: Threads,
     /// Whether the current kernel has read a large weight, or a value that was supplied to it.
     pub(crate) has_read_data: bool,
     /// Whether a kernel has computed on the host what no later run may reuse.
@@ -68,6 +70,7 @@ impl Context {
             demand: None,
             free_sizes: FreeSizes::default(),
             allowance: Allowance::unlimited(),
+            threads: Threads::NONE,
             has_read_data: false,
             is_for_one_run: false,
             loan: None,

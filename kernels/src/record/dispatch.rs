@@ -21,6 +21,7 @@ pub struct Dispatch<'cx> {
     cx: &'cx mut Context,
     invocation: Invocation,
     outputs: SmallVec<[Tensor; 1]>,
+    takes_float64: bool,
     error: Option<Error>,
 }
 
@@ -42,7 +43,12 @@ impl<'cx> Dispatch<'cx> {
             uniforms: Vec::with_capacity(12),
             ..Invocation::new(template)
         };
-        Self { cx, invocation, outputs: SmallVec::new(), error: None }
+        Self { cx, invocation, outputs: SmallVec::new(), takes_float64: false, error: None }
+    }
+
+    /// Lets the ports that follow be of `float64`, whose bits the template sees as `vec2u`.
+    pub(crate) fn taking_float64(self) -> Self {
+        Self { takes_float64: true, ..self }
     }
 
     /// Sets a variable of the template. Each new value compiles a new shader, so this is for
@@ -91,7 +97,7 @@ impl<'cx> Dispatch<'cx> {
         self.attempt(|this| {
             let initial = initial.into();
             let formula = this.cx.flatten(&initial, &row_major(initial.shape().rank()))?;
-            ensure!(formula.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
+            this.check_types(name, &formula)?;
             this.add_output(name, initial.shape().clone(), initial.dtype(), Some(formula))
         })
     }
@@ -273,7 +279,7 @@ impl<'cx> Dispatch<'cx> {
         formula: Formula,
         shape: &Shape,
     ) -> Result<()> {
-        ensure!(formula.fits_gpu(), Unsupported, "{name} has a type that no GPU computes with");
+        self.check_types(name, &formula)?;
         let elements = shape.elements();
         let fits = u32::try_from(elements).is_ok();
         ensure!(fits, OutOfMemory, "a tensor of shape {shape} is too large for a GPU");
@@ -284,6 +290,13 @@ impl<'cx> Dispatch<'cx> {
             elements,
             transfer: Transfer::Single,
         });
+        Ok(())
+    }
+
+    fn check_types(&self, name: &str, formula: &Formula) -> Result<()> {
+        let fits = (self.takes_float64 || formula.dtype().fits_gpu_buffer())
+            && formula.dtypes().all(|dtype| self.cx.gpu_has(dtype));
+        ensure!(fits, Unsupported, "{name} has a type that this shader cannot compute with");
         Ok(())
     }
 

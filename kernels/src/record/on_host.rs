@@ -76,10 +76,39 @@ impl Context {
         }
     }
 
-    /// Whether work on `tensor` is the host's: it is small and known, or no GPU has its type.
+    /// Whether shaders on this adapter can hold values of `dtype`.
+    pub(crate) fn gpu_has(&self, dtype: DataType) -> bool {
+        dtype.fits_gpu_buffer() || (dtype == DataType::Float64 && self.capabilities.features.f64)
+    }
+
+    /// Whether its type makes it the host's work to visit so many elements, read from `sources`.
+    ///
+    /// A software driver is the same processor with slower code. So the host takes over large work
+    /// on `float64`, and then all that reads its results, which would otherwise go back and forth.
+    pub(crate) fn leaves_to_host<'s>(
+        &self,
+        dtype: DataType,
+        work: usize,
+        sources: impl IntoIterator<Item = &'s Source>,
+    ) -> bool {
+        /// Up to here, it gains more from a plan that can be replayed.
+        const MAX_SOFTWARE_WORK: usize = 1 << 16;
+
+        let is_result = |source: &Source| {
+            matches!(source, Source::Host(data) if data.dtype() == dtype
+                && data.weight_id().is_none()
+                && data.elements() > self.host_limit)
+        };
+        let may_be_faster = dtype == DataType::Float64 && self.capabilities.features.is_software;
+        !self.gpu_has(dtype)
+            || may_be_faster && (work > MAX_SOFTWARE_WORK || sources.into_iter().any(is_result))
+    }
+
+    /// Whether work on `tensor` is the host's: it is small and known, or its type says so.
     pub(crate) fn belongs_on_host(&self, tensor: &Tensor) -> bool {
-        let small = tensor.is_known() && tensor.shape().elements() <= self.host_limit;
-        small || !tensor.dtype().fits_gpu_buffer()
+        let len = tensor.shape().elements();
+        let is_small = tensor.is_known() && len <= self.host_limit;
+        is_small || self.leaves_to_host(tensor.dtype(), len, [&tensor.source])
     }
 
     /// The value of every element, if it is known and the view has only one to repeat.
@@ -131,7 +160,9 @@ impl Context {
 
     /// Whether the host evaluates `formula` over `len` elements. If so, its leaves are made known.
     pub(crate) fn move_to_host(&mut self, formula: &mut Formula, len: usize) -> Result<bool> {
-        if formula.fits_gpu() && (len > self.host_limit || !formula.is_known()) {
+        let is_small = len <= self.host_limit && formula.is_known();
+        let sources = || formula.leaves.iter().map(|leaf| &leaf.source);
+        if !is_small && !formula.dtypes().any(|dtype| self.leaves_to_host(dtype, len, sources())) {
             return Ok(false);
         }
         for leaf in &mut formula.leaves {
@@ -153,7 +184,7 @@ impl Context {
             return Ok(writer.finish());
         }
         self.allowance.spend(len)?;
-        HostData::compute(dtype, [len, 1], len, |indices, part| {
+        HostData::compute(dtype, [len, 1], len, self.threads, |indices, part| {
             Evaluator::new(formula, checks, len).for_each(indices, |values| {
                 part.push(values);
                 Ok(())

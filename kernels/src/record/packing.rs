@@ -42,7 +42,6 @@ impl Context {
 
     /// The bits of a `float64` tensor as `int64`, which a shader can read.
     pub(crate) fn float64_bits(&mut self, x: &Tensor) -> Result<Tensor> {
-        // No shader makes `float64`, so a buffer of it is an input, which is uploaded as it is.
         if let Source::Device(_) = x.source {
             return Ok(Tensor::new(DataType::Int64, x.layout.clone(), x.source.clone()));
         }

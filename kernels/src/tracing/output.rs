@@ -32,7 +32,7 @@ impl Stored {
 
 /// Gives `tensor` storage of its own. Only one that `stays_on_device` may keep its headroom.
 pub fn settle(cx: &mut Context, tensor: &Tensor, stays_on_device: bool) -> Result<Tensor> {
-    if tensor.is_known() || !tensor.dtype().fits_gpu_buffer() {
+    if tensor.is_known() || !cx.gpu_has(tensor.dtype()) {
         return Tensor::on_host(tensor.shape().clone(), cx.dense_data(tensor)?);
     }
     let fills = |BufferSpec { elements, headroom, .. }| match headroom {

@@ -6,7 +6,7 @@ use super::footprint::Footprint;
 use super::input::Input;
 use super::trace::{Attempt, Trace};
 use crate::compile::Launch;
-use crate::host::HostData;
+use crate::host::{HostData, Threads};
 use crate::ir::{BufferId, BufferSpec, Check, Step};
 use crate::record::{Context, Tensor};
 use crate::types::{Capabilities, Result};
@@ -15,6 +15,7 @@ use crate::types::{Capabilities, Result};
 pub struct Snapshot {
     capabilities: Capabilities,
     fuses: bool,
+    threads: Threads,
     steps: Vec<Step>,
     buffers: Vec<BufferSpec>,
     checks: Vec<Check>,
@@ -27,6 +28,7 @@ impl Snapshot {
         Self {
             capabilities: cx.capabilities.clone(),
             fuses: trace.fuses,
+            threads: cx.threads,
             steps: cx.steps.clone(),
             buffers: cx.buffers.to_vec(),
             checks: cx.checks.to_vec(),
@@ -56,6 +58,7 @@ impl Replay {
     /// It is ready for the first input.
     pub fn new(snapshot: &Snapshot) -> Self {
         let mut trace = Trace::new(snapshot.capabilities.clone(), snapshot.fuses);
+        trace.use_threads(snapshot.threads);
         let cx = &mut trace.cx;
         (cx.buffers, cx.checks) = (snapshot.buffers.clone().into(), snapshot.checks.clone().into());
         cx.buffers.seek(BufferId::input(0).index());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::footprint::Footprint;
 use super::input::Input;
 use crate::compile::{Fuser, Launch};
-use crate::host::HostData;
+use crate::host::{HostData, Threads};
 use crate::ir::{BufferId, BufferSpec, Check, Step};
 use crate::primitives;
 use crate::record::{Context, Tensor};
@@ -65,6 +65,11 @@ impl Trace {
         let mut trace = Self::new(Capabilities::BASELINE, false);
         trace.cx.host_limit = Self::FOLDING_LIMIT;
         trace
+    }
+
+    /// Has `threads` share the large computations of the host.
+    pub fn use_threads(&mut self, threads: Threads) {
+        self.cx.threads = threads;
     }
 
     /// Declares an input of the run. All inputs come before the first kernel.

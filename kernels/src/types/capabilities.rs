@@ -17,7 +17,7 @@ use super::tuning::{Choices, Decision, Prices};
 pub enum Tier {
     /// At most WebGPU's default limits, and shaders without optional features.
     Baseline = 0,
-    /// The adapter's own limits, and its subgroups and `f16` where it has them.
+    /// The adapter's own limits, and its subgroups, `f16` and `f64` where it has them.
     Native = 1,
     /// Its cooperative matrices too.
     Matrix = 2,
@@ -27,7 +27,9 @@ impl Features {
     /// Those that `tier` allows.
     pub fn capped(self, tier: Tier) -> Self {
         match tier {
-            Tier::Baseline => Self { subgroups: None, f16: false, ..self.capped(Tier::Native) },
+            Tier::Baseline => {
+                Self { subgroups: None, f16: false, f64: false, ..self.capped(Tier::Native) }
+            }
             Tier::Native => Self { matrix_shapes: MatrixShapes::NONE, ..self },
             Tier::Matrix => self,
         }

@@ -106,7 +106,7 @@ impl DataType {
         bits.div_ceil(8).try_into().ok()
     }
 
-    /// Whether a tensor of this type can live in a GPU buffer. The host computes with the others.
+    /// Whether an input or an output of this type can live in a GPU buffer.
     pub const fn fits_gpu_buffer(self) -> bool {
         !matches!(self.kind(), Kind::Text | Kind::Opaque) && !matches!(self, Self::Float64)
     }

@@ -10,6 +10,8 @@ pub struct Features {
     pub subgroups: Option<Subgroups>,
     /// Whether WGSL has the type `f16`.
     pub f16: bool,
+    /// Whether it has `f64`, and `u64` for its bits.
+    pub f64: bool,
     /// The shapes of the cooperative matrices that multiply `f16` and sum in `f32`.
     pub matrix_shapes: MatrixShapes,
     /// Whether a conversion to `f16` gives the nearest value. WGSL allows either neighbour.
@@ -18,6 +20,8 @@ pub struct Features {
     pub fuses_fma: bool,
     /// Whether a thread has only 128 registers, which the largest tiles would spill.
     pub has_few_registers: bool,
+    /// Whether the shaders run on the host's own processor.
+    pub is_software: bool,
 }
 
 impl Features {
@@ -25,10 +29,12 @@ impl Features {
     pub const NONE: Self = Self {
         subgroups: None,
         f16: false,
+        f64: false,
         matrix_shapes: MatrixShapes::NONE,
         rounds_to_nearest: false,
         fuses_fma: false,
         has_few_registers: false,
+        is_software: false,
     };
 
     /// The largest cooperative matrices that the shaders can use. WGSL names only square ones.

@@ -8,6 +8,10 @@ pub fn paged() -> Capabilities {
     Capabilities { binding_size: 1 << 20, ..PLAIN }
 }
 
+pub fn with_f64() -> Capabilities {
+    Capabilities { features: Features { f64: true, ..Features::NONE }, ..PLAIN }
+}
+
 pub fn all() -> [(&'static str, Capabilities); 5] {
     let native = |kibibytes: usize, [min, max, expected]: [usize; 3], matrices: Option<usize>| {
         let features = Features {
@@ -17,6 +21,7 @@ pub fn all() -> [(&'static str, Capabilities); 5] {
             rounds_to_nearest: expected == 32,
             fuses_fma: min == max,
             has_few_registers: matrices == Some(8),
+            ..Features::NONE
         };
         Capabilities {
             tier: if matrices.is_some() { Tier::Matrix } else { Tier::Native },

@@ -25,10 +25,12 @@ struct Variant {
 
 static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     let (registry, mut seen) = (Registry::new(&[]), HashSet::new());
-    let mut variants = vec![Variant::new("the proof".into(), PROOF_SHADER.into()), library()];
+    let mut variants = vec![Variant::new("the proof".into(), PROOF_SHADER.into())];
+    variants.extend([false, true].map(library));
     let tuned = adapters::all().map(|(adapter, device)| (adapter, device, nodes::tuned()));
     let others = [
         ("any adapter", adapters::PLAIN, [nodes::plain(), nodes::large()].concat()),
+        ("Vulkan", adapters::with_f64(), nodes::double()),
         ("small bindings", adapters::paged(), nodes::large()),
     ];
     for (adapter, device, nodes) in tuned.into_iter().chain(others) {
@@ -62,6 +64,11 @@ impl Variant {
         })
     }
 
+    /// wgpu offers it only on Vulkan.
+    fn has_f64(&self) -> bool {
+        self.wgsl.contains("-> f64")
+    }
+
     fn functions(&self) -> impl Iterator<Item = &naga::Function> {
         let entry_points = self.module.entry_points.iter().map(|entry| &entry.function);
         self.module.functions.iter().map(|(_, function)| function).chain(entry_points)
@@ -89,19 +96,24 @@ fn probes() -> impl Iterator<Item = Variant> {
 }
 
 /// All of the library, with what the interface would declare for it.
-fn library() -> Variant {
+fn library(has_f64: bool) -> Variant {
     let interface = "const FMA_IS_FUSED = false;
         struct Uniforms { workgroups: u32, infinity_bits: u32 }
         @group(0) @binding(0) var<uniform> uniforms: Uniforms;\n";
     let files =
         sources("wgsl").into_iter().filter(|it| it.0.parent().unwrap().ends_with("library"));
-    Variant::new("the library".into(), files.fold(interface.into(), |all, (_, text)| all + &text))
+    let files = files.filter(|(_, text)| has_f64 || !text.contains("-> f64"));
+    let text = files.fold(interface.to_owned(), |all, (_, text)| all + &text);
+    let (features, code): (Vec<_>, _) =
+        text.lines().partition(|it| it.trim().starts_with("enable "));
+    Variant::new("the library".into(), [features, code].concat().join("\n"))
 }
 
 #[test]
 fn each_translates_to_msl() {
     let options = msl::Options { lang_version: (2, 3), ..Default::default() };
-    let is_for_metal = |it: &&Variant| it.fragment_size() != Some(CooperativeSize::Sixteen);
+    let is_for_metal =
+        |it: &&Variant| it.fragment_size() != Some(CooperativeSize::Sixteen) && !it.has_f64();
     for Variant { name, module, info, .. } in VARIANTS.iter().filter(is_for_metal) {
         if let Err(error) = msl::write_string(module, info, &options, &Default::default()) {
             panic!("{name}: {error}");
@@ -112,7 +124,7 @@ fn each_translates_to_msl() {
 #[test]
 fn each_translates_to_hlsl() {
     let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() };
-    let is_for_directx = |it: &&Variant| it.fragment_size().is_none();
+    let is_for_directx = |it: &&Variant| it.fragment_size().is_none() && !it.has_f64();
     for Variant { name, module, info, .. } in VARIANTS.iter().filter(is_for_directx) {
         let (mut text, pipeline) = (String::new(), Default::default());
         let written = hlsl::Writer::new(&mut text, &options, &pipeline).write(module, info, None);

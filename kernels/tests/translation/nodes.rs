@@ -1,6 +1,6 @@
 //! Nodes that between them render every branch of every template.
 
-use opweave_kernels::DataType::{self, Float16, Float32, Int8, Int32, Int64, Uint8};
+use opweave_kernels::DataType::{self, Float16, Float32, Float64, Int8, Int32, Int64, Uint8};
 use opweave_kernels::registry::{Attribute, Outcome, Registry};
 use opweave_kernels::trace::{Attempt, Input, Launch, Trace, buffer_of};
 use opweave_kernels::{Appending, Capabilities, Context, Result, Tensor, Value};
@@ -209,6 +209,20 @@ pub fn plain() -> Vec<Node> {
             .input(Float32, &[1, 8])
             .int("axis", 0),
     ]
+}
+
+/// Those in `float64`, with its conversions from and to every type.
+pub fn double() -> Vec<Node> {
+    let cast = |to: DataType| node("Cast", to, &[]).int("to", to.number().into());
+    let types = DataType::ALL.iter().filter(|dtype| dtype.fits_gpu_buffer());
+    let casts = types.map(|&dtype| cast(dtype).input(Float64, &[99]).then(cast(Float64)));
+    let others = [
+        node("MatMul", Float64, &[&[37, 999], &[999, 45]]),
+        node("Softmax", Float64, &[&[5, 999]]),
+        node("CumSum", Float64, &[&[999]]).numbers(&[0]),
+        node("TopK", Float64, &[&[999]]).numbers(&[300]),
+    ];
+    casts.chain(others).collect()
 }
 
 /// Those that read and write every type, in tensors that small bindings hold in pages.

@@ -53,6 +53,15 @@ impl Device {
         Ok(self.0.get()?.tier().to_string())
     }
 
+    #[getter]
+    fn has_f64(&self) -> PyResult<bool> {
+        Ok(self.0.get()?.adapter().has_f64())
+    }
+
+    fn pipelines_created(&self) -> PyResult<u64> {
+        Ok(self.0.get()?.statistics().pipelines_created())
+    }
+
     fn buffers_created(&self) -> PyResult<u64> {
         Ok(self.0.get()?.statistics().buffers_created())
     }

@@ -75,7 +75,9 @@ impl<'a> Memory<'a> {
     fn tensor(&self, (shape, stored): &(Shape, Stored), on_device: bool) -> Result<Tensor> {
         let data = match *stored {
             Stored::Host(ref data) => data,
-            Stored::Device(id, dtype, headroom) if on_device && self.held.contains_key(&id) => {
+            Stored::Device(id, dtype, headroom)
+                if on_device && dtype.fits_gpu_buffer() && self.held.contains_key(&id) =>
+            {
                 let (device, buffer) = (self.device.clone(), self.held[&id].clone());
                 // An input that is only passed on may have longer relatives.
                 let is_input = id < BufferId::input(self.feed.signature.tensors.len());

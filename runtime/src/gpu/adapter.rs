@@ -87,6 +87,11 @@ impl Adapter {
         self.features.f16
     }
 
+    /// Whether shaders can compute in `float64`. Without, the host does.
+    pub fn has_f64(&self) -> bool {
+        self.features.f64
+    }
+
     /// The rows, columns and depth of each cooperative matrix that multiplies `f16` and sums in
     /// `f32`. Only square ones are used.
     pub fn matrix_shapes(&self) -> Vec<[usize; 3]> {

@@ -5,6 +5,8 @@ use wgpu::{AdapterInfo, Backend};
 
 const NVIDIA: u32 = 0x10de;
 const MESA: u32 = 0x1_0005;
+/// naga shows the bits of an `f64` only as a `u64`.
+const F64: wgpu::Features = wgpu::Features::SHADER_F64.union(wgpu::Features::SHADER_INT64);
 
 /// The facts of an adapter, or of a device, that has these `features` and `matrices`.
 pub(super) fn read(
@@ -22,11 +24,13 @@ pub(super) fn read(
     Features {
         subgroups: features.contains(wgpu::Features::SUBGROUP).then(|| subgroups(info)),
         f16: features.contains(wgpu::Features::SHADER_F16),
+        f64: features.contains(F64),
         matrix_shapes: if has_matrices { shapes(matrices) } else { MatrixShapes::NONE },
         // DirectX rounds toward zero, and Vulkan leaves it to the driver.
         rounds_to_nearest: is_nvidia || info.backend == Backend::Metal || is_mesa_software(info),
         fuses_fma: is_nvidia,
         has_few_registers: is_apple(info),
+        is_software: info.device_type == wgpu::DeviceType::Cpu,
     }
 }
 
@@ -70,6 +74,7 @@ pub(super) fn required(features: &Features) -> wgpu::Features {
     let mut required = wgpu::Features::empty();
     required.set(wgpu::Features::SUBGROUP, features.subgroups.is_some());
     required.set(wgpu::Features::SHADER_F16, features.f16);
+    required.set(F64, features.f64);
     required.set(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, features.matrices().is_some());
     required
 }

@@ -35,7 +35,7 @@ pub(crate) use self::pipeline::{BindGroup, BufferView, Pipeline};
 pub(crate) use self::proof::PROOF_SIZE;
 pub(crate) use self::queue::{Mapping, Submission, Wait};
 pub use self::statistics::Statistics;
-pub(crate) use self::threads::{Pending, for_each_slow};
+pub(crate) use self::threads::{Pending, THREADS, for_each_slow};
 #[cfg(not(target_family = "wasm"))]
 pub(crate) use self::threads::{side_by_side, try_each_slow};
 pub(crate) use self::timer::Timer;

@@ -1,10 +1,11 @@
-//! The one pool of threads, which copies, encodes, compiles and waits for the GPU.
+//! The one pool of threads, which copies, encodes, compiles, computes and waits for the GPU.
 //!
 //! A browser has no threads, so there all work is done by whoever asks for it.
 
 use std::sync::{LazyLock, Mutex, mpsc};
 
 use async_lock::Semaphore;
+use opweave_kernels::trace::Threads;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 /// More threads copy no faster.
@@ -80,6 +81,12 @@ pub(crate) fn for_each_slow<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
     let permits: Vec<_> = (1..items.len()).map_while(|_| pool.slow.try_acquire()).collect();
     pool.share(permits.len(), items, work);
 }
+
+/// The pool, as kernels compute with it on the host.
+pub(crate) const THREADS: Threads = Threads {
+    count: || POOL.as_ref().map_or(1, |pool| pool.cores),
+    run: |pieces| for_each_slow(pieces, |piece| piece()),
+};
 
 /// Like [`for_each_slow`], until the work on some item fails.
 #[cfg(not(target_family = "wasm"))]

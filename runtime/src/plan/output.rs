@@ -58,7 +58,11 @@ impl Output {
 
     /// Whether it can stay on the device. Keys meet their values on the host.
     pub(super) fn can_stay(&self) -> bool {
-        !matches!(self, Self::Keyed(..))
+        let fits = |(_, stored): &(Shape, Stored)| match stored {
+            Stored::Device(_, dtype, _) => dtype.fits_gpu_buffer(),
+            Stored::Host(_) => true,
+        };
+        !matches!(self, Self::Keyed(..)) && self.items().iter().all(fits)
     }
 
     /// The buffers that its tensors are in.

@@ -41,7 +41,8 @@ pub(super) fn trace(
     recording: Result<(), Obstacle>,
     observer: &mut Observer,
 ) -> Result<Traced> {
-    let trace = Trace::new(settings.capabilities.clone(), settings.fuses);
+    let mut trace = Trace::new(settings.capabilities.clone(), settings.fuses);
+    trace.use_threads(settings.threads);
     let mut planning = Planning {
         program,
         settings,

@@ -1,6 +1,7 @@
 //! What all plans of a session are made for.
 
 use opweave_kernels::Capabilities;
+use opweave_kernels::trace::Threads;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -13,6 +14,8 @@ pub(crate) struct Settings {
     pub batch_work: u64,
     /// Whether the system ends a submission that takes long.
     pub has_watchdog: bool,
+    /// Those that share what the host computes.
+    pub threads: Threads,
 }
 
 #[cfg(any(test, fuzzing))]
@@ -24,5 +27,6 @@ impl Settings {
         uniform_alignment: 256,
         batch_work: u64::MAX,
         has_watchdog: true,
+        threads: Threads::NONE,
     };
 }

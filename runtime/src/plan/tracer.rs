@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use opweave_kernels::registry::{Flow, Outcome, SubgraphCall};
 use opweave_kernels::trace::{self, Attempt, Demand, Trace};
-use opweave_kernels::{Context, DataType, Result, Shape, Value, ensure};
+use opweave_kernels::{Context, DataType, Result, Shape, Tensor, Value, ensure};
 use smallvec::SmallVec;
 
 use super::chain::{Cursor, Place, Resumption, State};
@@ -223,9 +223,13 @@ impl<'a> Tracer<'a> {
             (&mut self.host_work, began, &attempt)
         {
             let inputs = call.inputs.iter().map(|&input| fetch(self.program, &self.locals, input));
-            let has_host_type =
-                inputs.flat_map(Value::tensors).any(|x| !x.dtype().fits_gpu_buffer());
-            let least = if has_host_type { 0 } else { SHAPE_ARITHMETIC };
+            let left = self.trace.last_call();
+            let is_host_data = |x: &Tensor| {
+                !x.dtype().fits_gpu_buffer()
+                    && (left.has_read_data || trace::buffer_of(x).is_none())
+            };
+            let has_host_data = inputs.flat_map(Value::tensors).any(is_host_data);
+            let least = if has_host_data && left.steps.is_empty() { 0 } else { SHAPE_ARITHMETIC };
             work.extend((allowance.spent() > least).then(|| (node, began..Instant::now())));
         }
         attempt

@@ -6,7 +6,7 @@ use opweave_kernels::{Capabilities, Kernel, Result};
 use super::planners::{Planners, Recipe};
 use super::runs::Session;
 use crate::execute::Executor;
-use crate::gpu::{AdapterKind, Device};
+use crate::gpu::{AdapterKind, Device, THREADS};
 use crate::graph::Limits;
 use crate::model::Model;
 use crate::plan::Settings;
@@ -158,6 +158,7 @@ impl SessionBuilder {
             uniform_alignment: gpu.uniform_alignment,
             batch_work: device.adapter().work_per_submission(),
             has_watchdog: device.adapter().kind() != AdapterKind::Software,
+            threads: THREADS,
         };
         #[cfg(not(target_family = "wasm"))]
         let settings = crate::tune::adapt(settings, &device).await;

@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::io;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use opweave::DataType::{Bool, Float32, Float64};
+use opweave::DataType::{Bool, Float32};
 use opweave::{Error, ErrorKind, Limit, Limits, Model, Result, Session, Tensor};
 
 use crate::models::{open, rows};
@@ -18,7 +18,7 @@ fn run_under(limits: Limits, model: &Message) -> Result<()> {
 #[test]
 fn each_limit_is_named() {
     let relu = onnx::relu();
-    let widen = node("Cast", &["x"], "y").with_int("to", Float64.number().into());
+    let spell = node("Cast", &["x"], "y").with_int("to", opweave::DataType::String.number().into());
     let cases = [
         (Limits::new().nesting(0), &relu, Limit::Nesting, ErrorKind::InvalidModel),
         (Limits::new().nodes(0), &relu, Limit::Nodes, ErrorKind::InvalidModel),
@@ -27,7 +27,7 @@ fn each_limit_is_named() {
         (Limits::new().gpu_bytes(8), &relu, Limit::GpuBytes, ErrorKind::OutOfMemory),
         (
             Limits::new().host_elements(8),
-            &from_x_to_y(&[widen]),
+            &from_x_to_y(&[spell]),
             Limit::HostElements,
             ErrorKind::OutOfMemory,
         ),

@@ -7,10 +7,12 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::embed;
 
-const FILES: [&str; 4] = [
+const FILES: [&str; 6] = [
     embed!("library/float.wgsl"),
     embed!("library/integer.wgsl"),
     embed!("library/wide.wgsl"),
+    embed!("library/double.wgsl"),
+    embed!("library/double_functions.wgsl"),
     embed!("library/packing.wgsl"),
 ];
 

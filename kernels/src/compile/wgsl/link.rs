@@ -1,6 +1,6 @@
 //! Completes a rendered shader with the features and the items of the library that it declares.
 //!
-//! A template or a component declares them where it needs them, each time on a line of its own:
+//! A template, a component or an item declares them where it needs them, each time on a line of its own:
 //!
 //! ```wgsl
 //! enable f16;
@@ -8,6 +8,7 @@
 //! ```
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 use super::library;
 
@@ -24,14 +25,18 @@ pub(super) struct Module<'a> {
 impl<'a> Module<'a> {
     pub fn parse(text: &'a str) -> Self {
         let mut module = Self::default();
+        module.add(text);
+        module
+    }
+
+    fn add(&mut self, text: &'a str) {
         for line in text.lines().map(str::trim) {
             match line.strip_suffix(';').and_then(|statement| statement.split_once(' ')) {
-                Some(("enable", names)) => module.features.extend(names.split(',').map(str::trim)),
-                Some(("import", names)) => module.imports.extend(names.split(',').map(str::trim)),
-                _ => module.lines.push(line),
+                Some(("enable", names)) => self.features.extend(names.split(',').map(str::trim)),
+                Some(("import", names)) => self.imports.extend(names.split(',').map(str::trim)),
+                _ => self.lines.push(line),
             }
         }
-        module
     }
 
     /// An author's template need declare nothing: it has `f16` if the device does, and each item
@@ -43,12 +48,13 @@ impl<'a> Module<'a> {
     }
 
     /// The whole WGSL, in which features must come first.
-    pub fn link(self) -> Result<String, String> {
+    pub fn link(mut self) -> Result<String, String> {
+        for item in library::resolve(take(&mut self.imports), take(&mut self.shadowed))? {
+            self.add(item);
+        }
         let features: String =
             self.features.iter().map(|name| format!("enable {name};\n")).collect();
-        let items = library::resolve(self.imports, self.shadowed)?;
-        let lines = self.lines.into_iter().chain(items.into_iter().flat_map(str::lines));
-        Ok(features + &indent(lines))
+        Ok(features + &indent(self.lines.into_iter()))
     }
 }
 
@@ -89,6 +95,7 @@ mod tests {
             ("fn main() {\n enable f16;\n}\nenable f16;", false, "f16; main"),
             ("import is_nan;\nfn main() {}\nimport is_nan;", false, "main is_nan"),
             ("import less_u64, is_nan;", false, "less_u64 is_nan"),
+            ("import bits_f64;", false, "wgpu_f64; bits_f64"),
             ("import min_u64;", false, "min_u64 less_u64"),
             ("fn main() { min_u64(); }", true, "main min_u64 less_u64"),
             ("fn main() {} // min_u64", true, "main"),

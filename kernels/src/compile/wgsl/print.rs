@@ -27,6 +27,7 @@ fn suffix(dtype: DataType) -> &'static str {
         DataType::Uint32 => "u32",
         DataType::Int64 => "i64",
         DataType::Uint64 => "u64",
+        DataType::Float64 => "f64",
         DataType::Bool => "bool",
         _ => "f32",
     }
@@ -131,6 +132,14 @@ impl Printer {
             Op::BitCast => return self.bit_cast(from, to, a),
             Op::Narrow | Op::Observe => return a.clone(),
             Op::Select => return format!("select({c}, {b}, {a})"),
+            _ if from == DataType::Float64 => {
+                let operands: Vec<_> = operands[..op.arity()]
+                    .iter()
+                    .map(|it| self.call("from_words_f64", it))
+                    .collect();
+                let result = self.call(format!("{name}_f64"), &operands.join(", "));
+                if to == from { self.call("to_words_f64", &result) } else { result }
+            }
             Op::IsNan => self.call("is_nan", a),
             Op::Not if from == DataType::Bool => format!("!{a}"),
             Op::Not => format!("~{a}"),
@@ -171,7 +180,10 @@ impl Printer {
     fn cast(&mut self, from: DataType, to: DataType, value: &str) -> String {
         let (source, target) = (suffix(from), suffix(to));
         let converted = match (source, target) {
-            _ if source == target || (is_wide(from) && is_wide(to)) => value.into(),
+            _ if source == target => value.into(),
+            ("f64", _) => self.cast_from_f64(to, value),
+            (_, "f64") => self.cast_to_f64(from, value),
+            _ if is_wide(from) && is_wide(to) => value.into(),
             ("f32", "bool") => format!("!{}", self.call("equal_f32", &format!("{value}, 0.0"))),
             (_, "bool") if is_wide(from) => format!("any({value} != vec2u())"),
             (_, "f32") if is_wide(from) => self.call(format!("f32_from_{source}"), value),
@@ -182,11 +194,35 @@ impl Printer {
             ("f32", "u32") => self.call("u64_from_f32", value) + ".x",
             _ => format!("{target}({value})"),
         };
-        if to.is_float() && to != DataType::Float32 {
+        if to.is_narrow_float() {
             let bits = self.encode(to, &converted);
             return self.decode(to, &bits);
         }
         wrap(to, converted)
+    }
+
+    fn cast_from_f64(&mut self, to: DataType, words: &str) -> String {
+        let value = self.call("from_words_f64", words);
+        match to.kind() {
+            Kind::Bool => format!("!{}", self.call("is_zero_f64", &value)),
+            Kind::Float if to.is_narrow_float() => self.call("sticky_f32_from_f64", &value),
+            Kind::Float => self.call("f32_from_f64", &value),
+            kind => {
+                let arguments = format!("{value}, {}", kind == Kind::Signed);
+                let words = self.call("integer_from_f64", &arguments);
+                if is_wide(to) { words } else { format!("{}({words}.x)", suffix(to)) }
+            }
+        }
+    }
+
+    fn cast_to_f64(&mut self, from: DataType, value: &str) -> String {
+        let converted = match suffix(from) {
+            "f32" => self.call("f64_from_f32", value),
+            "i64" => self.call("f64_from_signed", value),
+            "u64" => self.call("f64_from_unsigned", value),
+            _ => format!("f64({value})"),
+        };
+        self.call("to_words_f64", &converted)
     }
 
     fn bit_cast(&mut self, from: DataType, to: DataType, value: &str) -> String {

@@ -71,7 +71,7 @@ fn whole_root(base: &Expr) -> Expr {
     high.binary(Op::LongRoot, base.max(0).cast(DataType::Uint64)).cast(base.dtype())
 }
 
-/// An integer to the power of any float. The host computes it, since `float32` has too few digits.
+/// An integer to the power of any float. It takes `float64`, since `float32` has too few digits.
 fn fractional_power(base: &Expr, exponent: &Expr) -> Expr {
     let (real, whole) = (exponent.cast(DataType::Float64), exponent.cast(DataType::Int64));
     let inexact = base.cast(DataType::Float64).pow(&real).cast(base.dtype());

@@ -62,7 +62,7 @@ fn bit_cast(cx: &mut Context, input: Tensor, #[attr] to: DataType) -> Result<Ten
         let item = (0..input.rank()).try_fold(input.clone(), |item, _| item.pick(0, 0))?;
         return bit_cast(cx, item, to)?.broadcast_to(input.shape());
     }
-    if cx.belongs_on_host(&input) || !to.fits_gpu_buffer() || input.shape().elements() == 0 {
+    if cx.belongs_on_host(&input) || !cx.gpu_has(to) || input.shape().elements() == 0 {
         let data = cx.dense_data(&input)?;
         let data = HostData::from_bytes(to, data.elements(), data.bytes().clone())?;
         return Tensor::on_host(input.shape().clone(), data);

@@ -146,7 +146,9 @@ fn zeros(sizes: &[i64]) -> Result<Tensor> {
 
 fn as_floats(cx: &mut Context, values: Expr, dtype: DataType) -> Result<Tensor> {
     ensure!(dtype.is_float(), "random numbers cannot be {dtype}");
-    cx.map(values.cast(dtype))
+    // A map of their own stays on the GPU, even where the host computes `float64`.
+    let values = cx.map(values)?;
+    cx.map(values.expr().cast(dtype))
 }
 
 /// Gives the draws of one call of a kernel their keys, by SplitMix64.

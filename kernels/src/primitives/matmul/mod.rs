@@ -1,5 +1,6 @@
 //! Matrix products of floats.
 
+mod double;
 pub(super) mod gemm;
 pub(super) mod matvec;
 mod product;

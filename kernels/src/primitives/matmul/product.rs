@@ -1,9 +1,8 @@
 //! Matrix products by NumPy's rules.
 
 use super::gemm::{Gemm, MAX_DEPTH};
-use super::matvec;
 use super::tile::Problem;
-use crate::host::{self, Matrices};
+use super::{double, matvec};
 use crate::ir::Source;
 use crate::primitives::tensor::cut_weight;
 use crate::primitives::{Reduction, concat, reduce};
@@ -38,11 +37,12 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
         return concat(cx, &products, -2);
     }
 
-    if a.dtype() == DataType::Float64 && depth > 0 && shape.elements() > 0 {
-        return on_host(cx, [a, b], &batch, shape);
+    let is_double = a.dtype() == DataType::Float64 && depth > 0 && shape.elements() > 0;
+    if is_double && double::is_for_host(cx, [a, b], &shape) {
+        return double::on_host(cx, [a, b], &batch, shape);
     }
     let is_tiled = a.dtype().widened() == DataType::Float32 && (1..=MAX_DEPTH).contains(&depth);
-    if !is_tiled || shape.elements() == 0 {
+    if !(is_tiled || is_double) || shape.elements() == 0 {
         return sum_of_products(cx, a, b, shape.rank());
     }
 
@@ -65,11 +65,17 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
         columns: cx.capacity(&shape, [shape.rank() - 1]),
         depth: if is_fixed { depth } else { depths[0].max(depths[1]) },
     };
+    if is_double && double::is_thin(capacity) {
+        return sum_of_products(cx, a, b, shape.rank());
+    }
 
     let a = readable(cx, a)?.broadcast_to(&Shape::join([&batch, &[rows, depth]]))?;
     let mut b = readable(cx, b)?;
     if !shares_b {
         b = b.broadcast_to(&Shape::join([&batch, &[depth, columns]]))?;
+    }
+    if is_double {
+        return double::tiled(cx, [a, b], [problem, capacity], shape);
     }
     if shares_b && matvec::suits(capacity, depth) {
         return matvec::matvec(cx, [a, b], [problem, capacity], shape);
@@ -87,27 +93,6 @@ fn split_matrix(x: &Tensor) -> (Shape, [usize; 2]) {
 fn readable(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
     let last = x.rank() - 1;
     if x.layout.strides[last] == 1 || x.shape()[last] == 1 { Ok(x.clone()) } else { cx.packed(x) }
-}
-
-/// The product of `float64` matrices, none of which is empty.
-fn on_host(
-    cx: &mut Context,
-    operands: [&Tensor; 2],
-    batch: &Shape,
-    shape: Shape,
-) -> Result<Tensor> {
-    let [a, b] = operands.map(|x| {
-        let x = x.broadcast_to(&Shape::join([batch, &split_matrix(x).1]))?;
-        // A matrix that all products share is charged once.
-        let is_shared = x.layout.strides[..batch.rank()].iter().all(|&stride| stride == 0);
-        let matrices = if is_shared { 1 } else { batch.elements() };
-        cx.allowance.spend(x.shape().elements() / batch.elements() * matrices)?;
-        cx.storage(&x).map(|data| (data, x.layout))
-    });
-    let ((a, a_layout), (b, b_layout)) = (a?, b?);
-    cx.allowance.spend(shape.elements())?;
-    let (a, b) = (Matrices::new(&a, &a_layout), Matrices::new(&b, &b_layout));
-    Tensor::on_host(shape, host::multiply(&a, &b, batch.elements())?)
 }
 
 /// The product of matrices of any type, with `rank` axes.

@@ -104,6 +104,7 @@ impl Scan<'_> {
         let tasks = x.shape().with(1, parts).elements();
         let mut dispatch = cx
             .dispatch(&SCAN)
+            .taking_float64()
             .constant("lanes", lanes)
             .constant("segmented", self.segments.is_some())
             .uniform("tasks", tasks)

@@ -55,6 +55,7 @@ pub(crate) fn argsort(
         let merged_count = count / span * merged_run + (count % span).min(merged_run);
         let [merged_keys, merged_positions] = cx
             .dispatch(&MERGE)
+            .taking_float64()
             .constant("ways", WAYS)
             .uniform("count", count)
             .uniform("run", run)

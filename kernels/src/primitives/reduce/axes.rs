@@ -138,6 +138,7 @@ fn join_middle(
     let shape = domain.with(1, parts);
     let [joined] = cx
         .dispatch(&REDUCE)
+        .taking_float64()
         .constant("lanes", lanes)
         .constant("along_rows", along_rows)
         .uniform("results", shape.elements())
@@ -178,8 +179,9 @@ fn join_on_host(
         let results = join(0..len)?.into_iter().map(|lane| lanes::unpack(lane, dtype));
         return cx.host_tensor(shape, dtype, results);
     }
-    let data = HostData::compute(dtype, [len, inner], domain.elements(), |results, part| {
-        join(results).map(|mut results| part.push(&mut results))
-    })?;
+    let data =
+        HostData::compute(dtype, [len, inner], domain.elements(), cx.threads, |results, part| {
+            join(results).map(|mut results| part.push(&mut results))
+        })?;
     Tensor::on_host(shape, data)
 }

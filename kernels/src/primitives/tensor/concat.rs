@@ -46,7 +46,8 @@ pub(crate) fn concat(cx: &mut Context, tensors: &[Tensor], axis: i64) -> Result<
 
 fn join(cx: &mut Context, tensors: &[&Tensor], axis: usize, shape: Shape) -> Result<Tensor> {
     let is_small = shape.elements() <= cx.host_limit && tensors.iter().all(|x| x.is_known());
-    if is_small || !tensors[0].dtype().fits_gpu_buffer() {
+    let sources = tensors.iter().map(|x| &x.source);
+    if is_small || cx.leaves_to_host(tensors[0].dtype(), shape.elements(), sources) {
         return join_on_host(cx, tensors, axis, shape);
     }
     let varies = tensors.iter().any(|x| x.shape().origin(axis) != Origin::FIXED);

@@ -16,7 +16,7 @@ fn with_matrices() -> Capabilities {
         matrix_shapes: [[16; 3]].into_iter().collect(),
         rounds_to_nearest: true,
         fuses_fma: true,
-        has_few_registers: false,
+        ..Features::NONE
     };
     Capabilities {
         tier: Tier::Matrix,

@@ -61,13 +61,14 @@ struct Facts {
     /// The smallest and the largest.
     subgroup_sizes: Option<[usize; 2]>,
     f16: bool,
+    f64: bool,
     matrix_shapes: Vec<[usize; 3]>,
     driver: String,
 }
 
 impl Facts {
-    const HEADINGS: [&str; 8] =
-        ["name", "kind", "backend", "tier", "subgroups", "f16", "matrices", "driver"];
+    const HEADINGS: [&str; 9] =
+        ["name", "kind", "backend", "tier", "subgroups", "f16", "f64", "matrices", "driver"];
 
     fn of(adapter: &Adapter) -> Self {
         Self {
@@ -77,13 +78,14 @@ impl Facts {
             tier: adapter.tier().to_string(),
             subgroup_sizes: adapter.subgroup_sizes().map(|sizes| sizes.into_inner().into()),
             f16: adapter.has_f16(),
+            f64: adapter.has_f64(),
             matrix_shapes: adapter.matrix_shapes(),
             driver: adapter.driver().to_owned(),
         }
     }
 
     /// What stands under each heading.
-    fn cells(&self) -> [String; 8] {
+    fn cells(&self) -> [String; 9] {
         let subgroups = match self.subgroup_sizes {
             None => "no".to_owned(),
             Some([min, max]) if min == max => min.to_string(),
@@ -92,15 +94,15 @@ impl Facts {
         let shapes: Vec<_> =
             self.matrix_shapes.iter().map(|[m, n, k]| format!("{m}x{n}x{k}")).collect();
         let matrices = if shapes.is_empty() { "no" } else { &shapes.join(",") };
-        let f16 = if self.f16 { "yes" } else { "no" };
+        let [f16, f64] = [self.f16, self.f64].map(|has| if has { "yes" } else { "no" });
         let Self { name, kind, backend, tier, driver, .. } = self;
-        [name, kind, backend, tier, &subgroups, f16, matrices, driver].map(str::to_owned)
+        [name, kind, backend, tier, &subgroups, f16, f64, matrices, driver].map(str::to_owned)
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let row = |first: String, rest: [String; 8]| -> [String; 9] {
+        let row = |first: String, rest: [String; 9]| -> [String; 10] {
             std::array::from_fn(|at| at.checked_sub(1).map_or(&first, |at| &rest[at]).clone())
         };
         let heading = row("#".to_owned(), Facts::HEADINGS.map(String::from));

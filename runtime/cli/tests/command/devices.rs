@@ -13,7 +13,7 @@ fn the_check_reports_the_adapter_and_finds_its_shaders_right() {
 
     let listed = &scratch.json("devices")["devices"];
     let is_checked = |entry: &serde_json::Value| {
-        ["name", "subgroup_sizes", "f16", "matrix_shapes"]
+        ["name", "subgroup_sizes", "f16", "f64", "matrix_shapes"]
             .iter()
             .all(|fact| entry.get(fact).is_some_and(|it| *it == report["adapter"][fact]))
     };

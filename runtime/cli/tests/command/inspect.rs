@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::onnx::{from_x_to_y, node};
-use crate::scratch::{Scratch, assert_holds};
+use crate::scratch::{Scratch, assert_holds, exits_with};
 
 #[test]
 fn lists_the_interface_and_every_unsupported_operator() {
@@ -55,8 +55,10 @@ fn the_plan_and_the_profile_name_the_nodes_on_the_host() {
         node("Add", &["narrow", "x"], "y"),
     ];
     let scratch = Scratch::with_model(from_x_to_y(&nodes));
-    let plan = scratch.succeeds("inspect model.onnx --plan --shape 500x3").stdout;
-    let profile = scratch.succeeds("bench model.onnx --shape 500x3 --runs 1 --profile").stdout;
+    // That tier has no `f64`.
+    let print = |line| exits_with(0, scratch.command(line).env("OPWEAVE_TIER", "baseline")).stdout;
+    let plan = print("inspect model.onnx --plan --shape 500x3");
+    let profile = print("bench model.onnx --shape 500x3 --runs 1 --profile");
     for (printed, title) in [(plan, "nodes on the host:\n"), (profile, "node on the host")] {
         let rows = printed.split_once(title).unwrap().1.lines().take_while(|it| !it.is_empty());
         let rows = rows.filter(|it| it.contains('.'));

@@ -5,7 +5,9 @@ import pytest
 
 import opweave
 from differential import (
+    TIERS,
     Constant,
+    assert_same,
     check,
     draw,
     on_onnx_reference,
@@ -21,7 +23,7 @@ def in_float32(op, inputs, **node):
     return [y.astype(inputs[0].dtype)]
 
 
-def check_convolution(op, x_shape, w_shape, dtype, attributes):
+def check_convolution(op, x_shape, w_shape, dtype, attributes, tiers=TIERS):
     rng = np.random.default_rng(0)
     filters = w_shape[0] if op == "Conv" else w_shape[1] * attributes.get("group", 1)
     # Small multiples of a quarter, so that one reference is exact for every type.
@@ -30,7 +32,9 @@ def check_convolution(op, x_shape, w_shape, dtype, attributes):
     )
     expected = in_float32(op, [x, w, b], **attributes)
     weights = w if dtype == np.float16 else Constant(w)
-    check(op, [x, weights, Constant(b)], expected=expected, **attributes)
+    model, feed = single_node(op, [x, weights, Constant(b)], **attributes)
+    for tier in tiers:
+        assert_same(run(model, feed, tier=tier), expected)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +86,7 @@ def test_conv_transpose(x, w, dtype, attributes):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_conv_transpose_of_any_geometry(seed):
-    """In float64, which compiles no shader."""
+    """In float64 on the host, which compiles no shader."""
     rng = np.random.default_rng(seed)
     rank, groups, channels, filters = rng.integers(1, 3, 4).tolist()
     strides = rng.integers(1, 4, rank)
@@ -95,7 +99,8 @@ def test_conv_transpose_of_any_geometry(seed):
         "pads": rng.integers(0, np.tile(strides + 1, 2)).tolist(),
     }
     x = (1, groups * channels, *rng.integers(4, 6, rank))
-    check_convolution("ConvTranspose", x, (x[1], filters, *kernel), np.float64, attributes)
+    w = (x[1], filters, *kernel)
+    check_convolution("ConvTranspose", x, w, np.float64, attributes, ["baseline"])
 
 
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])

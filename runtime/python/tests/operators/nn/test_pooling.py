@@ -32,7 +32,7 @@ def test_windows(op, node, shape, window):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_average_pool_counts_the_taps_of_any_window(seed):
-    """In float64, which compiles no shader."""
+    """In float64 on the host, which compiles no shader."""
     rng = np.random.default_rng(seed)
     kernel = rng.integers(1, 5, 2)
     window = {
@@ -44,7 +44,7 @@ def test_average_pool_counts_the_taps_of_any_window(seed):
         "count_include_pad": seed // 2 % 2,
     }
     x = draw(rng, (1, 1, *rng.integers(7, 12, 2)))
-    (got,) = run(*single_node("AveragePool", [x.astype(np.float64)], **window))
+    (got,) = run(*single_node("AveragePool", [x.astype(np.float64)], **window), tier="baseline")
     assert_same(
         [got.astype(np.float32)], on_onnxruntime(*single_node("AveragePool", [x], **window))
     )

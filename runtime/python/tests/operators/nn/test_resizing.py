@@ -59,11 +59,11 @@ def draw_resize(rng, mode, coordinates):
 @pytest.mark.parametrize("coordinates", COORDINATE_MODES)
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
 def test_resize_of_any_geometry(mode, coordinates):
-    """In float64, which compiles no shader. The reference's cubic weights are only float32."""
+    """In float64 on the host, which compiles no shader. The reference's weights are float32."""
     rng = np.random.default_rng(list(f"{mode} {coordinates}".encode()))
     inputs, attributes = draw_resize(rng, mode, coordinates)
     model, feed = single_node("Resize", inputs, **attributes)
-    (got,), (want,) = run(model, feed), on_onnx_reference(model, feed)
+    (got,), (want,) = run(model, feed, tier="baseline"), on_onnx_reference(model, feed)
     assert_same(got.astype(np.float32), want.astype(np.float32))
 
 
@@ -90,14 +90,15 @@ def test_bytes_round_and_saturate():
 @pytest.mark.parametrize("coordinates", ["asymmetric", "half_pixel", "align_corners"])
 @pytest.mark.parametrize("rule", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
 def test_nearest_picks_onnx_runtimes_pixels_at_inexact_scales(coordinates, rule):
-    """In float64, which compiles no shader."""
+    """In float64 on the host, which compiles no shader."""
     rng = np.random.default_rng(0)
     node = {"coordinate_transformation_mode": coordinates, "nearest_mode": rule}
     for _ in range(10):
         x = np.arange(rng.integers(30, 200), dtype=np.float32)
         scale = np.divide(*rng.integers(1, 12, 2))
         for target in [[Constant([scale], np.float32)], [None, Constant([round(scale * x.size)])]]:
-            (got,) = run(*single_node("Resize", [x.astype(np.float64), None, *target], **node))
+            wide = single_node("Resize", [x.astype(np.float64), None, *target], **node)
+            (got,) = run(*wide, tier="baseline")
             (want,) = on_onnxruntime(*single_node("Resize", [x, None, *target], **node))
             np.testing.assert_array_equal(got, want)
 
