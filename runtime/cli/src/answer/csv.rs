@@ -17,7 +17,9 @@ struct Block<'a> {
     values: Values<'a>,
 }
 
-pub fn of_outputs(outputs: &[(&str, &Value)]) -> Result<String> {
+/// `gaps` counts the empty rows before each row of an input. If the outputs have as many rows, they
+/// get the same gaps, so that the two tables can be laid side by side.
+pub fn of_outputs(outputs: &[(&str, &Value)], gaps: &[usize]) -> Result<String> {
     let mut blocks = Vec::new();
     for &(name, value) in outputs {
         match value {
@@ -49,6 +51,12 @@ pub fn of_outputs(outputs: &[(&str, &Value)]) -> Result<String> {
     let mut writer = Writer::from_writer(Vec::new());
     writer.write_record(blocks.iter().flat_map(|block| &block.headings))?;
     for row in 0..first.rows {
+        if gaps.len() == first.rows && gaps[row] > 0 {
+            // The writer would quote an empty record, which makes it a missing value.
+            let mut text = writer.into_inner()?;
+            text.extend(std::iter::repeat_n(b'\n', gaps[row]));
+            writer = Writer::from_writer(text);
+        }
         let cells = blocks.iter().flat_map(|block| {
             let width = block.headings.len();
             &block.values.cells[row * width..][..width]

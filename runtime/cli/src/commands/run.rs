@@ -41,7 +41,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     ensure!(!(args.csv && options.json), "choose one of --csv and --json");
     let model = load::model(&args.model)?;
     let mut sources = Sources::of_model(&args.model, &model);
-    let runs = args.given.read_runs(&model, &mut sources)?;
+    let given = args.given.read_runs(&model, &mut sources)?;
     let ranker = Ranker::new(&args.ranking, &mut sources)?;
     let builder = load::builder(load::device(options)?, options);
     let session = load::build(args.outputs.iter().fold(builder, SessionBuilder::output), model)?;
@@ -49,7 +49,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     if !args.outputs.is_empty() {
         chosen = chosen.outputs(&args.outputs);
     }
-    let runs = runs.into_iter().map(|inputs| session.run_with(inputs, &chosen));
+    let runs = given.inputs.into_iter().map(|inputs| session.run_with(inputs, &chosen));
     let runs: Vec<_> = terminal::with_spinner("running", || runs.collect::<Result<_, _>>())?;
     let values = joining::join(&runs)?;
     let values: Vec<_> = values.iter().map(|(name, value)| (*name, value)).collect();
@@ -65,7 +65,7 @@ pub fn execute(args: &Args, options: &Options) -> Result<()> {
     let rankings = ranker.map(|ranker| ranker.rank(&values)).transpose()?;
     let table = args.csv.then(|| match &rankings {
         Some(rankings) => csv::of_rankings(rankings),
-        None => csv::of_outputs(&values),
+        None => csv::of_outputs(&values, &given.gaps),
     });
     let table = table.transpose()?;
     let contents = match &args.output_dir {

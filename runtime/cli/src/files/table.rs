@@ -13,6 +13,8 @@ pub struct Table {
     cells: StringRecord,
     /// The line on which each row starts.
     lines: Vec<usize>,
+    /// How many empty rows lie between each and the one before it.
+    gaps: Vec<usize>,
     width: usize,
 }
 
@@ -24,7 +26,9 @@ impl Table {
             [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] => (*separator, 1),
             _ => (separator_of(text), 0),
         };
-        let mut table = Self { cells: StringRecord::new(), lines: Vec::new(), width: 0 };
+        let (cells, lines, gaps) = Default::default();
+        let mut table = Self { cells, lines, gaps, width: 0 };
+        let mut next_line = None;
         for Row { line, cells: row, rest } in rows(text, separator).skip(skipped_lines) {
             ensure!(
                 !has_stray_quote(&row, rest),
@@ -44,6 +48,8 @@ impl Table {
             }
             table.width = row.len();
             table.lines.push(line);
+            table.gaps.push(line.saturating_sub(next_line.unwrap_or(line)));
+            next_line = Some(line + line_breaks(row.as_slice()) + 1);
             table.cells.extend(row.iter().map(trim));
         }
         ensure!(table.height() > 0, "the file has no rows");
@@ -61,6 +67,10 @@ impl Table {
 
     pub fn line(&self, row: usize) -> usize {
         self.lines[row]
+    }
+
+    pub fn gaps(&self) -> &[usize] {
+        &self.gaps
     }
 
     pub fn cell(&self, row: usize, column: usize) -> &str {
@@ -105,11 +115,14 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
         // The reader's position lies before the line ends that it skips.
         let position = row.position().map_or(counted, |position| position.byte() as usize);
         let start = text.len() - text[position..].trim_start_matches(['\r', '\n']).len();
-        let passed = &text[counted..start];
-        line += passed.matches('\n').count().max(passed.matches('\r').count());
+        line += line_breaks(&text[counted..start]);
         counted = start;
         Row { line, cells: row, rest: &text[start..] }
     })
+}
+
+fn line_breaks(text: &str) -> usize {
+    text.matches('\n').count().max(text.matches('\r').count())
 }
 
 /// Whether a cell starts with a quote, and does not end with it. The reader would drop that quote,

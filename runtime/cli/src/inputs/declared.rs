@@ -8,6 +8,13 @@ use opweave::{DataType, Dim, Model, Value, ValueInfo, ValueType};
 /// Values by the name of their input.
 pub type Inputs = Vec<(String, Value)>;
 
+/// The inputs of at least one run.
+pub struct Runs {
+    pub inputs: Vec<Inputs>,
+    /// Of a table among them, how many empty rows were left out before each of its own.
+    pub gaps: Vec<usize>,
+}
+
 /// The names under which models of speech take the rate of their sound.
 pub const SAMPLE_RATE: [&str; 3] = ["sr", "sample_rate", "sampling_rate"];
 

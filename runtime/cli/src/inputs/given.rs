@@ -7,7 +7,7 @@ use opweave::{Model, Value, ValueInfo};
 use serde_json::Value as Json;
 
 use super::argument::{Argument, Content, origin};
-use super::declared::{Inputs, find, missing, names, only};
+use super::declared::{Inputs, Runs, find, missing, names, only};
 use super::reading::Reading;
 use super::{masks, nested, picture, sound, tabular};
 use crate::files::format::Format;
@@ -37,11 +37,11 @@ impl Given {
     /// Reads each input, fits it to the model with a notice, and adds its files to `sources`.
     /// Of a table for a model that takes one row at a time, this is the first row.
     pub fn read(&self, model: &Model, sources: &mut Sources) -> Result<Inputs> {
-        Ok(self.read_runs(model, sources)?.swap_remove(0))
+        Ok(self.read_runs(model, sources)?.inputs.swap_remove(0))
     }
 
     /// Like [`read`](Self::read), but with the inputs of a run for each such row.
-    pub fn read_runs(&self, model: &Model, sources: &mut Sources) -> Result<Vec<Inputs>> {
+    pub fn read_runs(&self, model: &Model, sources: &mut Sources) -> Result<Runs> {
         self.tables.named_inputs().try_for_each(|name| find(model, name).map(drop))?;
         let load = |argument| Argument::load(model, argument, sources);
         let arguments = self.inputs.iter().map(String::as_str).map(load);
@@ -57,6 +57,7 @@ impl Given {
             sources,
             inputs: Vec::new(),
             later_rows: Vec::new(),
+            gaps: Vec::new(),
             masks: Vec::new(),
         };
         for argument in arguments {
@@ -66,7 +67,7 @@ impl Given {
             };
             reader.read(argument).context(place)?;
         }
-        let Reader { mut inputs, later_rows, masks, .. } = reader;
+        let Reader { mut inputs, later_rows, gaps, masks, .. } = reader;
         for (name, shape) in masks {
             masks::add(model, &mut inputs, name, &shape)?;
         }
@@ -80,7 +81,8 @@ impl Given {
             row.extend(Inputs::from_iter(inputs.iter().filter(is_other).cloned()));
             row
         };
-        Ok([Inputs::new()].into_iter().chain(later_rows).map(with_others).collect())
+        let rows = [Inputs::new()].into_iter().chain(later_rows);
+        Ok(Runs { inputs: rows.map(with_others).collect(), gaps })
     }
 }
 
@@ -91,6 +93,8 @@ struct Reader<'a> {
     inputs: Inputs,
     /// What replaces a table's values among `inputs` in each further run.
     later_rows: Vec<Inputs>,
+    /// Those of the first table.
+    gaps: Vec<usize>,
     /// The name and shape of the mask that would go with each image and sound.
     masks: Vec<(&'static str, Vec<usize>)>,
 }
@@ -155,7 +159,11 @@ impl<'a> Reader<'a> {
 
     fn read_table(&mut self, bytes: &[u8], named: Option<&'a ValueInfo>, text: &str) -> Result<()> {
         let wanted = named.map_or_else(|| missing(self.model, &self.inputs), |input| vec![input]);
-        let mut runs = tabular::read(bytes, origin(text), &wanted, &self.given.tables)?;
+        let Runs { inputs: mut runs, gaps } =
+            tabular::read(bytes, origin(text), &wanted, &self.given.tables)?;
+        if self.gaps.is_empty() {
+            self.gaps = gaps;
+        }
         self.inputs.extend(runs.remove(0));
         if self.later_rows.is_empty() {
             self.later_rows = runs;

@@ -15,7 +15,7 @@ use self::columns::Columns;
 use self::decimals::Decimals;
 pub use self::options::Options;
 use self::target::Target;
-use super::declared::Inputs;
+use super::declared::Runs;
 use crate::files::table::Table;
 use crate::files::text;
 use crate::terminal;
@@ -23,12 +23,7 @@ use crate::words::count;
 
 /// Gives each of `inputs` its columns, and tells in one line which. The result has all rows at
 /// once, or each on its own for a model that takes only one.
-pub fn read(
-    bytes: &[u8],
-    origin: &str,
-    inputs: &[&ValueInfo],
-    options: &Options,
-) -> Result<Vec<Inputs>> {
+pub fn read(bytes: &[u8], origin: &str, inputs: &[&ValueInfo], options: &Options) -> Result<Runs> {
     ensure!(!inputs.is_empty(), "every input is given already");
     let table = Table::parse(&text::decode(bytes)?)?;
     let targets: Vec<_> = inputs.iter().map(|input| Target::new(input)).collect::<Result<_>>()?;
@@ -65,15 +60,18 @@ pub fn read(
         runs.push(pairs().map(input).collect::<Result<_>>()?);
     }
 
+    let gaps = table.gaps()[rows.clone()].to_vec();
     let missing = cells.missing;
     let mut steps = columns.describe(&targets, &assigned);
     steps.extend((decimals == Decimals::Comma).then(|| "read decimal commas".to_owned()));
     steps.extend((missing > 0).then(|| format!("took {} as NaN", count(missing, "missing value"))));
+    let empty: usize = gaps.iter().sum();
+    steps.extend((empty > 0).then(|| format!("skipped {}", count(empty, "empty row"))));
     steps.extend((runs.len() > 1).then(|| "the model takes one row at a time".to_owned()));
     let header = if has_header { "below its header" } else { "which has no header" };
     let rows = count(rows.len(), "row");
     terminal::notice(format_args!("read {rows} of {origin}, {header}: {}", steps.join("; ")));
-    Ok(runs)
+    Ok(Runs { inputs: runs, gaps })
 }
 
 /// A spreadsheet's sums would be scored like any other row.

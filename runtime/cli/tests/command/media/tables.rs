@@ -160,3 +160,15 @@ fn a_model_that_takes_one_row_gets_each_in_turn() {
         assert_eq!(printed.stdout, "y.0,y.1\n10.0,20.0\n30.0,40.0\n50.0,60.0\n");
     }
 }
+
+#[test]
+fn each_row_of_the_answer_stays_beside_its_input() {
+    for rows in ["rows", "1"] {
+        let scratch = Scratch::with_model(echo(DataType::Float32, &[rows, "2"]));
+        scratch
+            .write("x.csv", "\r\na,b,note\r\n1,2,\"two\nlines\"\r\n3,4,\r\n\r\n,,\r\n5,6,\r\n\r\n");
+        let printed = scratch.succeeds("run model.onnx -i x.csv --columns a,b --csv");
+        assert_eq!(printed.stdout.split_once('\n').unwrap().1, "1.0,2.0\n3.0,4.0\n\n\n5.0,6.0\n");
+        assert_holds(&printed.stderr, "skipped 2 empty rows");
+    }
+}
