@@ -1,6 +1,6 @@
 """What a shape that is new to a session costs beyond its repeat, for MiniLM.
 
-    python runtime/python/benches/warm_up.py [MODEL] [--cold]
+    python runtime/python/benches/warm_up.py [MODEL] [--cold [--pause MS] [--no-ahead]]
 
 Turn the driver's shader cache off, with `__GL_SHADER_DISK_CACHE=0` or
 `MESA_SHADER_CACHE_DISABLE=true`. The exit status is 1 if a shape stalls after `warm_up`.
@@ -16,6 +16,8 @@ from huggingface_hub import hf_hub_download
 import opweave
 
 BUDGET_MILLISECONDS = 2
+# More than planning takes, and less than compiling.
+LONG_MILLISECONDS = 20
 
 
 def milliseconds(session: opweave.InferenceSession, shape: tuple[int, int]) -> float:
@@ -32,10 +34,15 @@ def main() -> None:
     parser.add_argument("--length", type=int, default=256, help="the largest")
     parser.add_argument("--shapes", type=int, default=200)
     parser.add_argument("--cold", action="store_true", help="leave out the warm-up")
+    parser.add_argument("--pause", type=float, default=0, help="milliseconds between requests")
+    parser.add_argument("--no-ahead", action="store_true", help="compile only what a run needs")
     args = parser.parse_args()
 
     model = args.model or hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    session = opweave.InferenceSession(model)
+    options = opweave.SessionOptions()
+    if args.no_ahead:
+        options.add_session_config_entry("opweave.compile_ahead", "0")
+    session = opweave.InferenceSession(model, options)
     if not args.cold:
         example = {value.name: np.ones((1, 1), np.int64) for value in session.get_inputs()}
         batch, length = map(str, session.get_inputs()[0].shape)
@@ -49,12 +56,17 @@ def main() -> None:
         1, [args.batch + 1, args.length + 1], (args.shapes, 2)
     )
     shapes = [(int(batch), int(length)) for batch, length in sizes]
-    extra = [milliseconds(session, shape) - milliseconds(session, shape) for shape in shapes]
+    extra = []
+    for shape in shapes:
+        extra.append(milliseconds(session, shape) - milliseconds(session, shape))
+        time.sleep(args.pause / 1e3)
     stalls = [
         (shape, ms) for shape, ms in zip(shapes, extra, strict=True) if ms > BUDGET_MILLISECONDS
     ]
     print(f"beyond the repeat: median {np.median(extra):.2f} ms, most {max(extra):.2f} ms")
     print(f"{len(stalls)} of {len(shapes)} shapes are over {BUDGET_MILLISECONDS} ms")
+    long = {number: ms for number, ms in enumerate(extra, 1) if ms > LONG_MILLISECONDS}
+    print(f"requests over {LONG_MILLISECONDS} ms: {list(long)}, {sum(long.values()):.0f} ms in all")
     if stalls and not args.cold:
         sys.exit(", ".join(f"{shape}: {ms:.1f} ms" for shape, ms in stalls))
 

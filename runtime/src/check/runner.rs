@@ -58,7 +58,7 @@ impl<'a> Runner<'a> {
 
         let wanted = (0..outputs.len()).map(|position| Wanted { position, on_device: false });
         let request = Request {
-            planner: &Planner::new(program, self.settings.clone()),
+            planner: &Planner::new(program, self.settings.clone()).into(),
             inputs: &inputs,
             declared: &declared,
             outputs: &wanted.collect::<Vec<_>>(),

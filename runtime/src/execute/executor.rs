@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use opweave_kernels::{ErrorKind, Result};
 
+#[cfg(not(target_family = "wasm"))]
+use super::ahead::Ahead;
 use super::feed::Feed;
 use super::report::Meter;
 use super::request::Request;
@@ -13,6 +15,9 @@ use crate::gpu::Device;
 use crate::tensor::Value;
 
 pub(crate) struct Executor {
+    /// Before the resources, which free the pipelines that nobody holds.
+    #[cfg(not(target_family = "wasm"))]
+    pub ahead: Option<Ahead>,
     resources: Resources,
     /// The first run that may append to its inputs again, after that has proved wrong.
     appends_from: AtomicU64,
@@ -23,7 +28,18 @@ impl Executor {
     const RUNS_WITHOUT_APPENDING: u64 = 256;
 
     pub fn new(device: Device) -> Self {
-        Self { resources: Resources::new(device), appends_from: AtomicU64::new(0) }
+        Self {
+            #[cfg(not(target_family = "wasm"))]
+            ahead: None,
+            resources: Resources::new(device),
+            appends_from: AtomicU64::new(0),
+        }
+    }
+
+    /// If `wanted`, it compiles in the background for sizes near those of its runs.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn compiling_ahead(self, wanted: bool) -> Self {
+        Self { ahead: wanted.then(|| Ahead::new(self.device().clone())), ..self }
     }
 
     pub fn device(&self) -> &Device {
@@ -40,7 +56,12 @@ impl Executor {
             // Headroom can double a cache, which may fit the limits without it.
             Err(Stop::Failed(error))
                 if error.kind() == ErrorKind::OutOfMemory && feed.appends() => {}
-            outputs => return Ok(outputs?),
+            Err(stop) => return Err(stop.into()),
+            Ok(outputs) => {
+                #[cfg(not(target_family = "wasm"))]
+                self.ahead.iter().for_each(|ahead| ahead.note(request.planner, &feed));
+                return Ok(outputs);
+            }
         }
         self.appends_from.store(number + 1 + Self::RUNS_WITHOUT_APPENDING, Ordering::Relaxed);
         let feed = Feed::new(request, number, false)?;

@@ -1,5 +1,7 @@
 //! Links plans to the GPU objects of a session, and runs them.
 
+#[cfg(not(target_family = "wasm"))]
+mod ahead;
 mod executor;
 mod feed;
 mod growing;

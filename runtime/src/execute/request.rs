@@ -1,5 +1,7 @@
 //! What a run is asked to do.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 
 use crate::gpu::{Readback, Wait};
@@ -8,7 +10,7 @@ use crate::plan::{Interrupt, Planner, Wanted};
 use crate::tensor::{Tensor, Value};
 
 pub(crate) struct Request<'a> {
-    pub planner: &'a Planner,
+    pub planner: &'a Arc<Planner>,
     /// One for each input of the planner's program. `None` stands for its default.
     pub inputs: &'a [Option<Value>],
     pub declared: &'a [ValueInfo],

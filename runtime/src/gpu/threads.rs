@@ -24,23 +24,28 @@ struct Pool {
     /// Likewise, for waiting.
     #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser calls back"))]
     waiting: Semaphore,
+    /// Likewise, for work that no run has asked for. It gets at most half of the cores.
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser does none"))]
+    spare: Semaphore,
 }
 
 /// Kept, since starting a thread can take longer than copying its share.
 static POOL: LazyLock<Option<Pool>> = LazyLock::new(|| {
     const MAX_SLOW: usize = 32;
+    const MAX_SPARE: usize = 8;
 
     let cores = std::thread::available_parallelism().ok()?.get();
     // With more threads than cores, the longest item is less likely to start last.
     let slow = (2 * cores).min(MAX_SLOW) - 1;
+    let spare = (cores / 2).clamp(1, MAX_SPARE);
     let threads = ThreadPoolBuilder::new()
-        .num_threads(slow + MAX_WAITERS + MAX_COPIERS)
+        .num_threads(slow + spare + MAX_WAITERS + MAX_COPIERS)
         .stack_size(STACK_SIZE)
         .thread_name(|number| format!("opweave-{number}"))
         // Without a handler, a panic in spawned work would abort the process.
         .panic_handler(drop);
-    let (slow, waiting) = (Semaphore::new(slow), Semaphore::new(MAX_WAITERS));
-    Some(Pool { threads: threads.build().ok()?, cores, slow, waiting })
+    let [slow, waiting, spare] = [slow, MAX_WAITERS, spare].map(Semaphore::new);
+    Some(Pool { threads: threads.build().ok()?, cores, slow, waiting, spare })
 });
 
 impl Pool {
@@ -129,6 +134,20 @@ pub(super) async fn unblock<T: Send + 'static>(
     let (sender, receiver) = futures_channel::oneshot::channel();
     pool.threads.spawn(move || drop((sender.send(wait()), permit)));
     receiver.await.ok()
+}
+
+/// Starts what `work` gives on each thread that is free for work that no run has asked for.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) fn fill_spare_threads<W: FnOnce() + Send + 'static>(work: impl Fn() -> W) {
+    let Some(pool) = POOL.as_ref() else { return };
+    let permits: Vec<_> = std::iter::from_fn(|| pool.spare.try_acquire()).collect();
+    for permit in permits {
+        let work = work();
+        pool.threads.spawn(move || {
+            work();
+            drop(permit);
+        });
+    }
 }
 
 /// Starts `work`, and does not wait for it.

@@ -20,6 +20,7 @@ const ALL_EXPERTS: Effect = Refused(OFF, "every chosen expert is computed");
 const ONLY_ONNX: Effect = Refused(&["", "ONNX"], "models are read and written only as ONNX");
 
 const KEYS: &[(&str, Effect)] = &[
+    ("opweave.compile_ahead", Session(|it, text| Ok(it.compile_ahead(flag(text)?)))),
     ("opweave.extra_outputs", Session(|it, text| Ok(names(text).fold(it, SessionBuilder::output)))),
     ("opweave.float16_products", Session(|it, text| Ok(it.float16_products(flag(text)?)))),
     (

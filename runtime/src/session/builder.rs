@@ -38,6 +38,8 @@ pub struct SessionBuilder {
     extra_outputs: Vec<String>,
     #[cfg(not(target_family = "wasm"))]
     float32_nodes: Vec<String>,
+    #[cfg(not(target_family = "wasm"))]
+    compiles_ahead: Option<bool>,
 }
 
 impl Default for SessionBuilder {
@@ -53,6 +55,8 @@ impl Default for SessionBuilder {
             extra_outputs: Vec::new(),
             #[cfg(not(target_family = "wasm"))]
             float32_nodes: Vec::new(),
+            #[cfg(not(target_family = "wasm"))]
+            compiles_ahead: None,
         }
     }
 }
@@ -115,6 +119,17 @@ impl SessionBuilder {
         self
     }
 
+    /// Whether, once the sizes of its inputs have varied, the session compiles the shaders for
+    /// nearby sizes in the background, so that later runs need not wait for them.
+    ///
+    /// It is on by default, except on a software driver, whose runs need the same cores. A session
+    /// with [kernels](Self::kernel) of your own never does, since it would call them unasked.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn compile_ahead(mut self, enabled: bool) -> Self {
+        self.compiles_ahead = Some(enabled);
+        self
+    }
+
     /// Makes a session of the model at `path`.
     #[cfg(not(target_family = "wasm"))]
     pub fn open(self, path: impl AsRef<std::path::Path>) -> Result<Session> {
@@ -163,6 +178,13 @@ impl SessionBuilder {
         #[cfg(not(target_family = "wasm"))]
         let settings = crate::tune::adapt(settings, &device).await;
         let planners = Planners::new(recipe, program, settings);
-        Ok(Session { planners, executor: Executor::new(device) })
+        let executor = Executor::new(device);
+        #[cfg(not(target_family = "wasm"))]
+        let executor = {
+            let is_hardware = executor.device().adapter().kind() != AdapterKind::Software;
+            let wanted = self.compiles_ahead.unwrap_or(is_hardware);
+            executor.compiling_ahead(wanted && self.kernels.is_empty())
+        };
+        Ok(Session { planners, executor })
     }
 }

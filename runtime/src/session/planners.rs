@@ -1,6 +1,6 @@
 //! The two programs of a session: with the model's defaults folded in, and without.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use opweave_kernels::Result;
 use opweave_kernels::registry::Registry;
@@ -12,9 +12,9 @@ use crate::tensor::Value;
 
 pub(crate) struct Planners {
     recipe: Recipe,
-    usual: Planner,
+    usual: Arc<Planner>,
     /// For runs that override a default.
-    general: OnceLock<Result<Planner>>,
+    general: OnceLock<Result<Arc<Planner>>>,
 }
 
 /// What a program is made from.
@@ -39,7 +39,7 @@ impl Recipe {
 impl Planners {
     /// `usual` takes only the inputs without a default.
     pub fn new(recipe: Recipe, usual: Program, settings: Settings) -> Self {
-        Self { recipe, usual: Planner::new(usual, settings), general: OnceLock::new() }
+        Self { recipe, usual: Planner::new(usual, settings).into(), general: OnceLock::new() }
     }
 
     pub fn model(&self) -> &Model {
@@ -55,13 +55,14 @@ impl Planners {
     pub fn choose<'a>(
         &self,
         inputs: &'a [Option<Value>],
-    ) -> Result<(&Planner, &'a [Option<Value>])> {
+    ) -> Result<(&Arc<Planner>, &'a [Option<Value>])> {
         let (required, overrides) = inputs.split_at(self.model().inputs().len());
         if overrides.iter().all(Option::is_none) {
             return Ok((&self.usual, required));
         }
         let general = self.general.get_or_init(|| {
-            Ok(Planner::new(self.recipe.program(inputs.len())?, self.usual.settings().clone()))
+            let program = self.recipe.program(inputs.len())?;
+            Ok(Planner::new(program, self.usual.settings().clone()).into())
         });
         Ok((general.as_ref().map_err(Clone::clone)?, inputs))
     }

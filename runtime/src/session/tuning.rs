@@ -88,15 +88,15 @@ impl Tuner<'_> {
         Ok(TuneReport { shapes, candidates, improved, before, after: after.min(before) })
     }
 
-    fn planner(&self, choices: Choices) -> Result<Planner> {
+    fn planner(&self, choices: Choices) -> Result<Arc<Planner>> {
         let (recipe, settings) = self.session.planners.parts();
         let mut settings = settings.clone();
         settings.capabilities.choices = choices;
-        Ok(Planner::new(recipe.program(self.request.inputs.len())?, settings))
+        Ok(Planner::new(recipe.program(self.request.inputs.len())?, settings).into())
     }
 
     /// Times the dispatches of a few runs, unless all their candidates have been timed before.
-    fn time(&self, planner: &Planner, trials: &mut Trials) -> Result<bool> {
+    fn time(&self, planner: &Arc<Planner>, trials: &mut Trials) -> Result<bool> {
         const RUNS: usize = 5;
         const PATIENCE: Duration = Duration::from_millis(500);
 
@@ -117,7 +117,7 @@ impl Tuner<'_> {
     /// The median time of a run with each planner. After a first run each, they take turns `for_so_long`.
     fn race<const N: usize>(
         &self,
-        planners: [&Planner; N],
+        planners: [&Arc<Planner>; N],
         for_so_long: Duration,
     ) -> Result<[Duration; N]> {
         planners.iter().try_for_each(|planner| self.run(planner).map(drop))?;
@@ -130,13 +130,13 @@ impl Tuner<'_> {
         Ok(times.map(|times| Trials::typical(&times)))
     }
 
-    fn run(&self, planner: &Planner) -> Result<Duration> {
+    fn run(&self, planner: &Arc<Planner>) -> Result<Duration> {
         let (request, start) = (Request { planner, ..self.request }, Instant::now());
         pollster::block_on(self.session.executor.run(&request, &mut Meter::default()))?;
         Ok(start.elapsed())
     }
 
-    fn steps(&self, planner: &Planner, is_timed: bool) -> Result<Vec<StepReport>> {
+    fn steps(&self, planner: &Arc<Planner>, is_timed: bool) -> Result<Vec<StepReport>> {
         let request = Request { planner, ..self.request };
         pollster::block_on(self.session.executor.explain(&request, is_timed, &mut Meter::default()))
     }

@@ -29,6 +29,7 @@ impl Session {
     /// `sizes` gives the values that each named size of the inputs may take. The `example` is the
     /// inputs of any one run: it supplies the other sizes, and values, which are repeated as needed.
     /// The `options` should name the outputs that later runs will ask for, and can cancel it.
+    /// From then on the session no longer [guesses](crate::SessionBuilder::compile_ahead) at sizes.
     ///
     /// ```no_run
     /// # use opweave::{RunOptions, Session, Tensor};
@@ -72,6 +73,9 @@ impl Session {
             is_new.map(|is_new| needs_run.store(is_new, Ordering::Relaxed))
         })?;
 
+        if let Some(ahead) = &self.executor.ahead {
+            ahead.end();
+        }
         // The largest comes first, so that its buffers serve the others.
         let new = shapes.iter().zip(&needs_run).filter(|(_, it)| it.load(Ordering::Relaxed));
         for sizes in shapes.iter().take(1).chain(new.map(|(sizes, _)| sizes)) {

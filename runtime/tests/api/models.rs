@@ -13,7 +13,8 @@ pub fn open(model: Message) -> Result<Session> {
 
 /// For a test that counts what is created, while others use the shared device.
 pub fn open_on_own_device(model: Message) -> Result<Session> {
-    Session::builder().device(Device::builder().open()?).build(Model::from_bytes(model.0)?)
+    let builder = Session::builder().device(Device::builder().open()?).compile_ahead(false);
+    builder.build(Model::from_bytes(model.0)?)
 }
 
 /// The pipelines, buffers and bind groups that the session's device has created.
