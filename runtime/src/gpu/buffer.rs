@@ -17,7 +17,9 @@ use crate::plan::UNIFORM_PAGE;
 pub(crate) enum Usage {
     /// A tensor that shaders read or write.
     Storage,
-    /// The same, and it starts out mapped. It needs a browser, or [shared memory](Gpu::shares_memory).
+    /// The same, and the host can write it too. It needs [shared memory](Gpu::shares_memory).
+    SharedStorage,
+    /// Storage that starts out mapped. It needs a browser, or shared memory.
     MappedStorage,
     Uniforms,
     /// Staging on the way to the GPU. It starts out mapped.
@@ -31,10 +33,9 @@ impl Usage {
     fn flags(self) -> BufferUsages {
         use BufferUsages as Flag;
         match self {
+            Self::SharedStorage => Self::Storage.flags() | Flag::MAP_WRITE,
             // Without `MAP_WRITE`, wgpu would stage it.
-            Self::MappedStorage if !cfg!(target_family = "wasm") => {
-                Self::Storage.flags() | Flag::MAP_WRITE
-            }
+            Self::MappedStorage if !cfg!(target_family = "wasm") => Self::SharedStorage.flags(),
             Self::Storage | Self::MappedStorage => Flag::STORAGE | Flag::COPY_SRC | Flag::COPY_DST,
             Self::Uniforms => Flag::UNIFORM | Flag::COPY_DST,
             Self::Upload => Flag::MAP_WRITE | Flag::COPY_SRC,

@@ -86,7 +86,7 @@ impl Gpu {
     }
 
     /// Whether the host can write to the buffers that shaders bind, at no cost to those.
-    pub(super) fn shares_memory(&self) -> bool {
+    pub fn shares_memory(&self) -> bool {
         self.adapter.shares_memory()
             && self.raw.features().contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS)
     }

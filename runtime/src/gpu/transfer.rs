@@ -66,6 +66,25 @@ impl Gpu {
         Ok(buffer)
     }
 
+    /// Writes `bytes` to the start of [shared storage](Usage::SharedStorage), once no work uses it.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn write_shared(&self, buffer: &Buffer, bytes: &[u8], wait: Wait) -> Result<()> {
+        use std::task::{Context, Poll, Waker};
+
+        let mut mapping = std::pin::pin!(Mapping::for_writing(buffer.clone()).finished(self));
+        self.probe()?;
+        // Most often it is idle, and then the work of other runs need not be waited for.
+        let at_once = mapping.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        let mapped = match at_once {
+            Poll::Ready(mapped) => mapped?,
+            Poll::Pending => {
+                Submission::all(self).finished(self, wait).await?;
+                mapping.await?
+            }
+        };
+        mapped.write_mapped(0, bytes).map(|()| mapped.unmap())
+    }
+
     /// A new buffer of zeros.
     pub fn zeros(&self, dtype: DataType, elements: usize) -> Result<Buffer> {
         self.guarded_now(|| Ok(Buffer::new(self, padded_size(dtype, elements), Usage::Storage)))

@@ -1,7 +1,7 @@
 //! Work that is prepared before its run, or finished after it.
 
 use opweave::DataType::Float32;
-use opweave::{Result, RunOptions, Tensor};
+use opweave::{AdapterKind, Result, RunOptions, Tensor};
 
 use crate::models::{creations, floats, open, open_on_own_device, rows, sum_and_product};
 use crate::onnx::{graph, input, model, node};
@@ -28,8 +28,31 @@ fn runs_that_are_not_waited_for_keep_their_own_inputs() -> Result<()> {
     Ok(())
 }
 
+/// Where memory is shared, a run that is waited for writes a large input where the shaders read it.
 #[test]
-fn such_a_run_creates_nothing_the_second_time() -> Result<()> {
+fn a_large_input_replaces_none_that_an_earlier_run_has_yet_to_read() -> Result<()> {
+    const ROWS: usize = 1 << 18;
+
+    let session = open_on_own_device(sum_and_product())?;
+    let waited = RunOptions::new().outputs(["product"]);
+    let not_waited = waited.clone().keep_on_device("product");
+    let (_, report) = session.measure([("x", rows(ROWS, 0.0))], &waited)?;
+    if session.device().adapter().kind() == AdapterKind::Software {
+        assert!(report.staging_bytes() < 18 * ROWS as u64, "the input is staged beside the output");
+    }
+    for value in [1.0, 3.0, 5.0] {
+        let first = session.run_with([("x", rows(ROWS, value))], &not_waited)?;
+        let second = session.run_with([("x", rows(ROWS, -value))], &waited)?;
+        for (outputs, value) in [(first, value), (second, -value)] {
+            let wanted = [value, 2.0 * value, 3.0 * value].repeat(ROWS);
+            assert!(outputs.tensor("product")?.to_host()?.as_slice::<f32>()? == wanted);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_run_that_is_not_waited_for_creates_nothing_the_second_time() -> Result<()> {
     let session = open_on_own_device(sum_and_product())?;
     let options = RunOptions::new().outputs(["sum"]).keep_on_device("sum");
     session.run_with([("x", rows(5, 0.0))], &options)?;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::growth::Buckets;
 use crate::execute::link::Link;
-use crate::gpu::{Buffer, Timer};
+use crate::gpu::{Buffer, Gpu, Timer};
 use crate::plan::Segment;
 
 /// The buffers of a run that outlive its segments.
@@ -32,5 +32,14 @@ impl Job<'_> {
     /// Whether its run waits to hear how it went.
     pub fn reports_back(&self) -> bool {
         self.segment.reports_back() && !self.defers_checks
+    }
+
+    /// The bytes of the largest upload that goes through staging. The host writes a larger one
+    /// straight into its slot, which a job that is not waited for cannot lend to the next.
+    pub fn largest_staged(&self, gpu: &Gpu) -> u64 {
+        /// Copying less takes no longer than mapping a slot.
+        const SMALL: u64 = 256 << 10;
+
+        if gpu.shares_memory() && self.reports_back() { SMALL } else { u64::MAX }
     }
 }

@@ -47,8 +47,9 @@ impl Pool {
         let mut is_stale = std::mem::replace(&mut self.generation, generation) != generation;
         is_stale |= self.bind_groups.len() >= MAX_BIND_GROUPS;
         self.slots.resize(self.slots.len().max(sizes.slots.len()), Kept::default());
+        let usage = if gpu.shares_memory() { Usage::SharedStorage } else { Usage::Storage };
         for (slot, &size) in self.slots.iter_mut().zip(&sizes.slots) {
-            is_stale |= slot.reserve(gpu, size, Usage::Storage);
+            is_stale |= slot.reserve(gpu, size, usage);
         }
         is_stale |= self.uniforms.reserve(gpu, sizes.uniforms, Usage::Uniforms);
         self.status.reserve(gpu, sizes.status, Usage::Storage);

@@ -38,8 +38,8 @@ impl Sizes {
             growth.capacity(size).min(whole_pages)
         };
         let uniforms = segment.uniforms.len() as u64;
-        let sent = segment.upload_places().map(|(_, size)| size).chain([uniforms]);
-        let upload = sent.map(|size| growth.capacity(size)).sum();
+        let staged = |(_, size)| growth.capacity(size).min(job.largest_staged(gpu));
+        let upload = segment.upload_places().map(staged).sum::<u64>() + growth.capacity(uniforms);
         let received = segment.downloads.iter().map(|it| padded_size(it.dtype, it.elements));
         let download = HEADER_SIZE + received.map(|size| growth.capacity(size)).sum::<u64>();
         let (second_upload, download) =

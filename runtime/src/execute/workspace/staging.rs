@@ -49,15 +49,35 @@ impl Staging {
         self.download.reserve(gpu, sizes.download, Usage::Download);
     }
 
-    /// Records the copies of the job's data and uniforms, and gives the buffer that they read.
-    pub fn send(&mut self, job: &Job, pool: &mut Pool, encoder: &mut Encoder) -> Result<Buffer> {
+    /// Writes those of the job's data that need no staging.
+    #[cfg(not(target_family = "wasm"))]
+    pub async fn bypass(gpu: &Gpu, job: &Job<'_>, pool: &Pool, wait: Wait) -> Result<()> {
+        for ((slot, _), bytes) in job.segment.upload_places().zip(&job.uploads) {
+            if bytes.len() as u64 > job.largest_staged(gpu) {
+                gpu.write_shared(pool.slots[slot].get()?, bytes, wait).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records the copies of its other data and its uniforms, and gives the buffer that they read.
+    pub fn send(
+        &mut self,
+        gpu: &Gpu,
+        job: &Job,
+        pool: &mut Pool,
+        encoder: &mut Encoder,
+    ) -> Result<Buffer> {
         let staging = self.upload.take()?;
         let slots = job.segment.upload_places().map(|(slot, _)| &pool.slots[slot]);
+        let largest = job.largest_staged(gpu);
+        let data = slots.zip(job.uploads.iter().copied());
+        let data = data.filter(|(_, bytes)| bytes.len() as u64 <= largest);
         // Even a small copy delays the first dispatch.
         let uniforms = &job.segment.uniforms;
         let changed = (pool.sent_uniforms != *uniforms).then_some((&pool.uniforms, &uniforms[..]));
         let mut offset = 0;
-        for (target, bytes) in slots.zip(job.uploads.iter().copied()).chain(changed) {
+        for (target, bytes) in data.chain(changed) {
             let size = (bytes.len() as u64).next_multiple_of(16);
             staging.write_mapped(offset, bytes)?;
             encoder.copy((&staging, offset), (target.get()?, 0), size);

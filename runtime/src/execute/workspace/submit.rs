@@ -58,6 +58,9 @@ impl Submitter<'_> {
         request: &Request<'_>,
     ) -> Result<Flight> {
         let (gpu, job) = (self.gpu, self.job);
+        self.meter.enter(Phase::Upload);
+        #[cfg(not(target_family = "wasm"))]
+        Staging::bypass(gpu, job, self.pool, request.wait).await?;
         let (last, earlier) = job.segment.outline.batches.split_last().expect("there is a batch");
         for batch in earlier {
             let submit = || {
@@ -94,8 +97,7 @@ impl Submitter<'_> {
         let outline = &job.segment.outline;
         let mut encoder = Encoder::new(gpu);
         if is_first {
-            self.meter.enter(Phase::Upload);
-            progress.upload = Some(self.staging.send(job, self.pool, &mut encoder)?);
+            progress.upload = Some(self.staging.send(gpu, job, self.pool, &mut encoder)?);
             if outline.has_checks {
                 encoder.clear(self.pool.status.get()?);
             }
