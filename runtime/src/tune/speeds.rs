@@ -16,13 +16,13 @@ pub(super) struct Speeds {
 }
 
 impl Speeds {
-    /// Of the H200 that the costs of candidates are fitted to.
+    /// Of the H200 that the costs of candidates are fitted to. Its dispatch takes 1.8 to 2.4 µs.
     const FITTED: Self = Self {
         compute_units: 132,
         operations: 65e12,
-        matrix_operations: Some(640e12),
-        bytes: 3.4e12,
-        dispatches: 420e3,
+        matrix_operations: Some(630e12),
+        bytes: 4.1e12,
+        dispatches: 480e3,
     };
 
     /// Whether an adapter can have them.

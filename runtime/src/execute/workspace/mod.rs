@@ -179,7 +179,7 @@ impl Workspace {
     }
 
     /// Sends the status word of the job that has just been started on its way to the host.
-    pub async fn read_back_status(&self, gpu: &Gpu) -> Result<Readback> {
+    pub async fn read_back_status(&mut self, gpu: &Gpu) -> Result<Readback> {
         gpu.read_back(self.buffers.pool.status.get()?, STATUS_SIZE).await
     }
 
