@@ -1,7 +1,8 @@
-//! Work in which elements depend on their order: scans, sorting and inverting indices.
+//! Work in which elements depend on their order: scans, sorting, selection and inverting indices.
 
 mod invert;
 mod scan;
+mod select;
 mod sort;
 
 pub(crate) use self::invert::{invert_indices, positions_where};

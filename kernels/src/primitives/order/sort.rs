@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::select;
 use crate::host::Scalar;
 use crate::ir::{Template, builtin};
 use crate::record::prelude::*;
@@ -47,6 +48,10 @@ pub(crate) fn argsort(
     let rows = shape.elements() / keep;
     let dtype = if x.dtype() == DataType::Bool { DataType::Uint32 } else { x.dtype().in_shader() };
     let mut keys = x.expr().cast(dtype);
+    if select::suits(cx, x, keep) {
+        let positions = select::select(cx, keys, order == SortOrder::Descending, keep)?;
+        return cx.reshape(&positions, shape);
+    }
     let mut positions = Tensor::indices([length])?.broadcast_to(x.shape())?;
     let (mut count, mut run) = (length, 1_usize);
     while count > run {

@@ -76,6 +76,9 @@ def test_bad_operands_fail_the_run(op, inputs, message):
     ("shape", "axis", "k", "largest", "dtype"),
     [
         ((2, 70_001), 1, 50, 1, "float32"),
+        ((1, 90_113), 1, 1000, 0, "float16"),
+        ((3, 8193), 1, 256, 1, "int32"),
+        ((777, 2), 0, 1, 0, "float32"),
         ((3, 1025), 1, 1025, 0, "float32"),
         ((2, 523, 3), 1, 9, 1, "int8"),
         ((700,), 0, 1, 0, "int64"),
@@ -86,7 +89,7 @@ def test_top_k_breaks_ties_by_position(shape, axis, k, largest, dtype):
     rng = np.random.default_rng(0)
     values = draw(rng, 200, dtype)
     if "float" in dtype:
-        values[:3] = [np.nan, np.inf, -np.inf]
+        values[:6] = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0]
     inputs = [rng.choice(values, shape), Constant([k])]
     check_both("TopK", inputs, outputs=2, axis=axis, largest=largest)
 
