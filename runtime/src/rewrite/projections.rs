@@ -23,6 +23,8 @@ struct Projection {
     reader: Option<usize>,
     /// The matrix; or codes, scales and any zero points.
     weights: Vec<ValueId>,
+    /// Whether the matrix is stored with a row for each column of the result.
+    is_transposed: bool,
     bias: Option<ValueId>,
     columns: usize,
 }
@@ -69,7 +71,12 @@ fn joint_node(module: &mut Module, kind: &Kind, group: &[Projection]) -> Option<
     joint.inputs.push(Some(kind.input));
     let is_biased = group.iter().any(|projection| projection.bias.is_some());
     for projection in group {
-        joint.inputs.extend(projection.weights.iter().copied().map(Some));
+        if projection.is_transposed {
+            let matrix = module.constant(projection.weights[0])?.permute(&[1, 0]).ok()?;
+            joint.inputs.push(Some(module.add_constant(matrix)));
+        } else {
+            joint.inputs.extend(projection.weights.iter().copied().map(Some));
+        }
         if is_biased {
             let zeros = || Some(module.add_constant(zeros(kind.dtype, projection.columns)?));
             joint.inputs.push(Some(projection.bias.or_else(zeros)?));
@@ -123,6 +130,7 @@ fn find_groups(module: &Module, graph: &Graph) -> FxHashMap<Kind, Vec<Projection
 fn product(module: &Module, node: &Node, position: usize) -> Option<(Kind, Projection)> {
     let [input, matrix] = operands(node).filter(|_| matches!(node.outputs[..], [Some(_)]))?;
     let is_quantized = node.name_in("com.microsoft") == Some("MatMulNBits");
+    let is_transposed = node.is("Gemm") && node.integer("transB").unwrap_or(0) != 0;
     let (columns, typical, blocks, bias) = if is_quantized {
         let is_plain =
             node.input(4).is_none() && node.integer("weight_prepacked").unwrap_or(0) == 0;
@@ -130,22 +138,27 @@ fn product(module: &Module, node: &Node, position: usize) -> Option<(Kind, Proje
         let format = BLOCK_FORMAT.map(|name| node.integer(name));
         (columns, node.input(2)?, Some((format, node.input(3).is_some())), node.input(5))
     } else {
-        let [_, columns] = module.constant(matrix).filter(|_| node.is("MatMul"))?.shape()[..]
-        else {
-            return None;
-        };
-        (columns, matrix, None, None)
+        let is_plain = node.is("MatMul") || is_plain_gemm(node);
+        let shape = module.constant(matrix).filter(|it| is_plain && it.rank() == 2)?.shape();
+        (shape[usize::from(!is_transposed)], matrix, None, node.input(2))
     };
-    let weights: Vec<_> = (1..=3).filter_map(|position| node.input(position)).collect();
+    let last_weight = if is_quantized { 3 } else { 1 };
+    let weights: Vec<_> = (1..=last_weight).filter_map(|position| node.input(position)).collect();
     let dtype = module.constant(typical)?.dtype();
     let is_fast = matches!(dtype, DataType::Float32 | DataType::Float16)
         && columns > 0
         && columns % 8 == 0
         && weights.iter().all(|&weight| module.constant(weight).is_some())
         && bias.is_none_or(|bias| is_vector(module, bias, columns));
-    let projection =
-        Projection { product: position, sum: None, reader: None, weights, bias, columns };
+    let (product, sum, reader) = (position, None, None);
+    let projection = Projection { product, sum, reader, weights, is_transposed, bias, columns };
     is_fast.then_some((Kind { input, dtype, blocks }, projection))
+}
+
+/// Whether it is a Gemm that neither scales anything nor transposes its first operand.
+fn is_plain_gemm(node: &Node) -> bool {
+    let is_one = |name| node.attribute(name).is_none_or(|it| *it == Attribute::Float(1.0));
+    node.is("Gemm") && is_one("alpha") && is_one("beta") && node.integer("transA").unwrap_or(0) == 0
 }
 
 fn is_vector(module: &Module, value: ValueId, length: usize) -> bool {

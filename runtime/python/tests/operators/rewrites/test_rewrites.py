@@ -117,6 +117,19 @@ def test_projections_of_one_input(shape):
     check_model(make_model(nodes, feed, ["q+", "k", "v+", "g", "g+"], constants), feed)
 
 
+def test_gemms_of_one_input():
+    rng = np.random.default_rng(4)
+    feed = {"x": draw(rng, (8, 8))}
+    kinds = [{"transB": 1}, {}, {"transB": 1, "alpha": 1.0}, {"beta": 0.5}, {"transA": 1}, {}]
+    constants = {f"w{at}": draw(rng, (8, 8)) for at in range(6)} | {"w0": draw(rng, (16, 8))}
+    constants |= {f"b{at}": draw(rng, (8,)) for at in range(6)} | {"b5": draw(rng, (8, 1))}
+    nodes = [
+        make_node("Gemm", ["x", f"w{at}", f"b{at}" if at else ""], [f"y{at}"], **attributes)
+        for at, attributes in enumerate(kinds)
+    ]
+    check_model(make_model(nodes, feed, [f"y{at}" for at in range(6)], constants), feed)
+
+
 @pytest.mark.parametrize("factor", [0.5, np.linspace(0.1, 1, 8)])
 def test_attention_with_scaled_operands(factor):
     feed = attention_feed(5, 6, 8, 8, (1,), np.float32)
