@@ -328,7 +328,7 @@ impl<'a> Fuser<'a> {
         let mut nodes: SmallVec<_> = steps.iter().map(|&step| self.steps[step].node).collect();
         nodes.sort_unstable();
         nodes.dedup();
-        Some(Fused { invocation, steps, nodes })
+        Some(Fused { invocation, steps, nodes, copied_parts: 0 })
     }
 
     /// Puts the maps that were merged into a port into its formula.

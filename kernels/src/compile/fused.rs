@@ -9,11 +9,14 @@ pub(crate) struct Fused {
     pub invocation: Invocation,
     pub steps: SmallVec<[usize; 8]>,
     pub nodes: SmallVec<[u32; 8]>,
+    /// Of all the copies that it does a part of, how many parts they have.
+    pub copied_parts: usize,
 }
+
+pub(super) static MAP: Template = builtin!("tensor", "map");
 
 /// The dispatch of a map that is part of no other.
 pub(super) fn map_invocation(formula: Formula, buffer: BufferId, elements: usize) -> Invocation {
-    static MAP: Template = builtin!("tensor", "map");
     const THREADS: usize = 256;
 
     let threads = elements.div_ceil(4);

@@ -61,6 +61,8 @@ pub struct Launch {
     pub nodes: SmallVec<[u32; 8]>,
     /// The positions of those nodes' steps.
     pub steps: SmallVec<[usize; 8]>,
+    /// Of the copies among those, how many parts they have. Other launches write the other parts.
+    pub copied_parts: usize,
 }
 
 impl Launch {
@@ -68,7 +70,7 @@ impl Launch {
     pub const MAX_REPETITIONS: usize = 64;
 
     pub(crate) fn new(
-        Fused { mut invocation, steps, nodes }: Fused,
+        Fused { mut invocation, steps, nodes, copied_parts }: Fused,
         target: Target,
     ) -> Result<Self> {
         let device = target.device;
@@ -83,12 +85,22 @@ impl Launch {
             buffers: SmallVec::new(),
             ports: Vec::with_capacity(invocation.ports.len()),
             has_checks: invocation.ports.iter().any(|port| port.formula.has_checks()),
+            forwarding: invocation.forwarding,
             floats: Floats::of(&device.features),
         };
         let (uniforms, bindings) = (Vec::with_capacity(64), SmallVec::new());
         let (operations, decision) = (invocation.operations, invocation.decision);
-        let mut launch =
-            Self { shader, uniforms, bindings, operations, decision, counter: None, nodes, steps };
+        let mut launch = Self {
+            shader,
+            uniforms,
+            bindings,
+            operations,
+            decision,
+            counter: None,
+            copied_parts,
+            nodes,
+            steps,
+        };
         invocation.ports.iter_mut().for_each(|port| launch.add_port(port));
         launch.shader.for_each_word(|word| {
             if Some(word) == invocation.counter.map(Word::Given) {

@@ -1,5 +1,6 @@
 //! From steps to launches: fusion, the split into structure and numbers, and WGSL.
 
+mod forward;
 mod fuse;
 mod fused;
 mod launch;
@@ -14,6 +15,7 @@ mod tests;
 mod uniforms;
 mod wgsl;
 
+pub(crate) use self::forward::{Extent, forward};
 pub(crate) use self::fuse::Fuser;
 pub use self::launch::{Binding, Launch};
 pub(crate) use self::pages::Pages;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use crate::ir::{Action, Constant, Field, Instruction, Register, Template, Transfer};
+use crate::ir::{Action, Constant, Field, Forwarding, Instruction, Register, Template, Transfer};
 use crate::types::{DataType, Features};
 
 /// Everything that a shader's text depends on, and no size, stride or literal.
@@ -15,6 +15,7 @@ pub struct Shader {
     pub(crate) buffers: SmallVec<[BufferForm; 8]>,
     pub(crate) ports: Vec<PortForm>,
     pub(crate) has_checks: bool,
+    pub(crate) forwarding: Option<Forwarding>,
     pub(crate) floats: Floats,
 }
 

@@ -16,6 +16,6 @@ pub(crate) use self::formula::{Action, Formula, Instruction, Leaf, Register};
 pub use self::headroom::Headroom;
 pub use self::source::{Packed, Source};
 pub use self::step::Step;
-pub(crate) use self::step::{Invocation, Port, Prologue, Role, Transfer, Work};
+pub(crate) use self::step::{Forwarding, Invocation, Port, Prologue, Role, Transfer, Work};
 pub use self::template::{Constant, Template, Uniform};
 pub(crate) use self::template::{Field, builtin, embed};

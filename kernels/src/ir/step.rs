@@ -56,6 +56,17 @@ pub(crate) struct Invocation {
     pub prologue: Prologue,
     /// If it runs several times in a row, the uniform that counts them. The next one is their number.
     pub counter: Option<usize>,
+    /// If each row of its output is a row of every input in turn, their widths.
+    pub joined_widths: Vec<usize>,
+    pub forwarding: Option<Forwarding>,
+}
+
+/// What is written through one port also goes to windows of other buffers: see `compile::forward`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Forwarding {
+    pub port: usize,
+    /// The ports from this one on bind those buffers.
+    pub first_target: usize,
 }
 
 /// A dispatch's part in a merger with its neighbour: see `compile::prologue`.
@@ -81,6 +92,8 @@ impl Invocation {
             decision: None,
             prologue: Prologue::None,
             counter: None,
+            joined_widths: Vec::new(),
+            forwarding: None,
         }
     }
 

@@ -195,6 +195,13 @@ impl<'cx> Dispatch<'cx> {
         self
     }
 
+    /// Each row of its one output is a row of every input in turn, and these are their `widths`. So
+    /// it is needless if the dispatches that compute the inputs can write there themselves.
+    pub(crate) fn joins_rows(mut self, widths: &[usize]) -> Self {
+        self.invocation.joined_widths = widths.to_vec();
+        self
+    }
+
     /// Runs it `count` times in a row, which `uniforms.repetition` counts from 0. Unlike so many
     /// dispatches, that is one step, whose plan can be revised for another count.
     pub(crate) fn repeated(mut self, count: usize) -> Self {

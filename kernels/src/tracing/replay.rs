@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::footprint::Footprint;
 use super::input::Input;
 use super::trace::{Attempt, Trace};
-use crate::compile::Launch;
+use crate::compile::{Extent, Launch};
 use crate::host::{HostData, Threads};
 use crate::ir::{BufferId, BufferSpec, Check, Step};
 use crate::record::{Context, Tensor};
@@ -117,10 +117,10 @@ impl Replay {
         }
     }
 
-    /// Fuses `steps` on their own into the launches that compute `results`.
+    /// Fuses the `steps` of one launch on their own into the launches that compute `results`.
     pub fn launches(&mut self, steps: Vec<Step>, results: &[BufferId]) -> Result<Vec<Launch>> {
         self.0.cx.buffers.seek(usize::MAX);
-        self.0.compile(steps, results)
+        self.0.compile(steps, results, Extent::Launch)
     }
 
     /// What each buffer holds now, by number.

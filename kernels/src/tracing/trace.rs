@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::footprint::Footprint;
 use super::input::Input;
-use crate::compile::{Fuser, Launch};
+use crate::compile::{Extent, Fuser, Launch, forward};
 use crate::host::{HostData, Threads};
 use crate::ir::{BufferId, BufferSpec, Check, Step};
 use crate::primitives;
@@ -136,13 +136,19 @@ impl Trace {
     /// Fuses the steps recorded so far into the launches that compute `results`.
     pub fn take_launches(&mut self, results: &[BufferId]) -> Result<Vec<Launch>> {
         let steps = std::mem::take(&mut self.cx.steps);
-        self.compile(steps, results)
+        self.compile(steps, results, Extent::Whole)
     }
 
-    pub(super) fn compile(&self, steps: Vec<Step>, results: &[BufferId]) -> Result<Vec<Launch>> {
+    pub(super) fn compile(
+        &self,
+        steps: Vec<Step>,
+        results: &[BufferId],
+        extent: Extent,
+    ) -> Result<Vec<Launch>> {
         let target = self.cx.target();
         let bindings = if self.fuses { target.device.storage_buffers } else { 0 };
-        let dispatches = Fuser::new(steps, target, bindings).fuse(results);
+        let mut dispatches = Fuser::new(steps, target, bindings).fuse(results);
+        forward(&mut dispatches, results, target, bindings, extent);
         let mut launches = Vec::with_capacity(dispatches.len());
         for fused in dispatches {
             launches.push(Launch::new(fused, target)?);

@@ -17,6 +17,8 @@ pub struct Node {
     outputs: usize,
     /// The node that reads its first output.
     next: Option<Box<Node>>,
+    /// Whether its outputs are results even so.
+    is_kept: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -28,7 +30,15 @@ enum Operand {
 
 fn node(operator: &'static str, dtype: DataType, shapes: &[&[usize]]) -> Node {
     let (inputs, attributes) = Default::default();
-    let node = Node { domain: "ai.onnx", operator, inputs, attributes, outputs: 1, next: None };
+    let node = Node {
+        domain: "ai.onnx",
+        operator,
+        inputs,
+        attributes,
+        outputs: 1,
+        next: None,
+        is_kept: false,
+    };
     shapes.iter().fold(node, |node, shape| node.input(dtype, shape))
 }
 
@@ -66,15 +76,16 @@ impl Node {
         for node in std::iter::successors(Some(self), |node| node.next.as_deref()) {
             chain.push((node, node.operands(&mut trace)?));
         }
-        let mut outputs = Vec::new();
+        let (mut outputs, mut kept) = (Vec::new(), Vec::new());
         for (node, operands) in chain {
             let inputs: Vec<&Value> = outputs.iter().take(1).chain(&operands).collect();
             match trace.attempt(0, node.outputs, |cx| node.call(cx, registry, &inputs)) {
                 Attempt::Needs(demand) => return trace.take_launches(&[demand.buffer]),
                 Attempt::Finished(values) => outputs = values?,
             }
+            kept.extend(outputs.iter().filter(|_| node.is_kept || node.next.is_none()).cloned());
         }
-        let results: Vec<_> = outputs.iter().flat_map(Value::tensors).flat_map(buffer_of).collect();
+        let results: Vec<_> = kept.iter().flat_map(Value::tensors).flat_map(buffer_of).collect();
         trace.take_launches(&results)
     }
 
@@ -183,9 +194,13 @@ pub fn plain() -> Vec<Node> {
     let cache =
         Input { appending: Appending::moves_along(0..1), ..Input::dense([9, 8].into(), Float32) };
     let packed = node("GatedDeltaNet", Float32, &[&[9_usize, 2, 8][..]; 3]).input(Int32, &[3]);
+    let product = node("MatMul", Float32, &[&[4096, 8], &[8, 128]]);
+    let left_half = node("Slice", Float32, &[]).numbers(&[0]).numbers(&[64]).numbers(&[1]);
+    let flatten = node("Reshape", Float32, &[]).numbers(&[-1]);
     vec![
         Node { domain: "com.microsoft", ..packed.set("update_rule", text("linear")) },
         node("Concat", Float32, &[&[4096, 64], &[4096, 8]]).int("axis", 1),
+        Node { is_kept: true, ..product.then(left_half.then(flatten)) },
         bytes([19, 13, 71]),
         bytes([512, 512, 64]),
         bytes([2048, 2048, 64]),
@@ -197,6 +212,7 @@ pub fn plain() -> Vec<Node> {
         node("ReduceMax", Int64, &[&[67, 999]]).numbers(&[1]),
         node("CumSum", Float32, &[&[LONG]]).numbers(&[0]),
         node("TopK", Float32, &[&[999]]).numbers(&[300]),
+        node("TopK", Float32, &[&[9999]]).numbers(&[30]),
         node("Gather", Int8, &[&[99, 7]]).input(Int32, &[99]),
         scatter(Float32),
         scatter(Float32).set("reduction", text("add")),

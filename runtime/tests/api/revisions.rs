@@ -51,7 +51,7 @@ fn what_follows_a_readback_is_replayed_and_revised_too() -> Result<()> {
         layer("b", "y"),
     ];
     let inputs = [input("x", Float32, &["rows", "3"]), input("mask", Float32, &["rows"])];
-    let model = model(graph(&nodes, &inputs, &["y"])).importing("com.example", 1);
+    let model = model(graph(&nodes, &inputs, &["kept", "a", "b", "y"])).importing("com.example", 1);
     let session = Session::builder().kernel(counted::KERNEL).build(Model::from_bytes(model.0)?)?;
 
     for (count, kept, calls) in [(100, 71, 3), (100, 71, 0), (100, 73, 1), (101, 71, 0)] {

@@ -8,7 +8,7 @@ use tera::Tera;
 use super::link::Module;
 use super::print::{self, Printer};
 use crate::compile::Shader;
-use crate::compile::shader::{BufferForm, LeafForm, PortKind};
+use crate::compile::shader::{BufferForm, LeafForm, PortForm, PortKind};
 use crate::host::Op;
 use crate::ir::{Action, Transfer, embed};
 use crate::types::{DataType, Result, error};
@@ -149,7 +149,11 @@ struct PortView {
     arguments: Vec<&'static str>,
     leaves: Vec<LeafView>,
     body: Vec<String>,
+    /// The number in the names of the functions that store it.
     buffer: Option<u8>,
+    /// If it has any, those functions are its own, and call those of these buffers.
+    targets: Vec<u8>,
+    own_buffer: Option<u8>,
     in_place: bool,
     has_checks: bool,
 }
@@ -169,6 +173,12 @@ impl PortView {
                 ("function", port.dtype(), &parameters[..], None, false)
             }
         };
+        let forwarding = shader.forwarding.filter(|forwarding| forwarding.port == id);
+        let targets = forwarding.map_or(&[][..], |it| &shader.ports[it.first_target..]);
+        let target = |port: &PortForm| match port.kind {
+            PortKind::Output { buffer, .. } => Some(buffer),
+            _ => None,
+        };
         Self {
             name: port.name,
             kind,
@@ -179,7 +189,9 @@ impl PortView {
             arguments: arguments.iter().copied().map(print::value_type).collect(),
             leaves: port.leaves.iter().map(|&leaf| LeafView::new(shader, leaf)).collect(),
             body: printer.body(shader, id),
-            buffer,
+            buffer: forwarding.map_or(buffer, |_| Some(shader.buffers.len() as u8)),
+            targets: targets.iter().filter_map(target).collect(),
+            own_buffer: buffer,
             in_place,
             has_checks: port
                 .instructions

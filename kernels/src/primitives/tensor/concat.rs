@@ -104,7 +104,7 @@ fn copy_quads(
         return Ok(None);
     }
 
-    let mut dispatch = cx.dispatch(&CONCAT).shape("widths", &widths);
+    let mut dispatch = cx.dispatch(&CONCAT).shape("widths", &widths).joins_rows(&widths);
     for (x, name) in tensors.iter().zip(NAMES) {
         dispatch = dispatch.input(name, x.permute(&order)?).quads(true).streamed();
     }

@@ -104,7 +104,9 @@ fn fuse_again(calls: &mut Calls, old: &Launch) -> Result<Launch, Obstacle> {
     let steps = old.steps.iter().map(|&step| calls.take_step(step)).collect::<Result<_, _>>()?;
     let results: SmallVec<[_; 2]> = old.bindings.iter().filter_map(Binding::written).collect();
     match calls.replay.launches(steps, &results).map(<[Launch; 1]>::try_from) {
-        Ok(Ok([new])) if new.shader == old.shader => Ok(new),
+        Ok(Ok([new])) if (&new.shader, new.copied_parts) == (&old.shader, old.copied_parts) => {
+            Ok(new)
+        }
         _ => Err(Obstacle::Shader(node(old))),
     }
 }
