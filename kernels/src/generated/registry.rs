@@ -107,6 +107,7 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::language::multi_head_attention::multi_head_attention::KERNEL, // com.microsoft MultiHeadAttention 1+
     crate::ops::language::multi_head_attention::q_attention::KERNEL, // com.microsoft QAttention 1+
     crate::ops::language::rotary::microsoft_rotary_embedding::KERNEL, // com.microsoft RotaryEmbedding 1+
+    crate::ops::language::rotary::multimodal_rotary_embedding::KERNEL, // com.microsoft MRotaryEmbedding 1+
     crate::ops::language::rotary::rotary_embedding::KERNEL, // ai.onnx RotaryEmbedding 23+
     crate::ops::legacy::broadcast::add_1::KERNEL, // ai.onnx Add 1-6
     crate::ops::legacy::broadcast::and_1::KERNEL, // ai.onnx And 1-6

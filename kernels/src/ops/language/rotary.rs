@@ -128,6 +128,58 @@ fn microsoft_rotary_embedding(
     })
 }
 
+/// A token has a position in time, height and width, and each turns its own section of the pairs.
+#[kernel(domain = "com.microsoft", op = "MRotaryEmbedding", since = 1, types = [f16, bf16, f32])]
+fn multimodal_rotary_embedding(
+    cx: &mut Context,
+    input: Tensor,
+    position_ids: Tensor,
+    cos_cache: Tensor,
+    sin_cache: Tensor,
+    #[attr(name = "mrope_section")] sections: &[i64],
+    #[attr(name = "mrope_layout", default = false)] sections_alternate: bool,
+    #[attr(default = false)] interleaved: bool,
+    #[attr(default = 0)] num_heads: usize,
+    #[attr(name = "rotary_embedding_dim", default = 0)] width: usize,
+    #[attr(default = 1.0)] scale: f32,
+    #[attr] _is_packed_batching: Option<bool>,
+) -> Result<Tensor> {
+    let (&[3, batch, length], &[places, pairs]) =
+        (&position_ids.shape()[..], &cos_cache.shape()[..])
+    else {
+        bail!("the positions {position_ids:?} or the table {cos_cache:?} have the wrong shape")
+    };
+    ensure!(cos_cache.shape() == sin_cache.shape(), "{cos_cache:?} and {sin_cache:?} differ");
+    let fits = sections.iter().all(|size| (0..=pairs as i64).contains(size))
+        && sections.iter().sum::<i64>() == pairs as i64;
+    let (&[time, height, across], true) = (sections, fits) else {
+        bail!("{sections:?} are not three sections of {pairs} pairs")
+    };
+
+    let shape = position_ids.narrow(0, 0, 1)?.unsqueeze(&[3])?.shape().with(3, pairs);
+    let [row, token, pair] = [1, 2, 3].map(|axis| Expr::coordinate(&shape, axis));
+    let section = if sections_alternate {
+        let (round, turn) = (&pair / 3, &pair - &pair / 3 * 3);
+        ((turn.eq(1) & round.lt(height)) | (turn.eq(2) & round.lt(across))).select(turn, 0)
+    } else {
+        pair.ge(time).cast(pair.dtype()) + pair.ge(time + height).cast(pair.dtype())
+    };
+    let angle = [position_ids.at(&[section, row, token]).checked_id(places), pair];
+    let mut per_token_table = |table: &Tensor| {
+        let table = cx.map(table.at(&angle).widened() * scale)?;
+        cx.reshape(&table, [batch * length, pairs])
+    };
+    let tables = [&per_token_table(&cos_cache)?, &per_token_table(&sin_cache)?];
+    let heads = match input.shape()[..] {
+        [_, _, hidden] if width == 0 && pairs > 0 => hidden / (2 * pairs),
+        _ => num_heads,
+    };
+    by_heads(cx, &input, heads, |cx, x| {
+        let positions = per_token(&Tensor::indices([batch, length])?, x)?;
+        Rotation { tables, positions, width, interleaved }.apply(cx, x)
+    })
+}
+
 /// Applies `turn` to `x` as `[batch, heads, length, size]`, and gives the result the rank of `x`.
 fn by_heads(
     cx: &mut Context,

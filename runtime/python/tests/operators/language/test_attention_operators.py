@@ -77,6 +77,15 @@ def test_rotary_embedding(rng, interleaved):
     check("RotaryEmbedding", inputs, domain=MICROSOFT, interleaved=interleaved)
 
 
+@pytest.mark.parametrize("layout", [0, 1])
+def test_multimodal_rotary_embedding(rng, layout):
+    node = {"domain": MICROSOFT, "mrope_layout": layout, "mrope_section": [4, 2, 1]}
+    others = [rng.integers(0, 30, (3, 2, 5)), *rotary_tables(rng, 30, 7)]
+    part = {"num_heads": 3, "rotary_embedding_dim": 14, "scale": 1.5}
+    check("MRotaryEmbedding", [draw(rng, (2, 5, 48)), *others], **node, **part)
+    check("MRotaryEmbedding", [draw(rng, (2, 3, 5, 14)), *others], **node, interleaved=1)
+
+
 def test_a_position_past_the_tables_fails(rng):
     inputs = [draw(rng, (1, 2, 2, 8)), *rotary_tables(rng, 5, 4), np.array([[4, 5]])]
     with pytest.raises(opweave.Error, match="out of range for an axis of size 5"):
