@@ -2,6 +2,7 @@
 
 pub mod folder;
 pub mod format;
+pub mod genai;
 pub mod json;
 pub mod labels;
 pub mod names;

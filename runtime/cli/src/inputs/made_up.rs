@@ -12,8 +12,10 @@ use serde::Serialize;
 
 use self::filling::Filling;
 pub use self::filling::check_size;
+use self::roles::Role;
 use self::sizes::Sizes;
 use super::declared::{Inputs, missing, only, split};
+use crate::files::genai;
 use crate::files::preprocessor::Preprocessor;
 use crate::files::sources::Sources;
 use crate::summary::{Summary, named_tensors};
@@ -70,6 +72,7 @@ impl MadeUp {
         // It only knows better sizes, so a file that cannot be read is no failure.
         let config = Preprocessor::find(sources).ok().flatten();
         let mut sizes = Sizes::new(model, &completed.inputs, &settings, config.as_ref())?;
+        sizes.suggest(Role::HeadSize, genai::head_size(sources));
         let length = sizes.length(model);
         for input in missing {
             completed.add(input, length, &mut |dims| {

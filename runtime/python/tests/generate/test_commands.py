@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from exports import llama, parrot, save
 
+from exports import llama, parrot, save
 from llama import Fused
 
 COMMAND = [sys.executable, "-c", "from opweave._command import main; raise SystemExit(main())"]
@@ -70,5 +70,9 @@ def test_bench_needs_no_shapes(tmp_path):
     model = llama(Fused)
     mask = model.graph.input[1].type.tensor_type.shape
     mask.dim[1].dim_param = "past_sequence_length + sequence_length"
-    report, _ = run("bench", save(tmp_path, model) / "model.onnx", "--runs", "1")
+    for past in model.graph.input[3:]:
+        past.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
+    save(tmp_path, model, genai_config={"model": {"decoder": {"head_size": 16}}})
+    report, _ = run("bench", tmp_path / "model.onnx", "--runs", "1")
+    assert "float32[1, 1, 127, 16]" in report
     assert "int64[1, 128]" in report

@@ -22,6 +22,8 @@ pub enum Role {
     Past,
     /// The past and the sequence together.
     Total,
+    /// Of a key or a value in a cache.
+    HeadSize,
 }
 
 impl Role {
@@ -38,6 +40,7 @@ impl Role {
             Self::Encoded => "encoded",
             Self::Past => "past",
             Self::Total => "total",
+            Self::HeadSize => "head_size",
         }
     }
 
@@ -71,6 +74,7 @@ impl Role {
             _ if has("height") || name == "h" => Self::Height,
             _ if has("width") || name == "w" => Self::Width,
             _ if has("channel") || name == "c" => Self::Channels,
+            "kv_cache_dim" | "head_dim" | "head_size" => Self::HeadSize,
             _ if has("total") || (has("past") && has("+")) => Self::Total,
             _ if has("past") => Self::Past,
             _ if has("encoder") => Self::Encoded,

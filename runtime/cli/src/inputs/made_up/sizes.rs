@@ -79,6 +79,13 @@ impl<'m> Sizes<'m> {
         Ok(sizes)
     }
 
+    /// Gives `role` the `size` that a file states, unless it has one.
+    pub fn suggest(&mut self, role: Role, size: Option<usize>) {
+        if let Some(size) = size {
+            self.by_role.entry(role).or_insert(size);
+        }
+    }
+
     /// Later inputs keep to the named sizes that this one gets.
     pub fn shape(&mut self, input: &'m ValueInfo, dims: &[Dim]) -> Vec<usize> {
         let mut shape: Vec<_> = dims.iter().map(|dim| fixed(dim).unwrap_or(1)).collect();
@@ -107,6 +114,7 @@ impl<'m> Sizes<'m> {
             Role::Height => self.image_size()[0],
             Role::Width => self.image_size()[1],
             Role::Depth => 16,
+            Role::HeadSize => 64,
             Role::Samples => self.config.and_then(|it| it.sampling_rate).unwrap_or(16_000) as usize,
             // A model with a cache spends its time on one token after another.
             Role::Sequence if self.has_cache => 1,
