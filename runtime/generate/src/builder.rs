@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use opweave::kernel::ensure;
-use opweave::{Model, Result, SessionBuilder};
+use opweave::{Result, SessionBuilder};
 
 use crate::decoder::Decoder;
 use crate::generator::Generator;
@@ -83,8 +83,7 @@ impl GeneratorBuilder {
         ensure!(self.chunk > 0, InvalidInput, "a chunk must have at least one token");
         let files = self.finder.find(model.as_ref())?;
         let (config, tokenizer) = (Config::read(&files)?, Tokenizer::open(&files)?);
-        let decoder = Decoder::new(Model::open(&files.model)?, &config, self.session)
-            .map_err(|error| error.within(files.model.display()))?;
+        let decoder = Decoder::new(&files, &config, self.session)?;
 
         let mut stop_tokens = config.stop_tokens.clone();
         stop_tokens.extend(tokenizer.as_ref().and_then(Tokenizer::end_token));

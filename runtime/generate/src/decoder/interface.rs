@@ -12,6 +12,8 @@ use crate::source::Config;
 pub struct Interface {
     pub(super) inputs: Vec<Input>,
     pub(super) states: Vec<State>,
+    /// The inputs that the embedder makes.
+    pub(super) embedded: Vec<String>,
     pub(super) logits: String,
     pub token_type: DataType,
     pub vocabulary: Option<usize>,
@@ -22,6 +24,8 @@ pub struct Interface {
     /// Whether a run with a past may have several. A merged model's branch was traced for one.
     pub reads_after_past: bool,
     pub padding: Padding,
+    /// A run on a longer text turns all keys by other angles (LongRoPE), so no cache can cross it.
+    pub short_context: Option<usize>,
 }
 
 /// How sequences of different lengths can share a cache, once their prompts have been read with
@@ -37,7 +41,7 @@ pub enum Padding {
 }
 
 impl Interface {
-    pub fn of(model: &Model, config: &Config) -> Result<Self> {
+    pub fn of(model: &Model, embedder: Option<&Model>, config: &Config) -> Result<Self> {
         let is_logits = |output: &&ValueInfo| config.usual_name(output.name()) == "logits";
         let Some(logits) = model.outputs().iter().find(is_logits) else {
             let outputs = some_names(model.outputs());
@@ -57,7 +61,11 @@ impl Interface {
                 (None, None) => unknown.push(input.clone()),
             }
         }
-        let Some(tokens) = inputs.iter().find(|input| input.role == Role::Tokens) else {
+        let (takes, makes) = embedder.map(|it| (it.inputs(), it.outputs())).unwrap_or_default();
+        let is_made = |input: &mut ValueInfo| makes.iter().any(|it| it.name() == input.name());
+        let embedded = unknown.extract_if(.., is_made).map(|it| it.name().into()).collect();
+        let mut known = model.inputs().iter().chain(takes).filter_map(|it| Input::of(it, config));
+        let Some(tokens) = known.find(|input| input.role == Role::Tokens) else {
             let inputs = some_names(model.inputs());
             bail!(
                 Unsupported,
@@ -82,7 +90,8 @@ impl Interface {
         let has = |role| inputs.iter().any(|input| input.role == role);
         let only_grows = states.iter().all(|state| state.time_axis().is_some());
         let is_grouped = model.has_operator("com.microsoft", "GroupQueryAttention");
-        let padding = match only_grows && has(Role::Mask) {
+        let short_context = config.short_context.filter(|_| only_grows);
+        let padding = match only_grows && has(Role::Mask) && short_context.is_none() {
             true if is_grouped && model.has_operator("ai.onnx", "ReduceSum") => {
                 Padding::Overwritten
             }
@@ -98,6 +107,8 @@ impl Interface {
             reads_singly: fixed(tokens.dims.get(1)) == Some(1),
             reads_after_past: !has(Role::HasPast),
             padding,
+            short_context,
+            embedded,
             inputs,
             states,
         })

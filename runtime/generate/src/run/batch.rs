@@ -4,6 +4,7 @@
 //! takes one token of every sequence. Where padding would do harm, only as much is read as the
 //! shortest prompt allows, and the steps take the rest of the longer ones.
 
+use std::iter;
 use std::ops::Range;
 
 use opweave::{DataType, Result, Tensor};
@@ -14,6 +15,8 @@ use crate::sampler::Draw;
 pub struct Batch {
     /// None is empty.
     pub prompts: Vec<Vec<u32>>,
+    /// What the steps have added to each, also after its text has ended.
+    added: Vec<Vec<u32>>,
     /// The length of the cache before the first step.
     pub read: usize,
     padding: Padding,
@@ -27,17 +30,33 @@ impl Batch {
         let read = if padding == Padding::Harmful { lengths.min() } else { lengths.max() };
         let mut random = seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
         let seeds = prompts.iter().map(|_| random.u64(..)).collect();
-        Self { read: read.unwrap_or(0), prompts, padding, token_type: interface.token_type, seeds }
+        let (added, token_type) = (vec![Vec::new(); prompts.len()], interface.token_type);
+        Self { added, read: read.unwrap_or(0), prompts, padding, token_type, seeds }
     }
 
     pub fn rows(&self) -> usize {
         self.prompts.len()
     }
 
-    /// These places of the prompts. Padding repeats a last token, and only later padding sees it.
+    /// The tokens of a sequence, as far as they are known.
+    pub fn sequence(&self, row: usize) -> impl Iterator<Item = u32> {
+        self.prompts[row].iter().chain(&self.added[row]).copied()
+    }
+
+    /// Notes what `step` has chosen.
+    pub fn record(&mut self, step: usize, tokens: &[u32]) {
+        for (row, &token) in tokens.iter().enumerate() {
+            if self.generated(row, step).is_some() {
+                self.added[row].push(token);
+            }
+        }
+    }
+
+    /// These places of the sequences. Padding repeats a first token, and only padding sees it.
     pub fn chunk(&self, places: Range<usize>) -> Result<Window> {
-        let token = |row: usize, place: usize| self.prompts[row][place.min(self.start(row))];
-        let tokens = (0..self.rows()).flat_map(|row| places.clone().map(move |it| token(row, it)));
+        let padded = |row: usize| self.sequence(row).chain(iter::repeat(self.prompts[row][0]));
+        let tokens =
+            (0..self.rows()).flat_map(|row| padded(row).skip(places.start).take(places.len()));
         let (positions, holes) = (vec![places.start; self.rows()], vec![0..0; self.rows()]);
         Ok(Window { tokens: self.tensor(tokens, places.len())?, positions, holes })
     }

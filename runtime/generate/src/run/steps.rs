@@ -5,11 +5,11 @@
 use std::sync::Arc;
 
 use opweave::kernel::error;
-use opweave::{DataType, Download, Result, RunOptions, Tensor, Verdict};
+use opweave::{DataType, Download, Result, RunOptions, Tensor};
 
 use super::batch::Batch;
 use super::engine::Engine;
-use crate::decoder::{Cache, Decoded, Memory};
+use crate::decoder::{Cache, Checks, Decoded, Memory};
 use crate::sampler::{Choice, seen_in};
 use crate::settings::Sampling;
 
@@ -40,7 +40,7 @@ struct State {
 /// A step that the GPU has been given.
 struct Flight {
     after: State,
-    verdict: Option<Verdict>,
+    checks: Checks,
     tokens: Download,
 }
 
@@ -83,39 +83,47 @@ impl Steps {
 
     /// A token for each sequence. If `goes_on`, the step after is begun first.
     pub fn next(&mut self, goes_on: bool) -> Result<Vec<u32>> {
-        if self.number() == 0 {
+        let (step, short_context) = (self.number(), self.engine.decoder.interface.short_context);
+        if step == 0 {
             self.read_prompts()?;
         }
-        let mut flight = self.ahead.take().unwrap_or_else(|| self.launch(&self.state, true))?;
-        self.ahead = goes_on.then(|| self.launch(&flight.after, true));
-        if !flight.holds()? {
+        if short_context == Some(self.state.cache.length) {
+            self.read_again()?;
+        }
+        let goes_on = goes_on && short_context != Some(self.state.cache.length + 1);
+        let begun = self.ahead.take();
+        let ahead = |from: &State| self.launch(from, Checks::Deferred(Vec::new()));
+        let mut flight = begun.unwrap_or_else(|| ahead(&self.state))?;
+        self.ahead = goes_on.then(|| ahead(&flight.after));
+        if !flight.checks.hold()? {
             self.ahead = None;
-            flight = self.launch(&self.state, false)?;
+            flight = self.launch(&self.state, Checks::Awaited)?;
         }
         // Letting go of the device's tokens lets two buffers take turns, and so bind groups recur.
         self.state = State { tokens: flight.tokens.wait()?, ..flight.after };
 
         let tokens = self.state.tokens.cast(DataType::Int64)?;
         let tokens = tokens.as_slice::<i64>()?.iter().map(|&token| u32::try_from(token).ok());
-        tokens.collect::<Option<_>>().ok_or_else(|| {
+        let tokens: Vec<_> = tokens.collect::<Option<_>>().ok_or_else(|| {
             error!(
                 "none of the model's logits is a number; `opweave check` finds where it overflows"
             )
-        })
+        })?;
+        self.batch.record(step, &tokens);
+        Ok(tokens)
     }
 
-    /// Waits for the GPU. A lone sequence, which has `generated` these tokens, leaves its cache to
-    /// the next generation.
-    pub fn close(mut self, generated: &[u32]) {
+    /// Waits for the GPU. A lone sequence leaves its cache to the next generation.
+    pub fn close(mut self) {
         let mut cache = self.state.cache;
         if let Some(Ok(mut flight)) = self.ahead.take() {
-            let holds = flight.holds().unwrap_or(false);
+            let holds = flight.checks.hold().unwrap_or(false);
             if flight.tokens.wait().is_ok() && holds {
                 cache = flight.after.cache;
             }
         }
-        if let [prompt] = &self.batch.prompts[..] {
-            let tokens = prompt.iter().chain(generated).copied().take(cache.length).collect();
+        if self.batch.rows() == 1 {
+            let tokens = self.batch.sequence(0).take(cache.length).collect();
             *self.engine.memory() = Some(Memory { tokens, cache, checkpoint: self.checkpoint });
         }
     }
@@ -128,26 +136,35 @@ impl Steps {
             _ => (self.engine.chunk / self.batch.rows()).max(LEAST_CHUNK.min(self.engine.chunk)),
         };
         let options = decoder.options(self.options.clone(), false);
+        let outgrown = decoder.interface.short_context.filter(|&limit| limit < self.batch.read);
+        let least_end = outgrown.map_or(0, |limit| limit + 1);
         while cache.length < self.batch.read {
-            let places = cache.length..self.batch.read.min(cache.length.saturating_add(width));
+            let end = cache.length.saturating_add(width).max(least_end);
+            let places = cache.length..end.min(self.batch.read);
             *cache = decoder.read(cache, &self.batch.chunk(places)?, &options)?;
         }
         self.checkpoint = (!decoder.interface.only_grows()).then(|| cache.clone());
         Ok(())
     }
 
-    fn launch(&self, from: &State, is_ahead: bool) -> Result<Flight> {
+    /// Makes the cache anew, in a run that is as long as the next step's.
+    fn read_again(&mut self) -> Result<()> {
+        let (decoder, length) = (&self.engine.decoder, self.state.cache.length);
+        let (empty, window) =
+            (decoder.empty_cache(self.batch.rows())?, self.batch.chunk(0..length + 1)?);
+        let cache = decoder.read(&empty, &window, &decoder.options(self.options.clone(), false))?;
+        self.state.cache = decoder.shorten(&cache, length)?;
+        Ok(())
+    }
+
+    fn launch(&self, from: &State, mut checks: Checks) -> Result<Flight> {
         let Engine { decoder, sampler, .. } = &*self.engine;
         // With all inputs where later steps have them, the first makes no plan of its own.
         let device = decoder.session.device();
         let step = from.cache.length - self.batch.read;
         let window = self.batch.window(step, from.tokens.to_device(device)?);
-        let (Decoded { logits, cache }, verdict) = if is_ahead {
-            let (decoded, verdict) = decoder.decode_ahead(&from.cache, &window, &self.options)?;
-            (decoded, Some(verdict))
-        } else {
-            (decoder.decode(&from.cache, &window, &self.options)?, None)
-        };
+        let Decoded { logits, cache } =
+            decoder.decode(&from.cache, &window, &self.options, &mut checks)?;
 
         let seen = match &from.seen {
             None if self.sampling.repetition_penalty != 1.0 => {
@@ -161,13 +178,7 @@ impl Steps {
         Ok(Flight {
             tokens: tokens.start_download()?,
             after: State { cache, tokens, seen },
-            verdict,
+            checks,
         })
-    }
-}
-
-impl Flight {
-    fn holds(&mut self) -> Result<bool> {
-        self.verdict.take().map_or(Ok(true), Verdict::holds)
     }
 }

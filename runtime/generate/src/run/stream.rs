@@ -90,10 +90,7 @@ impl Stream {
 
     /// Ends the generation as dropping it would. Its completions can still be read.
     pub fn close(&mut self) {
-        let Some(steps) = self.steps.take() else { return };
-        let Completion { tokens, finish, .. } = &self.completions[0];
-        let stop = if let Some(Finish::Stop(token)) = *finish { Some(token) } else { None };
-        steps.close(&[tokens, stop.as_slice()].concat());
+        self.steps.take().into_iter().for_each(Steps::close);
     }
 
     fn step(&mut self) -> Result<()> {

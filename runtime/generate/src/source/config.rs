@@ -14,6 +14,8 @@ const CONTEXT_KEYS: [&str; 5] =
 
 pub struct Config {
     pub context: Option<usize>,
+    /// The longest text for which LongRoPE uses its short angles.
+    pub short_context: Option<usize>,
     pub vocabulary: Option<usize>,
     pub key_heads: Option<usize>,
     pub head_size: Option<usize>,
@@ -40,6 +42,7 @@ impl Config {
         Ok(Self {
             context: size(&genai_model["context_length"])
                 .or_else(|| CONTEXT_KEYS.iter().find_map(|key| size(&model[key]))),
+            short_context: short_context(model, genai_model),
             vocabulary: size(&genai_model["vocab_size"]).or(size(&model["vocab_size"])),
             key_heads: size(&decoder["num_key_value_heads"])
                 .or(size(&model["num_key_value_heads"]))
@@ -61,6 +64,20 @@ impl Config {
 
 fn size(value: &Value) -> Option<usize> {
     value.as_u64()?.try_into().ok()
+}
+
+fn short_context(model: &Value, genai_model: &Value) -> Option<usize> {
+    const KEY: &str = "original_max_position_embeddings";
+    let rope = model.get("rope_parameters").unwrap_or(&model["rope_scaling"]);
+    if rope.get("long_factor").is_some() {
+        return size(&model[KEY]).or(size(&rope[KEY]));
+    }
+    // onnxruntime-genai writes no such length, and knows it by the architecture.
+    match genai_model["type"].as_str()? {
+        "phi3" | "phimoe" => Some(4096),
+        "phi3small" => Some(8192),
+        _ => None,
+    }
 }
 
 /// Those of a number or of a list.

@@ -6,7 +6,7 @@ use std::{fs, io};
 use opweave::kernel::error;
 use opweave::{Error, Result};
 use serde_json::Value;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::variants;
 
@@ -15,37 +15,35 @@ const DEPTH: usize = 3;
 
 pub struct Files {
     pub model: PathBuf,
+    /// The model that makes its input of tokens, if it takes none itself.
+    pub embedder: Option<PathBuf>,
     /// Where its settings and its tokenizer may be, the nearest first.
     folders: Vec<PathBuf>,
 }
 
 impl Files {
-    /// The model at the relative path `model` in `root`.
-    pub(super) fn new(root: &Path, model: &str) -> Self {
+    /// `model` is one of the relative paths that `root` has by its `listing`.
+    pub(super) fn new(root: &Path, listing: &[String], model: &str) -> Self {
+        let embedder = variants::embedder(listing, model).map(|path| root.join(path));
         let folders = Path::new(model).ancestors().skip(1).map(|folder| root.join(folder));
-        Self { model: root.join(model), folders: folders.collect() }
+        Self { model: root.join(model), embedder, folders: folders.collect() }
     }
 
     /// transformers.js keeps its models in a folder `onnx`, and all else beside that.
     pub(super) fn of_model(model: &Path) -> Result<Self> {
         let absolute = std::path::absolute(model).map_err(|cause| unreadable(model, cause))?;
-        let levels = if absolute.parent().is_some_and(|it| it.ends_with("onnx")) { 2 } else { 1 };
-        let folders = absolute.ancestors().skip(1).take(levels).map(PathBuf::from);
-        Ok(Self { model: model.into(), folders: folders.collect() })
+        let (folder, name) =
+            absolute.parent().zip(absolute.file_name()).unwrap_or((model, model.as_os_str()));
+        let mut files = Self::new(folder, &listing(folder, 1)?, &name.to_string_lossy());
+        files
+            .folders
+            .extend(folder.parent().filter(|_| folder.ends_with("onnx")).map(PathBuf::from));
+        Ok(Self { model: model.into(), ..files })
     }
 
     pub(super) fn in_folder(root: &Path, variant: Option<&str>) -> Result<Self> {
-        let mut listing = Vec::new();
-        let is_shown =
-            |entry: &walkdir::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
-        for entry in
-            WalkDir::new(root).min_depth(1).max_depth(DEPTH).into_iter().filter_entry(is_shown)
-        {
-            let entry = entry.map_err(|cause| error!(Io, "{cause}"))?;
-            let parts = entry.path().strip_prefix(root).unwrap_or(entry.path()).iter();
-            listing.push(parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/"));
-        }
-        Ok(Self::new(root, variants::choose(&listing, variant)?))
+        let listing = listing(root, DEPTH)?;
+        Ok(Self::new(root, &listing, variants::choose(&listing, variant)?))
     }
 
     /// The nearest file of this name, with its text.
@@ -65,6 +63,18 @@ impl Files {
             .or_else(|cause| serde_json::from_str(&finite()).map_err(|_| cause))
             .map_err(|cause| error!(InvalidModel, "{} is no valid JSON: {cause}", path.display()))
     }
+}
+
+/// The relative paths in `root`, spelled as on Hugging Face. What is hidden is left out.
+fn listing(root: &Path, depth: usize) -> Result<Vec<String>> {
+    let is_shown = |entry: &DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+    let spell = |entry: DirEntry| {
+        let parts = entry.path().strip_prefix(root).unwrap_or(entry.path()).iter();
+        parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    };
+    let entries =
+        WalkDir::new(root).min_depth(1).max_depth(depth).into_iter().filter_entry(is_shown);
+    entries.map(|entry| entry.map(spell).map_err(|cause| error!(Io, "{cause}"))).collect()
 }
 
 fn unreadable(path: &Path, cause: io::Error) -> Error {

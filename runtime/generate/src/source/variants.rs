@@ -4,7 +4,8 @@ use opweave::Result;
 use opweave::kernel::{bail, ensure};
 
 /// How exporters name a decoder, the better first. What follows tells its precision.
-const STEMS: [&str; 2] = ["decoder_model_merged", "model"];
+const STEMS: [&str; 3] = ["decoder_model_merged", "model", "text"];
+const EMBEDDER_STEMS: [&str; 2] = ["embed_tokens", "embedding"];
 /// `q4` computes in `float32`, where no model overflows.
 const PRECISIONS: [&str; 4] = ["q4", "q4f16", "fp16", "fp32"];
 /// onnxruntime-genai has a folder for each provider. Those for NPUs hold compiled graphs.
@@ -13,14 +14,14 @@ const PROVIDERS: [&str; 5] = ["webgpu", "gpu", "cuda", "directml", "cpu"];
 struct Export<'a> {
     path: &'a str,
     folder: &'a str,
-    /// Its place in [`STEMS`], if it has such a name.
+    /// The place of the stem that its name starts with, if any.
     stem: Option<usize>,
     precision: &'a str,
 }
 
 /// The model to run among the relative paths of `listing`.
 pub fn choose<'a>(listing: &'a [String], variant: Option<&str>) -> Result<&'a str> {
-    let mut exports: Vec<_> = listing.iter().filter_map(|path| Export::at(path)).collect();
+    let mut exports: Vec<_> = listing.iter().filter_map(|path| Export::at(path, &STEMS)).collect();
     ensure!(
         !exports.is_empty(),
         NoSuchFile,
@@ -47,12 +48,20 @@ pub fn choose<'a>(listing: &'a [String], variant: Option<&str>) -> Result<&'a st
     }
 }
 
+/// The embedding that has been exported apart from the decoder at `model`, if any.
+pub fn embedder<'a>(listing: &'a [String], model: &str) -> Option<&'a str> {
+    let model = Export::at(model, &STEMS)?;
+    let exports = listing.iter().filter_map(|path| Export::at(path, &EMBEDDER_STEMS));
+    let beside = exports.filter(|it| it.stem.is_some() && it.folder == model.folder);
+    beside.min_by_key(|it| (it.precision != model.precision, it.rank())).map(|it| it.path)
+}
+
 impl<'a> Export<'a> {
-    fn at(path: &'a str) -> Option<Self> {
+    fn at(path: &'a str, stems: &[&str]) -> Option<Self> {
         let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
         let name = file.strip_suffix(".onnx")?;
-        let stem = STEMS.iter().position(|stem| name.starts_with(stem));
-        let precision = match stem.map(|stem| name[STEMS[stem].len()..].trim_start_matches('_')) {
+        let stem = stems.iter().position(|stem| name.starts_with(stem));
+        let precision = match stem.map(|stem| name[stems[stem].len()..].trim_start_matches('_')) {
             Some("") => "fp32",
             Some(ending) => ending,
             None => name,

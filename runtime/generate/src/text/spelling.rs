@@ -7,6 +7,8 @@ use super::tokenizer::Tokenizer;
 
 /// Enough of a prompt for its last character, and to tell whether a space comes next.
 const LOOK_BACK: usize = 8;
+/// So many tokens that complete no character never will. Each is decoded again at every step.
+const MOST_PENDING: usize = 32;
 
 /// The text of one sequence. A token's text depends on its neighbours: it may be part of a
 /// character, or lose its space at the start.
@@ -33,7 +35,8 @@ impl Spelling {
         };
         self.tokens.push(token);
         let (before, after) = (decode(&self.tokens[..self.given])?, decode(&self.tokens)?);
-        if after == before || after.ends_with(char::REPLACEMENT_CHARACTER) {
+        let is_incomplete = after == before || after.ends_with(char::REPLACEMENT_CHARACTER);
+        if is_incomplete && self.tokens.len() - self.given < MOST_PENDING {
             return Ok(String::new());
         }
         // Bytes that are no character can spoil those before them, which have been given already.

@@ -67,6 +67,18 @@ def merged():
     return g.model({"logits": logits, "present.0.key": present})
 
 
+def long_rope(limit):
+    """What it adds to its cache is scaled otherwise in a run on more than `limit` tokens."""
+    g, rng = Graph(), np.random.default_rng(3)
+    table, head = (rng.normal(size=size).astype(np.float32) for size in [(64, 8), (8, 64)])
+    x = g.Gather(table, g.input("input_ids", np.int64, ["batch_size", "sequence_length"]))
+    mask = g.input("attention_mask", np.int64, ["batch_size", "total_sequence_length"])
+    past = g.input("past_key_values.0.key", np.float32, ["batch_size", "past_sequence_length", 8])
+    present = g.Concat(past, g.Mul(x, g.Where(g.Greater(g.size(mask, 1), limit), 2.0, 1.0)), axis=1)
+    logits = g.MatMul(g.Sin(g.ReduceSum(present, [1])), head)
+    return g.model({"logits": logits, "present.0.key": present})
+
+
 def greedy(model, prompt, count, penalty=1.0):
     """What ONNX Runtime gives when it reads the whole text anew for each token."""
     session, text = onnxruntime.InferenceSession(model.SerializeToString()), list(prompt)

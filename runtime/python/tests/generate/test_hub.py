@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import onnx
 import pytest
-from exports import parrot
 from huggingface_hub import try_to_load_from_cache
 
 import opweave
+from exports import parrot
 from opweave.generate import Generator
 
 NAME, COMMIT = "owner/parrot", "ab" * 20

@@ -6,10 +6,10 @@ import threading
 import time
 
 import pytest
-from exports import parrot
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import opweave
+from exports import parrot
 from opweave.generate import Generator
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -76,7 +76,10 @@ def test_settings_come_from_the_files_of_each_layout(tmp_path):
         Generator(js)
 
 
-def test_ctrl_c_ends_a_generation_and_keeps_what_it_has(tmp_path):
+def test_ctrl_c_ends_a_generation_and_keeps_what_it_has(tmp_path, request):
+    # A shell's background job inherits a SIGINT that is ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     generator = Generator(parrot(tmp_path, "aa"))
     stream = generator.stream("a")
     next(stream)

@@ -4,10 +4,11 @@ import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
-from exports import greedy, hybrid, llama, merged, save
 
 import opweave
+from exports import greedy, hybrid, llama, long_rope, merged, save
 from graph import Graph
 from llama import Fused, Plain
 from opweave.generate import Generator
@@ -57,6 +58,29 @@ def test_a_batch_of_different_lengths(case):
     expected = [greedy(model, prompt, 3, penalty=1.5) for prompt in prompts]
     found = generator.generate_batch(prompts, max_tokens=3, repetition_penalty=1.5)
     assert [completion.tokens for completion in found] == expected
+
+
+def test_no_cache_crosses_the_short_context_of_long_rope(tmp_path):
+    config = {"original_max_position_embeddings": 6, "rope_scaling": {"long_factor": []}}
+    generator = Generator(save(tmp_path, model := long_rope(6), config=config), chunk=4)
+    for length in [5, 9, 3, 7]:
+        found = generator.generate(PROMPT[:length], max_tokens=4)
+        assert found.tokens == greedy(model, PROMPT[:length], 4)
+
+
+def test_an_embedding_of_its_own_feeds_the_decoder(tmp_path):
+    whole, decoder, g = hybrid(), hybrid(), Graph()
+    lookup = decoder.graph.node.pop(0)
+    table = next(it for it in decoder.graph.initializer if it.name == lookup.input[0])
+    for node in decoder.graph.node:
+        node.input[:] = ["inputs_embeds" if it == lookup.output[0] else it for it in node.input]
+    embeds = onnx.helper.make_tensor_value_info("inputs_embeds", table.data_type, ["b", "n", 8])
+    decoder.graph.input[0].CopyFrom(embeds)
+    g.input("image_features", np.float32, ["patches", 8])
+    embedded = g.Gather(table, g.input("input_ids", np.int32, ["batch", "length"]))
+    save(tmp_path, g.model({"inputs_embeds": embedded}), "onnx/embed_tokens_fp16.onnx")
+    save(tmp_path, decoder, "onnx/decoder_model_merged_q4.onnx")
+    assert Generator(tmp_path).generate(PROMPT, max_tokens=3).tokens == greedy(whole, PROMPT, 3)
 
 
 def test_nothing_follows_a_stop_token(simple):
@@ -124,7 +148,9 @@ def test_a_fault_in_a_step_that_ran_ahead_is_named_when_its_turn_comes(tmp_path)
     g = Graph()
     logits = g.Gather(np.eye(4, dtype=np.float32)[1:], g.input("input_ids", np.int64, ["b", "n"]))
     present = g.Concat(g.input("past.0", np.float32, ["b", "past", 4]), logits, axis=1)
-    stream = Generator(save(tmp_path, g.model({"logits": logits, "present.0": present}))).stream([0])
+    stream = Generator(save(tmp_path, g.model({"logits": logits, "present.0": present}))).stream(
+        [0]
+    )
     assert [next(stream).token for _ in range(3)] == [1, 2, 3]
     with pytest.raises(opweave.Error, match="Gather"):
         next(stream)

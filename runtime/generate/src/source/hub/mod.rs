@@ -83,7 +83,10 @@ impl Hub {
 
         let (model, snapshot) = (variants::choose(&files, variant)?, snapshots.join(&commit));
         // The model comes last, so that one in the cache has all that it needs.
-        let needed = files.iter().map(String::as_str).filter(|file| belongs_to(model, file));
+        let embedder = variants::embedder(&files, model);
+        let is_needed =
+            |file: &&str| embedder.iter().chain([&model]).any(|it| belongs_to(it, file));
+        let needed = files.iter().map(String::as_str).filter(is_needed).chain(embedder);
         for file in needed.chain([model]).filter(|file| !snapshot.join(file).exists()) {
             let report = |done, total| match &self.report {
                 Some(report) => report(Progress { file, done, total }),
@@ -96,7 +99,7 @@ impl Hub {
             (fs::create_dir_all(folder).and_then(|()| fs::write(&reference, &commit)))
                 .map_err(|cause| error!(Io, "cannot write {}: {cause}", reference.display()))?;
         }
-        Ok(Files::new(&snapshot, model))
+        Ok(Files::new(&snapshot, &files, model))
     }
 }
 
