@@ -6,6 +6,7 @@ in the order of their names. Run as a program, this writes the graph that `chat.
 
 import math
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -20,13 +21,13 @@ from llama import Config, Fused, Llama
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONFIG = Config(layers=30, heads=9, kv_heads=3, head_size=64, inner_size=1536, vocabulary=49152)
 WEIGHTS = "weights.f32"
-SYSTEM = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n"
-END_OF_TURN = "<|im_end|>"
+# What the generator reads beside a model.
+COMPANIONS = ["config.json", "tokenizer.json", "tokenizer_config.json"]
 
 
 def turn(message: str) -> str:
     """The user's message, and the start of the answer."""
-    return f"<|im_start|>user\n{message}{END_OF_TURN}\n<|im_start|>assistant\n"
+    return f"<|im_start|>user\n{message}<|im_end|>\n<|im_start|>assistant\n"
 
 
 def fetch_tokenizer() -> Tokenizer:
@@ -39,6 +40,9 @@ def fetch_model(form: type[Llama]) -> Path:
     if not (folder / WEIGHTS).exists():
         folder.mkdir(parents=True, exist_ok=True)
         widen(Path(hf_hub_download(REPOSITORY, "model.safetensors")), folder / WEIGHTS)
+    for name in COMPANIONS:
+        if not (folder / name).exists():
+            shutil.copy(hf_hub_download(REPOSITORY, name), folder / name)
     path = folder / f"{form.__name__.lower()}.onnx"
     path.write_bytes(graph(form))
     return path

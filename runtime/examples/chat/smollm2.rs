@@ -5,10 +5,9 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Result, ensure};
 use safetensors::{Dtype, SafeTensors};
 use tempfile::NamedTempFile;
-use tokenizers::Tokenizer;
 
 use crate::hub;
 
@@ -16,23 +15,12 @@ const REPOSITORY: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 /// Written by `smollm2.py`. Its weights are in the file [`WEIGHTS`], in the order of their names.
 const GRAPH: &[u8] = include_bytes!("smollm2.onnx");
 const WEIGHTS: &str = "weights.f32";
-
-pub const KV_HEADS: usize = 3;
-pub const HEAD_SIZE: usize = 64;
-pub const SYSTEM: &str = "<|im_start|>system\nYou are a helpful assistant.<|im_end|>\n";
-pub const END_OF_TURN: &str = "<|im_end|>";
-
-/// The user's message, and the start of the answer.
-pub fn turn(message: &str) -> String {
-    format!("<|im_start|>user\n{message}{END_OF_TURN}\n<|im_start|>assistant\n")
-}
-
-pub fn fetch_tokenizer() -> Result<Tokenizer> {
-    Tokenizer::from_file(hub::fetch(REPOSITORY, "tokenizer.json")?).map_err(Error::from_boxed)
-}
+/// What the generator reads beside a model.
+const COMPANIONS: [&str; 3] = ["config.json", "tokenizer.json", "tokenizer_config.json"];
 
 /// The path of the model. The first call downloads 270 MB and writes 540 MB.
 pub fn fetch_model() -> Result<PathBuf> {
+    COMPANIONS.iter().try_for_each(|name| hub::fetch(REPOSITORY, name).map(drop))?;
     let checkpoint = hub::fetch(REPOSITORY, "model.safetensors")?;
     let [weights, model] = [WEIGHTS, "fused.onnx"].map(|name| checkpoint.with_file_name(name));
     if !weights.exists() {
