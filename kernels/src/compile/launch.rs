@@ -87,6 +87,8 @@ impl Launch {
             has_checks: invocation.ports.iter().any(|port| port.formula.has_checks()),
             forwarding: invocation.forwarding,
             floats: Floats::of(&device.features),
+            has_browser_subgroups: device.features.is_browser
+                && device.features.subgroups.is_some(),
         };
         let (uniforms, bindings) = (Vec::with_capacity(64), SmallVec::new());
         let (operations, decision) = (invocation.operations, invocation.decision);

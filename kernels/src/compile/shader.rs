@@ -17,6 +17,8 @@ pub struct Shader {
     pub(crate) has_checks: bool,
     pub(crate) forwarding: Option<Forwarding>,
     pub(crate) floats: Floats,
+    /// A browser wants subgroups enabled, which naga refuses.
+    pub(crate) has_browser_subgroups: bool,
 }
 
 impl Shader {

@@ -22,6 +22,8 @@ pub struct Features {
     pub has_few_registers: bool,
     /// Whether the shaders run on the host's own processor.
     pub is_software: bool,
+    /// Whether a browser compiles them, which holds WGSL to the standard where naga does not.
+    pub is_browser: bool,
 }
 
 impl Features {
@@ -35,6 +37,7 @@ impl Features {
         fuses_fma: false,
         has_few_registers: false,
         is_software: false,
+        is_browser: false,
     };
 
     /// The largest cooperative matrices that the shaders can use. WGSL names only square ones.

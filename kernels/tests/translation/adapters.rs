@@ -12,7 +12,7 @@ pub fn with_f64() -> Capabilities {
     Capabilities { features: Features { f64: true, ..Features::NONE }, ..PLAIN }
 }
 
-pub fn all() -> [(&'static str, Capabilities); 5] {
+pub fn all() -> [(&'static str, Capabilities); 6] {
     let native = |kibibytes: usize, [min, max, expected]: [usize; 3], matrices: Option<usize>| {
         let features = Features {
             subgroups: Some(Subgroups { min, max, expected }),
@@ -31,8 +31,11 @@ pub fn all() -> [(&'static str, Capabilities); 5] {
             ..PLAIN
         }
     };
+    let mut browser = native(32, [32, 128, 32], None);
+    (browser.features.is_browser, browser.features.rounds_to_nearest) = (true, false);
     [
         ("a browser", PLAIN),
+        ("a browser with subgroups", browser),
         ("DirectX 12", native(32, [4, 128, 64], None)),
         ("Apple", Capabilities { float16_products: true, ..native(32, [4, 64, 32], Some(8)) }),
         ("AMD", native(64, [32, 64, 64], Some(16))),

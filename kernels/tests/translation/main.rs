@@ -16,6 +16,9 @@ use opweave_kernels::PROOF_SHADER;
 use opweave_kernels::registry::Registry;
 use opweave_kernels::trace::{Load, Probe};
 
+/// naga has subgroups without it, and refuses it.
+const BROWSERS_ONLY: &str = "enable subgroups;";
+
 struct Variant {
     name: String,
     wgsl: String,
@@ -50,7 +53,7 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
 
 impl Variant {
     fn new(name: String, wgsl: String) -> Self {
-        let module = naga::front::wgsl::parse_str(&wgsl)
+        let module = naga::front::wgsl::parse_str(&wgsl.replace(BROWSERS_ONLY, ""))
             .unwrap_or_else(|error| panic!("{name}: {}", error.emit_to_string(&wgsl)));
         let info = (Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module))
             .unwrap_or_else(|error| panic!("{name}: {}", error.emit_to_string(&wgsl)));

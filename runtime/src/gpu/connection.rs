@@ -48,7 +48,7 @@ impl Gpu {
             compute_units: adapter.compute_units(),
             prices: Prices::FITTED,
             choices: Choices::Cheapest,
-            features: adapter.features().capped(tier),
+            features: super::features::granted(adapter.features().capped(tier), raw.features()),
             float16_products: false,
             guards_writes: false,
         };

@@ -14,15 +14,13 @@ pub(super) fn read(
     features: wgpu::Features,
     matrices: &[wgpu::CooperativeMatrixProperties],
 ) -> Features {
-    // A browser's WGSL is not naga's: it wants subgroups enabled, and proof of uniformity.
-    if info.backend == Backend::BrowserWebGpu {
-        return Features::NONE;
-    }
+    let is_browser = info.backend == Backend::BrowserWebGpu;
+    let subgroups = features.contains(wgpu::Features::SUBGROUP).then(|| subgroups(info));
     let is_nvidia = info.backend == Backend::Vulkan && info.vendor == NVIDIA;
     let has_matrices = features.contains(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX)
         && !lists_matrices_in_vain(info);
     Features {
-        subgroups: features.contains(wgpu::Features::SUBGROUP).then(|| subgroups(info)),
+        subgroups: subgroups.filter(|it| !it.varies() || numbers_subgroups()),
         f16: features.contains(wgpu::Features::SHADER_F16),
         f64: features.contains(F64),
         matrix_shapes: if has_matrices { shapes(matrices) } else { MatrixShapes::NONE },
@@ -31,7 +29,23 @@ pub(super) fn read(
         fuses_fma: is_nvidia,
         has_few_registers: is_apple(info),
         is_software: info.device_type == wgpu::DeviceType::Cpu,
+        is_browser,
     }
+}
+
+/// Whether WGSL has `subgroup_id` and `num_subgroups`, which browsers got later than subgroups.
+#[cfg(target_family = "wasm")]
+fn numbers_subgroups() -> bool {
+    let get = |object, key: &str| js_sys::Reflect::get(&object, &key.into()).ok();
+    let path = ["navigator", "gpu", "wgslLanguageFeatures"];
+    let names = path.into_iter().try_fold(js_sys::global().into(), get);
+    let names = names.filter(|names| names.is_object());
+    names.is_some_and(|names| js_sys::Array::from(&names).includes(&"subgroup_id".into(), 0))
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn numbers_subgroups() -> bool {
+    true
 }
 
 fn is_mesa_software(info: &AdapterInfo) -> bool {
@@ -58,6 +72,8 @@ fn subgroups(info: &AdapterInfo) -> Subgroups {
         Backend::Vulkan => Subgroups { min, max, expected: max },
         // wgpu reports the range of all Macs. Apple's own GPUs have 32.
         Backend::Metal => Subgroups { min, max, expected: 32 },
+        // A browser may add sizes that it only cannot rule out.
+        Backend::BrowserWebGpu => Subgroups { min, max, expected: min.max(32).min(max) },
         // DirectX holds a driver to HLSL's range, and not to the one that it reports.
         _ => Subgroups { min: 4, max: 128, expected: max },
     }
@@ -67,6 +83,15 @@ fn shapes(matrices: &[wgpu::CooperativeMatrixProperties]) -> MatrixShapes {
     use wgpu::CooperativeScalarType::{F16, F32};
     let usable = matrices.iter().filter(|it| (it.ab_type, it.cr_type) == (F16, F32));
     usable.map(|it| [it.m_size, it.n_size, it.k_size].map(|size| size as usize)).collect()
+}
+
+/// Those of `wanted` that a device has got. A page may have stepped in as it was opened.
+pub(super) fn granted(wanted: Features, device: wgpu::Features) -> Features {
+    Features {
+        subgroups: wanted.subgroups.filter(|_| device.contains(wgpu::Features::SUBGROUP)),
+        f16: wanted.f16 && device.contains(wgpu::Features::SHADER_F16),
+        ..wanted
+    }
 }
 
 /// What a device needs for shaders that rely on `features`.

@@ -5,6 +5,7 @@ import "./session.test.js";
 import "./gpu.test.js";
 import "./kernels.test.js";
 import "./environment.test.js";
+import "./subgroups.test.js";
 import "./comparison.test.js";
 import "./demo.test.js";
 import "./demo-trouble.test.js";

@@ -16,6 +16,8 @@ use super::library;
 #[derive(Default)]
 pub(super) struct Module<'a> {
     features: BTreeSet<&'a str>,
+    /// Like the features, they must come before all else.
+    diagnostics: Vec<&'a str>,
     pub imports: BTreeSet<&'a str>,
     lines: Vec<&'a str>,
     /// The names of the library that it has its own items for.
@@ -34,6 +36,7 @@ impl<'a> Module<'a> {
             match line.strip_suffix(';').and_then(|statement| statement.split_once(' ')) {
                 Some(("enable", names)) => self.features.extend(names.split(',').map(str::trim)),
                 Some(("import", names)) => self.imports.extend(names.split(',').map(str::trim)),
+                _ if line.starts_with("diagnostic(") => self.diagnostics.push(line),
                 _ => self.lines.push(line),
             }
         }
@@ -54,7 +57,7 @@ impl<'a> Module<'a> {
         }
         let features: String =
             self.features.iter().map(|name| format!("enable {name};\n")).collect();
-        Ok(features + &indent(self.lines.into_iter()))
+        Ok(features + &indent(self.diagnostics.into_iter().chain(self.lines)))
     }
 }
 

@@ -61,7 +61,8 @@ impl Shader {
         let status = self.has_checks.then(|| self.pages().sum::<usize>());
         let variables = tera::context! {
             buffers => &buffers, ports => &ports, uniforms => &uniforms, status => &status,
-            fuses_fma => &self.floats.fuses_fma
+            fuses_fma => &self.floats.fuses_fma, browser_subgroups => &self.has_browser_subgroups,
+            varies => &self.constants.contains(&("varies", true.into()))
         };
         let interface = tera.render(INTERFACE, &variables);
         let text = main.and_then(|main| Ok(main + "\n" + &interface?));
