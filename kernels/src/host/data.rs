@@ -1,14 +1,17 @@
 //! A tensor's storage in host memory.
 
+use std::any::Any;
 use std::iter;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::contents::Contents;
 use super::lanes::{self, Lane};
-use super::parts::Threads;
+use super::parts::{Part, Threads};
 use super::{Allowance, Scalar, ask_for_huge_pages};
 use crate::types::{Access, DataType, Error, Result, Run, ensure, error};
 
@@ -17,7 +20,7 @@ use crate::types::{Access, DataType, Error, Result, Run, ensure, error};
 pub struct HostData {
     dtype: DataType,
     len: usize,
-    bytes: Bytes,
+    bytes: Contents,
     strings: Vec<String>,
     weight_id: Option<u64>,
 }
@@ -33,20 +36,27 @@ impl HostData {
             "size mismatch: {len} {dtype} elements take {needed} bytes, but the data has {}",
             bytes.len()
         );
-        Ok(Self { dtype, len, bytes, strings: Vec::new(), weight_id: None })
+        Ok(Self {
+            dtype,
+            len,
+            bytes: Contents::Stored(bytes),
+            strings: Vec::new(),
+            weight_id: None,
+        })
     }
 
     /// A tensor's worth of strings.
     pub fn from_strings(strings: Vec<String>) -> Self {
         let (dtype, len) = (DataType::String, strings.len());
-        Self { dtype, len, bytes: Bytes::new(), strings, weight_id: None }
+        Self { dtype, len, bytes: Contents::Stored(Bytes::new()), strings, weight_id: None }
     }
 
     /// Marks the data as living as long as its model, so that it is uploaded only once.
     #[must_use]
     pub fn into_weight(self) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { weight_id: Some(NEXT_ID.fetch_add(1, Ordering::Relaxed)), ..self }
+        let bytes = Contents::Stored(self.bytes.into_bytes());
+        Self { bytes, weight_id: Some(NEXT_ID.fetch_add(1, Ordering::Relaxed)), ..self }
     }
 
     /// What identifies a weight within the process.
@@ -77,7 +87,7 @@ impl HostData {
 
     /// Gives up the packed elements.
     pub fn into_bytes(self) -> Bytes {
-        self.bytes
+        self.bytes.into_bytes()
     }
 
     /// The strings; empty for any other type.
@@ -108,7 +118,7 @@ impl HostData {
     /// A copy that borrows nobody's memory.
     #[must_use]
     pub fn unshared(&self) -> Self {
-        Self { bytes: Bytes::copy_from_slice(&self.bytes), ..self.clone() }
+        Self { bytes: Contents::Stored(Bytes::copy_from_slice(&self.bytes)), ..self.clone() }
     }
 
     /// `len` elements that repeat these, or zeros if there are none. A prefix shares their bytes.
@@ -147,7 +157,8 @@ impl HostData {
     /// The memory that it takes, or 0 for a weight, which lives as long as its model anyway.
     pub fn computed_bytes(&self) -> usize {
         let texts = self.strings.iter().map(|text| size_of::<String>() + text.len());
-        if self.weight_id.is_some() { 0 } else { self.bytes.len() + texts.sum::<usize>() }
+        let numbers = self.dtype.size_in_bytes(self.len).unwrap_or(0);
+        if self.weight_id.is_some() { 0 } else { numbers + texts.sum::<usize>() }
     }
 
     /// The last element, unless there is none or it cannot be computed with.
@@ -192,13 +203,39 @@ impl HostData {
         threads: Threads,
         fill: impl Fn(Range<usize>, &mut Part) -> Result<()> + Sync,
     ) -> Result<Self> {
-        let size = byte_size(dtype, 1)?;
         let mut bytes = zeroed(dtype, len, byte_size(dtype, len)?)?;
-        threads.fill_in_parts(&mut bytes, unit * size, work, |first, bytes| {
-            let first = first * unit;
-            fill(first..first + bytes.len() / size, &mut Part { dtype, bytes })
-        })?;
+        Part { dtype, bytes: &mut bytes }.share(unit, work, threads, fill)?;
         Self::from_bytes(dtype, len, bytes.into())
+    }
+
+    /// Like [`compute`](Self::compute), but only when the numbers are first read, if ever.
+    /// So `fill` must not fail.
+    pub(crate) fn defer<R: Any + Send + Sync>(
+        dtype: DataType,
+        len: usize,
+        threads: Threads,
+        recipe: R,
+        fill: fn(&R, Range<usize>, &mut Part) -> Result<()>,
+    ) -> Result<Self> {
+        // Pages cost nothing until they are touched, and a lack of them can only be told now.
+        let (mut bytes, recipe) = (zeroed(dtype, len, byte_size(dtype, len)?)?, Arc::new(recipe));
+        let bytes = Contents::deferred(recipe.clone(), move || {
+            let whole = Part { dtype, bytes: &mut bytes };
+            let filled = whole.share(1, len, threads, |indices, part| fill(&recipe, indices, part));
+            filled.expect("what is deferred cannot fail");
+            bytes.into()
+        });
+        Ok(Self { dtype, len, bytes, strings: Vec::new(), weight_id: None })
+    }
+
+    /// What it was [deferred](Self::defer) with.
+    pub(crate) fn recipe<R: Any>(&self) -> Option<&R> {
+        self.bytes.recipe()
+    }
+
+    /// The same elements, computed by now, without the operands that a recipe holds on to.
+    pub(crate) fn stored(&self) -> Self {
+        Self { bytes: Contents::Stored(self.bytes().clone()), ..self.clone() }
     }
 
     fn bits_at(&self, index: usize, width: usize) -> u64 {
@@ -226,33 +263,6 @@ pub(super) fn zeroed(dtype: DataType, len: usize, size: usize) -> Result<Vec<u8>
 
 fn too_large(dtype: DataType, len: usize) -> Error {
     error!(OutOfMemory, "a tensor of {len} {dtype} elements is too large for host memory")
-}
-
-/// What remains to be written of a part of [`HostData::compute`].
-pub(crate) struct Part<'a> {
-    dtype: DataType,
-    bytes: &'a mut [u8],
-}
-
-impl Part<'_> {
-    /// Writes the next numbers, and leaves anything in `values`.
-    pub fn push(&mut self, values: &mut [Lane]) {
-        lanes::encode(values, self.dtype);
-        match self.dtype.bits() {
-            Some(8) => self.push_bytes::<1>(values),
-            Some(16) => self.push_bytes::<2>(values),
-            Some(32) => self.push_bytes::<4>(values),
-            _ => self.push_bytes::<8>(values),
-        }
-    }
-
-    fn push_bytes<const SIZE: usize>(&mut self, values: &[Lane]) {
-        let (next, rest) = std::mem::take(&mut self.bytes).split_at_mut(values.len() * SIZE);
-        for (element, value) in next.as_chunks_mut::<SIZE>().0.iter_mut().zip(values) {
-            element.copy_from_slice(&value.to_le_bytes()[..SIZE]);
-        }
-        self.bytes = rest;
-    }
 }
 
 /// Builds [`HostData`] from front to back, at the expense of an allowance.
@@ -338,6 +348,6 @@ impl<'a> HostWriter<'a> {
 
     pub fn finish(self) -> HostData {
         let Self { dtype, len, bytes, strings, .. } = self;
-        HostData { dtype, len, bytes: bytes.into(), strings, weight_id: None }
+        HostData { dtype, len, bytes: Contents::Stored(bytes.into()), strings, weight_id: None }
     }
 }

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod arithmetic;
+mod contents;
 mod data;
 mod element;
 mod huge_pages;
@@ -21,6 +22,7 @@ pub use element::Element;
 pub use huge_pages::ask_for_huge_pages;
 pub(crate) use joining::Joining;
 pub(crate) use op::Op;
+pub(crate) use parts::Part;
 pub use parts::{Piece, Threads};
 pub(crate) use product::{MULTIPLICATIONS_PER_VISIT, Matrices, multiply};
 pub use scalar::Scalar;

@@ -1,6 +1,9 @@
 //! Fills large results on several threads.
 
-use crate::types::Result;
+use std::ops::Range;
+
+use super::lanes::{self, Lane};
+use crate::types::{DataType, Result};
 
 /// The least work, in elements that are visited, for which another thread pays.
 const WORK_PER_PART: usize = 1 << 17;
@@ -46,5 +49,47 @@ impl Threads {
         });
         (self.run)(pieces.collect());
         outcomes.into_iter().collect()
+    }
+}
+
+/// What remains to be written of a part of a result.
+pub(crate) struct Part<'a> {
+    pub(super) dtype: DataType,
+    pub(super) bytes: &'a mut [u8],
+}
+
+impl Part<'_> {
+    /// Has `threads` call `fill` with parts of it that are whole `units`, and their indices.
+    pub(super) fn share(
+        self,
+        unit: usize,
+        work: usize,
+        threads: Threads,
+        fill: impl Fn(Range<usize>, &mut Part) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (dtype, size) = (self.dtype, self.dtype.size_in_bytes(1).unwrap_or(1));
+        threads.fill_in_parts(self.bytes, unit * size, work, |first, bytes| {
+            let first = first * unit;
+            fill(first..first + bytes.len() / size, &mut Part { dtype, bytes })
+        })
+    }
+
+    /// Writes the next numbers, and leaves anything in `values`.
+    pub fn push(&mut self, values: &mut [Lane]) {
+        lanes::encode(values, self.dtype);
+        match self.dtype.bits() {
+            Some(8) => self.push_bytes::<1>(values),
+            Some(16) => self.push_bytes::<2>(values),
+            Some(32) => self.push_bytes::<4>(values),
+            _ => self.push_bytes::<8>(values),
+        }
+    }
+
+    fn push_bytes<const SIZE: usize>(&mut self, values: &[Lane]) {
+        let (next, rest) = std::mem::take(&mut self.bytes).split_at_mut(values.len() * SIZE);
+        for (element, value) in next.as_chunks_mut::<SIZE>().0.iter_mut().zip(values) {
+            element.copy_from_slice(&value.to_le_bytes()[..SIZE]);
+        }
+        self.bytes = rest;
     }
 }

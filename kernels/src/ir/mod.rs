@@ -2,6 +2,7 @@
 
 mod buffer;
 mod check;
+mod deferral;
 mod evaluate;
 mod formula;
 mod headroom;

@@ -139,6 +139,8 @@ impl Context {
         let tensor = self.read(tensor)?;
         self.has_read_data |= tensor.source.is_opaque();
         match tensor.whole_data() {
+            // It may outlive the run, whose inputs borrow the caller's memory.
+            Some(data) if data.recipe::<Formula>().is_some() => Ok(Arc::new(data.stored())),
             Some(data) => Ok(data.clone()),
             None => self.joined_data(tensor.dtype, &[&tensor]).map(Arc::new),
         }
@@ -171,6 +173,7 @@ impl Context {
             }
             self.has_read_data |= leaf.source.is_opaque();
         }
+        formula.absorb_deferred(len);
         Ok(true)
     }
 
@@ -184,11 +187,6 @@ impl Context {
             return Ok(writer.finish());
         }
         self.allowance.spend(len)?;
-        HostData::compute(dtype, [len, 1], len, self.threads, |indices, part| {
-            Evaluator::new(formula, checks, len).for_each(indices, |values| {
-                part.push(values);
-                Ok(())
-            })
-        })
+        formula.compute(len, checks, self.threads)
     }
 }

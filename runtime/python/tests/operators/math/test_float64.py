@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from differential import Constant, on_onnx_reference, run, single_node
+from differential import Constant, assert_same, on_onnx_reference, parse, run, single_node
 
 RNG = np.random.default_rng(0)
 
@@ -59,3 +59,22 @@ def test_a_map_that_broadcasts(shape):
 def test_reductions(op, function, axes):
     x = doubles(301, 331, 3)
     check(op, [x, Constant(np.array(axes))], function(x, axes, keepdims=True))
+
+
+def test_cheap_maps_reach_every_kind_of_reader_and_no_output_follows_its_input():
+    text = """
+        wide = Cast<to=11>(x)
+        centred = Sub(wide, mean)
+        square = Mul(centred, centred)
+        sums = ReduceSum(square)
+        turned = Transpose(centred)
+        mixed = Add(turned, square)
+        product = MatMul(wide, mean)
+    """
+    feed, mean = {"x": RNG.integers(0, 256, (401, 401), np.uint8)}, doubles(401)
+    outputs = ["square", "sums", "mixed", "product"]
+    centred = feed["x"] - mean
+    want = [centred**2, np.sum(centred**2, keepdims=True), centred.T + centred**2, feed["x"] @ mean]
+    got = run(parse(text, feed, outputs, {"mean": mean}), feed, tier="baseline")
+    feed["x"][:] = 0
+    assert_same(got, want)
