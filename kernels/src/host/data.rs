@@ -255,13 +255,13 @@ fn byte_size(dtype: DataType, len: usize) -> Result<usize> {
 }
 
 /// `size` bytes of zeros, as the room for `len` elements of `dtype`.
-pub(super) fn zeroed(dtype: DataType, len: usize, size: usize) -> Result<Vec<u8>> {
+fn zeroed(dtype: DataType, len: usize, size: usize) -> Result<Vec<u8>> {
     let mut bytes = bytemuck::try_zeroed_vec(size).map_err(|()| too_large(dtype, len))?;
     ask_for_huge_pages(&mut bytes);
     Ok(bytes)
 }
 
-fn too_large(dtype: DataType, len: usize) -> Error {
+pub(super) fn too_large(dtype: DataType, len: usize) -> Error {
     error!(OutOfMemory, "a tensor of {len} {dtype} elements is too large for host memory")
 }
 

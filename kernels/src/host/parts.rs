@@ -7,8 +7,8 @@ use crate::types::{DataType, Result};
 
 /// The least work, in elements that are visited, for which another thread pays.
 const WORK_PER_PART: usize = 1 << 17;
-/// More gain nothing, since memory sets the pace.
-const MAX_PARTS: usize = 8;
+/// More take longer to wake than they save.
+const MAX_PARTS: usize = 16;
 
 /// A part of a computation.
 pub type Piece<'a> = Box<dyn FnOnce() + Send + 'a>;
@@ -42,13 +42,14 @@ impl Threads {
         }
         let count = wanted.min((self.count)());
         let units_each = results.len().div_ceil(unit * count).max(1);
-        let parts = results.chunks_mut(units_each * unit).zip((0..).step_by(units_each));
-        let (fill, mut outcomes) = (&fill, vec![Ok(()); count]);
+        let parts = results.chunks_mut(units_each * unit);
+        let (fill, mut outcomes) = (&fill, vec![None; parts.len()]);
+        let parts = parts.zip((0..).step_by(units_each));
         let pieces = parts.zip(&mut outcomes).map(|((part, first), outcome)| -> Piece {
-            Box::new(move || *outcome = fill(first, part))
+            Box::new(move || *outcome = Some(fill(first, part)))
         });
         (self.run)(pieces.collect());
-        outcomes.into_iter().collect()
+        outcomes.into_iter().try_for_each(|outcome| outcome.expect("every piece is run"))
     }
 }
 

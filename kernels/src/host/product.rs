@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 
-use super::data::{HostData, zeroed};
+use super::data::{HostData, too_large};
+use super::huge_pages::ask_for_huge_pages;
 use super::parts::Threads;
 use crate::types::{Access, DataType, Layout, Result};
 
@@ -59,29 +60,38 @@ pub(crate) fn multiply(
     let len = batch * rows * columns;
     // Numbers that were allocated as bytes can be handed on without a copy.
     let size = len.saturating_mul(size_of::<f64>());
-    let mut bytes = zeroed(DataType::Float64, len, size.saturating_add(align_of::<f64>()))?;
+    let mut bytes = Vec::<u8>::new();
+    let reserved = bytes.try_reserve_exact(size.saturating_add(align_of::<f64>()));
+    reserved.map_err(|_| too_large(DataType::Float64, len))?;
     let start = bytes.as_ptr().align_offset(align_of::<f64>());
-    let products: &mut [f64] = bytemuck::cast_slice_mut(&mut bytes[start..][..size]);
+    bytes.resize(start, 0);
+    // One thread would take as long to clear it as many take to multiply.
+    let (products, row_size) =
+        (&mut bytes.spare_capacity_mut()[..size], columns * size_of::<f64>());
+    ask_for_huge_pages(products);
     let work = len.saturating_mul(depth) / MULTIPLICATIONS_PER_VISIT;
-    threads.fill_in_parts(products, columns, work, |mut row, mut rest| {
+    threads.fill_in_parts(products, row_size, work, |mut row, mut rest| {
         while !rest.is_empty() {
             let (matrix, first) = (row / rows, row % rows);
-            let count = (rows - first).min(rest.len() / columns);
-            let (product, later) = rest.split_at_mut(count * columns);
+            let count = (rows - first).min(rest.len() / row_size);
+            let (product, later) = rest.split_at_mut(count * row_size);
             let (left, right) = (a.row(matrix, first), b.row(matrix, 0));
             let ([a_down, a_across], [b_down, b_across]) = (a.strides, b.strides);
             #[rustfmt::skip]
-            // SAFETY: `row` has checked both operands, and `product` has `count` dense rows.
+            // SAFETY: `row` has checked both operands, and `product` has `count` dense, aligned
+            // rows, which a factor of 0 keeps from being read.
             let () = unsafe {
                 matrixmultiply::dgemm(
                     count, depth, columns,
                     1.0, left, a_down, a_across, right, b_down, b_across,
-                    0.0, product.as_mut_ptr(), columns as isize, 1,
+                    0.0, product.as_mut_ptr().cast(), columns as isize, 1,
                 )
             };
             (row, rest) = (row + count, later);
         }
         Ok(())
     })?;
+    // SAFETY: every row has been written.
+    unsafe { bytes.set_len(start + size) };
     HostData::from_bytes(DataType::Float64, len, Bytes::from(bytes).slice(start..start + size))
 }

@@ -2,10 +2,12 @@
 
     python runtime/python/benches/float64.py
 
+With `OPWEAVE_TIER=baseline` the host computes, as on an adapter without `f64`.
 The exit status is 1 if an answer differs, or takes more than five times as long.
 """
 
 import argparse
+import os
 import statistics
 import sys
 import time
@@ -72,11 +74,16 @@ def main() -> None:
     parser.add_argument("--shrink", type=int, default=1, help="divides the sizes")
     args = parser.parse_args()
 
+    options = onnxruntime.SessionOptions()
+    # Left to itself, it would put its threads on cores that `taskset` has taken away.
+    if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) != os.cpu_count():
+        options.intra_op_num_threads = len(cores)
+
     print(f"{'ms':24}{'opweave':>10}{'ORT':>10}{'ratio':>8}")
     ratios = []
     for name, proto, x in workloads(args.shrink):
         own, got = measure(opweave.InferenceSession(proto), x, args.repeats)
-        peer = onnxruntime.InferenceSession(proto, providers=["CPUExecutionProvider"])
+        peer = onnxruntime.InferenceSession(proto, options, providers=["CPUExecutionProvider"])
         theirs, want = measure(peer, x, args.repeats)
         del peer  # Its threads spin for a while.
         np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-11)
