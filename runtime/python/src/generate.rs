@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use opweave_generate::{Chat, Finish, Progress, Prompt, Settings};
 use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
 
 use crate::device::Device;
 use crate::error::{Fail, call_runtime, exception, raised};
@@ -102,7 +101,7 @@ impl Generator {
 impl Stream {
     /// The sequence, the token and the text of the next piece.
     fn next(&self, py: Python<'_>) -> PyResult<Option<(usize, u32, String)>> {
-        let stream = &mut *self.lock(py)?;
+        let stream = &mut *self.lock()?;
         match call_runtime(py, || stream.next().transpose()) {
             Ok(piece) => Ok(piece.map(|it| (it.sequence(), it.token(), it.text().into()))),
             Err(error) => self.watch.finish(py).and(Err(error)),
@@ -110,18 +109,15 @@ impl Stream {
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        let stream = &mut *self.lock(py)?;
+        let stream = &mut *self.lock()?;
         py.detach(|| stream.close());
         Ok(())
     }
 
     /// The text, the tokens and the finish of each.
     #[expect(clippy::type_complexity, reason = "Python names the parts")]
-    fn completions(
-        &self,
-        py: Python<'_>,
-    ) -> PyResult<Vec<(String, Vec<u32>, Option<&'static str>)>> {
-        let stream = self.lock(py)?;
+    fn completions(&self) -> PyResult<Vec<(String, Vec<u32>, Option<&'static str>)>> {
+        let stream = self.lock()?;
         let all = stream.completions().iter();
         Ok(all
             .map(|it| (it.text().into(), it.tokens().into(), it.finish().map(Finish::as_str)))
@@ -129,16 +125,17 @@ impl Stream {
     }
 
     /// The prompts' tokens, those that were cached, the seconds to the first token, and the rate.
-    fn timing(&self, py: Python<'_>) -> PyResult<(usize, usize, f64, Option<f64>)> {
-        let timing = self.lock(py)?.timing();
+    fn timing(&self) -> PyResult<(usize, usize, f64, Option<f64>)> {
+        let timing = self.lock()?.timing();
         let seconds = timing.prompt_time.as_secs_f64();
         Ok((timing.prompt_tokens, timing.cached_tokens, seconds, timing.tokens_per_second()))
     }
 }
 
 impl Stream {
-    fn lock(&self, py: Python<'_>) -> PyResult<MutexGuard<'_, opweave_generate::Stream>> {
-        self.stream.get()?.lock_py_attached(py).map_err(|_| Fail::new_err("the stream has failed"))
+    /// It does not wait, since a signal handler may be called from within `next`.
+    fn lock(&self) -> PyResult<MutexGuard<'_, opweave_generate::Stream>> {
+        self.stream.get()?.try_lock().map_err(|_| Fail::new_err("the stream is being read"))
     }
 }
 
