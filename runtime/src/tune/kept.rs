@@ -19,7 +19,9 @@ const MAX_TIMED: usize = 4096;
 /// then on, so that the session gives the same bits for the same inputs.
 pub(crate) async fn adapt(mut settings: Settings, device: &Device) -> Settings {
     let Ok(store) = store_of(device) else { return settings };
-    if let Some(speeds) = speeds(device, store).await {
+    // The speed of a software driver depends on what else the processor is doing.
+    let may_measure = device.adapter().kind() != AdapterKind::Software;
+    if let Some(speeds) = speeds(device, store, may_measure).await {
         settings.capabilities.compute_units = speeds.compute_units;
         settings.capabilities.prices = speeds.prices();
         settings.batch_work = speeds.work_per_submission();
@@ -37,13 +39,12 @@ pub(crate) fn store_of(device: &Device) -> Result<&Store> {
     })
 }
 
-/// They are measured unless they are known, or the adapter is a software driver: the speed of
-/// that depends on what else the processor is doing.
-async fn speeds(device: &Device, store: &Store) -> Option<Speeds> {
+/// Those that are known, or else measured.
+pub(super) async fn speeds(device: &Device, store: &Store, may_measure: bool) -> Option<Speeds> {
     let (name, _turn) = (name("profile", device), store.measuring.lock().await);
     match read::<Option<Speeds>>(store, &name) {
         Some(known) if known.is_none_or(|speeds| speeds.are_possible()) => return known,
-        _ if device.adapter().kind() == AdapterKind::Software => return None,
+        _ if !may_measure => return None,
         _ => {}
     }
     let measured = measure(device).await;
@@ -84,7 +85,7 @@ pub(crate) fn keep_fastest(device: &Device, tasks: &[Task], decisions: &[Decisio
 }
 
 /// Each tier has shaders of its own.
-fn name(kind: &str, device: &Device) -> String {
+pub(super) fn name(kind: &str, device: &Device) -> String {
     format!("{kind}-{}", device.tier())
 }
 
@@ -92,7 +93,7 @@ fn read<T: DeserializeOwned>(store: &Store, name: &str) -> Option<T> {
     serde_json::from_slice(&store.read(name)?).ok()
 }
 
-fn write(store: &Store, name: &str, value: &impl Serialize) -> Result<()> {
+pub(super) fn write(store: &Store, name: &str, value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_vec(value).map_err(io::Error::from);
     text.and_then(|text| store.write(name, &text)).map_err(|cause| unwritable(store, &cause))
 }

@@ -6,6 +6,8 @@ mod profile;
 mod report;
 mod speeds;
 mod stopwatch;
+#[cfg(test)]
+mod tests;
 mod trials;
 
 pub(crate) use self::kept::{adapt, keep_fastest, store_of};

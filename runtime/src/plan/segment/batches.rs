@@ -12,6 +12,8 @@ use crate::plan::settings::Settings;
 
 /// A driver keeps memory for each dispatch in flight.
 const MAX_DISPATCHES: usize = 2048;
+/// A batch errs far on the safe side, and each part of a dispatch ends with idle compute units.
+const BATCHES_PER_PART: u64 = 2;
 /// About how many operations a GPU does in the time that it moves a byte.
 pub(crate) const OPERATIONS_PER_BYTE: u64 = 8;
 
@@ -34,7 +36,7 @@ pub(super) fn work(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
     launch.operations.saturating_add(OPERATIONS_PER_BYTE * bytes(launch, buffers))
 }
 
-/// The `launches`, with each that might outlast a watchdog in parts of about a batch's work.
+/// The `launches`, with each that might outlast a watchdog in parts.
 pub(crate) fn split(
     launches: Vec<Launch>,
     buffers: &[BufferSpec],
@@ -43,7 +45,7 @@ pub(crate) fn split(
     let parts = |launch: &Launch| {
         // Fewer workgroups than compute units end no sooner.
         let most = launch.workgroups() / settings.capabilities.compute_units as u32;
-        let wanted = work(launch, buffers) / settings.batch_work;
+        let wanted = work(launch, buffers) / settings.batch_work / BATCHES_PER_PART;
         // Each repetition needs all of the one before.
         let may_split = launch.shader.is_trusted() && launch.counter.is_none();
         if may_split { wanted.min(most.into()) as u32 } else { 1 }

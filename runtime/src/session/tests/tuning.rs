@@ -73,7 +73,7 @@ fn a_timed_choice_holds_for_its_bucket_in_later_sessions_and_in_no_earlier_one()
 #[test]
 fn a_dispatch_that_would_outlast_a_watchdog_goes_in_parts() -> Result<()> {
     let session = session_with(&untuned().open()?, |settings| {
-        (settings.batch_work, settings.has_watchdog) = (200_000, true);
+        (settings.batch_work, settings.has_watchdog) = (100_000, true);
         settings.capabilities.compute_units = 2;
     })?;
     // The second would be a revision of the first.
