@@ -66,8 +66,10 @@ impl Trials {
 mod tests {
     use super::*;
 
-    /// Each step has its task and candidate, if any, and its microseconds.
-    fn winners(runs: &[&[(Option<(Task, usize)>, u64)]]) -> Vec<(Task, usize)> {
+    /// Its task and candidate, if any, and its microseconds.
+    type Step = (Option<(Task, usize)>, u64);
+
+    fn winners(runs: &[&[Step]]) -> Vec<(Task, usize)> {
         let mut trials = Trials::default();
         for steps in runs {
             trials.record(steps.iter().map(|&(decided, time)| {

@@ -25,11 +25,15 @@ pub(crate) fn matvec(
 ) -> Result<Tensor> {
     let Problem { rows, columns, depth, .. } = problem;
     // As wide as leaves every compute unit a workgroup, and every thread some of the depth.
-    let to_fill = capacity.columns / 4 / cx.capabilities.compute_units;
     let to_occupy = THREADS / bucket(capacity.depth.div_ceil(4)).min(THREADS);
-    let across = (bucket(to_fill + 1) / 2).clamp(2, 32).max(to_occupy);
+    let to_fill = |units: usize| bucket(capacity.columns / 4 / units + 1) / 2;
     let (dtype, quads) = (a.dtype(), columns % 4 == 0);
+    let (across, decision) = (cx.capabilities)
+        .choose_to_fill(("matvec", capacity, dtype), |units| {
+            to_fill(units).clamp(2, 32).max(to_occupy)
+        });
     let dispatch = (cx.dispatch(&MATVEC))
+        .decided(decision)
         .constant("across", across)
         .constant("held_rows", bucket(capacity.rows))
         .uniform("rows", rows)

@@ -249,6 +249,7 @@ fn multiply(cx: &mut Context, a: Lines, b: Lines, batch_rank: usize) -> Result<T
         .input("b_zero", b_zero)
         .output("y", shape, DataType::Int32)
         .quads(columns.is_multiple_of(4))
+        .products(&[batch, rows, columns, depth])
         .workgroups(batch * row_tiles * column_tiles)
         .run()?;
     Ok(y)

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use opweave_kernels::Source;
 use opweave_kernels::trace::{Binding, BufferSpec, Launch};
+use opweave_kernels::{BufferId, DataType, Source};
 
 use crate::plan::settings::Settings;
 
@@ -14,6 +14,8 @@ use crate::plan::settings::Settings;
 const MAX_DISPATCHES: usize = 2048;
 /// A batch errs far on the safe side, and each part of a dispatch ends with idle compute units.
 const BATCHES_PER_PART: u64 = 2;
+/// Most GPUs take 16 to 64 times as long for an operation in `float64`.
+const DOUBLE_COST: u64 = 16;
 /// About how many operations a GPU does in the time that it moves a byte.
 pub(crate) const OPERATIONS_PER_BYTE: u64 = 8;
 
@@ -33,7 +35,10 @@ pub(crate) fn bytes(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
 
 /// An estimate, in operations.
 pub(super) fn work(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
-    launch.operations.saturating_add(OPERATIONS_PER_BYTE * bytes(launch, buffers))
+    let is_double = |buffer: BufferId| buffers[buffer.index()].dtype == DataType::Float64;
+    let has_doubles = launch.bindings.iter().filter_map(Binding::written).any(is_double);
+    let operations = launch.operations.saturating_mul(if has_doubles { DOUBLE_COST } else { 1 });
+    operations.saturating_add(OPERATIONS_PER_BYTE * bytes(launch, buffers))
 }
 
 /// The `launches`, with each that might outlast a watchdog in parts.
