@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::host::{Allowance, Element, HostData, HostWriter, Scalar};
 use crate::ir::{Packed, Source};
-use crate::types::{DataType, Layout, PerAxis, Result, Shape, ensure, mark_axes};
+use crate::types::{DataType, Layout, Origin, PerAxis, Result, Shape, ensure, mark_axes};
 
 /// A tensor while a run is planned: its type and shape are known, its values seldom are.
 ///
@@ -187,6 +187,14 @@ impl Tensor {
     /// This tensor, whose axes are those of `source` wherever they have kept their size.
     pub(crate) fn varying_as(mut self, source: &Shape) -> Self {
         self.layout.shape.inherit(0, source);
+        self
+    }
+
+    /// This tensor, whose length along `axis` grows with that of `source`, and so varies if that does.
+    pub(crate) fn growing_with(mut self, source: &Shape, axis: usize) -> Self {
+        if source.origin(axis) != Origin::FIXED && self.shape().origin(axis) == Origin::FIXED {
+            self.layout.shape.set_origin(axis, Origin::IRREGULAR);
+        }
         self
     }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::chain::Resumption;
 use super::query::Query;
 use super::revise::Original;
-use super::signature::Signature;
+use super::signature::{Signature, SizeClass};
 use super::whole::Plan;
 
 pub(super) struct PlanCache {
@@ -71,7 +71,7 @@ impl PlanCache {
         let all = self.shelf(query).originals.latest_first();
         let mut near: SmallVec<[_; 8]> = all.filter(|kept| kept.is_near(query)).collect();
         near.sort_by_cached_key(|kept| {
-            (!kept.item.plan.assumptions.hold_for(query), kept.other_classes(query))
+            (!kept.item.plan.assumptions.hold_for(query), kept.distance(query))
         });
         // A warm-up lists one under each class that it serves.
         let mut distinct = SmallVec::<[Arc<Original>; Self::MAX_ATTEMPTS]>::new();
@@ -135,12 +135,17 @@ impl<T> Kept<T> {
             && self.signature.is_near(query.signature)
     }
 
-    /// How many sizes of a query that is near have other classes.
-    fn other_classes(&self, query: Query) -> usize {
-        let own = self.resumption.iter().flat_map(Resumption::classes);
-        let theirs = query.resumption.into_iter().flat_map(Resumption::classes);
-        let of_inputs = self.signature.classes().zip(query.signature.classes());
-        of_inputs.chain(own.zip(theirs)).filter(|(own, theirs)| own != theirs).count()
+    /// From a query that is near: how many sizes have other classes, and then how far apart the
+    /// sizes from data are. Their multiples change buckets at other places than they do.
+    fn distance(&self, query: Query) -> (usize, usize) {
+        let own = self.resumption.iter().flat_map(Resumption::sizes);
+        let resumed = own.zip(query.resumption.into_iter().flat_map(Resumption::sizes));
+        let given = self.signature.sizes().zip(query.signature.sizes());
+        let differs = |(a, b)| usize::from(SizeClass::of(a) != SizeClass::of(b));
+        let start = (given.map(differs).sum(), 0_usize);
+        resumed.fold(start, |(classes, gap), (a, b)| {
+            (classes + differs((a, b)), gap.max(a.abs_diff(b)))
+        })
     }
 }
 

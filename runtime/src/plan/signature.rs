@@ -105,9 +105,9 @@ impl Signature {
         Some(next)
     }
 
-    /// Those of its sizes.
-    pub(super) fn classes(&self) -> impl Iterator<Item = SizeClass> {
-        self.tensors.iter().flat_map(|input| input.shape.iter().copied()).map(SizeClass::of)
+    /// Those of all its tensors.
+    pub(super) fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.tensors.iter().flat_map(|input| input.shape.iter().copied())
     }
 
     /// Whether the two differ at most in sizes that share their buckets.

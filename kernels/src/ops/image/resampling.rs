@@ -9,6 +9,10 @@ use crate::record::prelude::*;
 
 /// Up to this size, `f32` holds the centre of every pixel.
 const MAX_F32_SIZE: usize = 1 << 23;
+/// And up to this one, its rounding tips no place over that a whole scale leads to.
+const MAX_PERIODIC_F32_SIZE: usize = 1 << 21;
+/// A shorter table is not worth a dispatch.
+const LEAST_PERIODIC_SIZE: usize = 1 << 12;
 /// As in ONNX Runtime, a place this near to the middle between two pixels is a tie.
 const TIE: f64 = 1e-6;
 
@@ -123,22 +127,61 @@ pub(crate) struct Resampler {
 impl Resampler {
     /// The table of `axis`, with weights of `dtype`.
     pub fn table(&self, cx: &mut Context, axis: &Axis, dtype: DataType) -> Result<Table> {
-        cx.allowance.spend(axis.output)?;
+        let Some(period) = self.period(axis).filter(|_| dtype.fits_gpu_buffer()) else {
+            return self.table_of_first(cx, axis, axis.output, dtype);
+        };
+        let Table { first, weights, .. } = self.table_of_first(cx, axis, period, dtype)?;
+        let rounds = Tensor::indices([axis.input, 1])?;
+        let first = cx.map_in_order(&(rounds.expr() + first), &[0, 1])?;
+        let repeat = |weights: Tensor| {
+            let taps = weights.shape()[1];
+            cx.reshape(&weights.broadcast_to(&[axis.input, period, taps])?, [axis.output, taps])
+        };
+        let weights = weights.map(repeat).transpose()?;
+        let first = cx.reshape(&first, [axis.output])?;
+        Ok(Table { axis: axis.axis, first, weights, is_outside: None })
+    }
+
+    /// After how many places a long table repeats itself, one element further on. The GPU then
+    /// spells it out, since the host would take longer for a signal than all else that is planned.
+    fn period(&self, axis: &Axis) -> Option<usize> {
+        use CoordinateMode::{Asymmetric, HalfPixel, PytorchHalfPixel, TfHalfPixelForNn};
+        let period = axis.output / axis.input;
+        let repeats = axis.scale == period as f64
+            && axis.input * period == axis.output
+            && matches!(
+                self.coordinates,
+                Asymmetric | HalfPixel | PytorchHalfPixel | TfHalfPixelForNn
+            )
+            && !self.exclude_outside
+            && (self.mode != Interpolation::Nearest || axis.output <= MAX_PERIODIC_F32_SIZE);
+        (repeats && axis.output >= LEAST_PERIODIC_SIZE).then_some(period)
+    }
+
+    /// The table of so many `places` from the start of `axis`.
+    fn table_of_first(
+        &self,
+        cx: &mut Context,
+        axis: &Axis,
+        places: usize,
+        dtype: DataType,
+    ) -> Result<Table> {
+        cx.allowance.spend(places)?;
         // Exporters count on `f32`: the scale 1/3 is a little more, yet picks every third pixel.
         let in_f32 =
             self.mode == Interpolation::Nearest && axis.input.max(axis.output) <= MAX_F32_SIZE;
-        let sources = (0..axis.output).map(|index| axis.source(index, self.coordinates, in_f32));
+        let sources = (0..places).map(|index| axis.source(index, self.coordinates, in_f32));
         let last = (axis.input - 1) as f64;
         let outside = sources.clone().map(|source| !(0.0..=last).contains(&source));
         let crops = self.coordinates == CoordinateMode::TfCropAndResize;
         let is_outside = (crops && outside.clone().any(|is_outside| is_outside))
-            .then(|| cx.host_tensor([axis.output], DataType::Bool, outside))
+            .then(|| cx.host_tensor([places], DataType::Bool, outside))
             .transpose()?;
         let sources = sources.map(|source| if crops { source.clamp(0.0, last) } else { source });
 
         let (first, weights) = if self.mode == Interpolation::Nearest {
             let picks = sources.map(|source| self.pick(source, axis));
-            (cx.host_tensor([axis.output], DataType::Int32, picks)?, None)
+            (cx.host_tensor([places], DataType::Int32, picks)?, None)
         } else {
             // Against aliasing, the filter widens as much as the image shrinks.
             let sharpness = if self.antialias { axis.scale.min(1.0) } else { 1.0 };
@@ -155,8 +198,8 @@ impl Resampler {
                 let total: f64 = (0..taps).map(weight).sum();
                 (0..taps).map(move |tap| if total == 0.0 { 0.0 } else { weight(tap) / total })
             });
-            let weights = cx.host_tensor([axis.output, taps], dtype, weights)?;
-            (cx.host_tensor([axis.output], DataType::Int32, sources.map(start))?, Some(weights))
+            let weights = cx.host_tensor([places, taps], dtype, weights)?;
+            (cx.host_tensor([places], DataType::Int32, sources.map(start))?, Some(weights))
         };
         Ok(Table { axis: axis.axis, first, weights, is_outside })
     }

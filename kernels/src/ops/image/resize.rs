@@ -193,7 +193,9 @@ fn resample(
             y = cx.map(is_outside.select(extrapolation, y))?;
         }
     }
-    Ok(cx.map(restore(y.expr(), x.dtype()))?.varying_as(x.shape()))
+    let y = cx.map(restore(y.expr(), x.dtype()))?.varying_as(x.shape());
+    // As for a window, a signal's new length varies, and an image's new sizes count as fixed.
+    Ok(if let [only] = changed[..] { y.growing_with(x.shape(), only.axis) } else { y })
 }
 
 fn filter_unrolled(

@@ -126,7 +126,7 @@ fn stft(
     }
     let spectra = transform(cx, frames, false, onesided)?;
     let y = if parts == 1 { above_branch_cut(&spectra, length)? } else { spectra.expr() };
-    cx.map(y.cast(signal.dtype()))
+    Ok(cx.map(y.cast(signal.dtype()))?.growing_with(signal.shape(), 1))
 }
 
 /// Gives the negative real bins of real frames of `length` the phase π, as NumPy and PyTorch do.

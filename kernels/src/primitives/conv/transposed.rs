@@ -80,19 +80,23 @@ pub(crate) fn convolve_transposed(
         return Tensor::full(&shape, x.dtype(), 0);
     }
 
+    let varying = |y: Tensor| {
+        let y = y.varying_as(x.shape());
+        if window.rank() == 1 { y.growing_with(x.shape(), 2) } else { y }
+    };
     let w = cx.reshape(w, Shape::join([&[groups, channels / groups], &w.shape()[1..]]))?;
     let factors = if channels == groups {
         let ones = vec![1; window.rank()];
         let w = cx.reshape(&w, Shape::join([&[1, groups, filters], &ones, &window.kernel]))?;
         vec![x.unsqueeze(&[2])?.padded_rank(0, window.rank()), w]
     } else if window.splits_into_phases() {
-        return Ok(by_phases(cx, x, &w, window)?.varying_as(x.shape()));
+        return by_phases(cx, x, &w, window).map(varying);
     } else {
         vec![patches_by_matmul(cx, x, &w, window)?]
     };
     let sums = overlap_add(cx, &factors, window)?;
     let y = cx.map(sums.expr().cast(x.dtype()))?;
-    cx.reshape(&y, shape.varying_as(x.shape()))
+    cx.reshape(&y, shape).map(varying)
 }
 
 /// One ordinary convolution, with a set of filters for each remainder of a place by the stride.

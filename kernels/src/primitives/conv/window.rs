@@ -191,14 +191,15 @@ impl Window {
 
     /// The `[batch, output...]` places of the windows on `x`, of `[batch, channels, input...]`.
     ///
-    /// A size that a stride has shrunk counts as fixed. Images seldom change their size, and tiles
+    /// A size of an image that a stride has shrunk counts as fixed. Images seldom change their size, and tiles
     /// for the buckets of two or three axes would be chosen for several times the real work.
     pub(super) fn positions(&self, x: &Tensor) -> Shape {
         let mut positions = x.shape().select((0..x.rank()).filter(|&axis| axis != 1));
         for (axis, (&size, &stride)) in (1..).zip(self.output.iter().zip(self.strides.iter())) {
-            match stride {
-                1 => positions.offset_axis(axis, size),
-                _ => positions.resize_axis(axis, size),
+            if stride == 1 || self.rank() == 1 {
+                positions.offset_axis(axis, size);
+            } else {
+                positions.resize_axis(axis, size);
             }
         }
         positions

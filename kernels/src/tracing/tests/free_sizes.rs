@@ -31,7 +31,7 @@ fn window(x: &Tensor, stride: i64) -> Result<Window> {
 #[test]
 fn a_size_varies_if_it_came_from_a_free_axis() -> Result<()> {
     // From `[batch, 12, length]`, where the batch is 5 to 8 and the length 9 to 16.
-    let paths: [(&str, Path, &[usize]); 14] = [
+    let paths: [(&str, Path, &[usize]); 15] = [
         ("input", |_, x| Ok(x.clone()), &[8, 12, 16]),
         ("transpose", |_, x| x.permute(&[2, 0, 1]), &[16, 8, 12]),
         ("unsqueeze", |_, x| x.unsqueeze(&[0, 2]), &[1, 8, 1, 12, 16]),
@@ -53,6 +53,7 @@ fn a_size_varies_if_it_came_from_a_free_axis() -> Result<()> {
         ("concat", |cx, x| primitives::concat(cx, &[x.clone(), x.clone()], 2), &[8, 12, 32]),
         ("product", |cx, x| cx.matmul(&x.move_axis(1, 2)?, x), &[8, 16, 16]),
         ("pool", |cx, x| primitives::pool(cx, x, &window(x, 1)?, Reduction::Max), &[8, 12, 16]),
+        ("stride", |cx, x| primitives::pool(cx, x, &window(x, 2)?, Reduction::Max), &[8, 12, 8]),
         (
             "convolution",
             |cx, x| primitives::convolve(cx, x, &ones(&[7, 12, 3])?, &window(x, 1)?, 1),

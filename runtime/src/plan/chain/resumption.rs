@@ -8,7 +8,6 @@ use rustc_hash::FxHasher;
 
 use super::checkpoint::Checkpoint;
 use super::values::has_same_data;
-use crate::plan::signature::SizeClass;
 
 /// A checkpoint, and the values of those of its buffers that have been read back.
 #[derive(Clone)]
@@ -60,11 +59,11 @@ impl Resumption {
         self.answers.iter().zip(&near.answers).all(|((_, a), (_, b))| has_same_data(a, b))
     }
 
-    /// Those of its shapes, and of the sizes that may come of its answers.
-    pub(in crate::plan) fn classes(&self) -> impl Iterator<Item = SizeClass> {
+    /// Those of its tensors, and those that may come of its answers.
+    pub(in crate::plan) fn sizes(&self) -> impl Iterator<Item = usize> {
         let tensors = self.checkpoint.state.values.iter().flat_map(Value::tensors);
         let sizes = tensors.flat_map(|tensor| tensor.shape().iter().copied());
-        sizes.chain(self.answers.iter().map(|(_, data)| last_count(data))).map(SizeClass::of)
+        sizes.chain(self.answers.iter().map(|(_, data)| last_count(data)))
     }
 }
 

@@ -174,3 +174,14 @@ def test_grid_sample_is_zero_far_outside_an_infinite_image():
 def test_affine_grid(size, align_corners):
     theta = draw(np.random.default_rng(7), (2, len(size) - 2, len(size) - 1))
     check("AffineGrid", [theta, Constant(size)], align_corners=align_corners)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize(
+    ("coordinates", "length", "scale"), [("half_pixel", 1401, 3), ("asymmetric", 17, 300)]
+)
+def test_a_long_signal_that_grows_by_a_whole_factor(mode, coordinates, length, scale):
+    x = draw(np.random.default_rng(0), (1, 2, length))
+    inputs, attributes = [x, None, Constant([1, 1, scale], np.float32)], {"mode": mode}
+    attributes["coordinate_transformation_mode"] = coordinates
+    check("Resize", inputs, expected=on_onnx_reference, **attributes)
