@@ -57,6 +57,7 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::normalization::skip_group_norm::KERNEL, // com.microsoft SkipGroupNorm 1+
     crate::ops::fused::normalization::skip_layer_normalization::KERNEL, // com.microsoft SkipLayerNormalization 1+
     crate::ops::fused::normalization::skip_simplified_layer_normalization::KERNEL, // com.microsoft SkipSimplifiedLayerNormalization 1+
+    crate::ops::fused::patterns::expanded_non_zero::KERNEL, // opweave ExpandedNonZero 1+
     crate::ops::fused::patterns::mean_square::KERNEL, // opweave MeanSquare 1+
     crate::ops::fused::patterns::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::patterns::one_plus_erf::KERNEL, // opweave OnePlusErf 1+

@@ -45,7 +45,7 @@ typedef enum opweave_tier {
   OPWEAVE_TIER_INVALID = -1,
   /** At most WebGPU's default limits, and shaders without optional features. */
   OPWEAVE_TIER_BASELINE = 0,
-  /** The adapter's own limits, and its subgroups and `f16` where it has them. */
+  /** The adapter's own limits, and its subgroups, `f16` and `f64` where it has them. */
   OPWEAVE_TIER_NATIVE = 1,
   /** Its cooperative matrices too. */
   OPWEAVE_TIER_MATRIX = 2,

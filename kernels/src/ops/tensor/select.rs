@@ -31,7 +31,7 @@ fn top_k(
 }
 
 #[kernel(domain = "ai.onnx", since = 9, note = "waits for the count")]
-fn non_zero(cx: &mut Context, x: Tensor) -> Result<Tensor> {
+pub(crate) fn non_zero(cx: &mut Context, x: Tensor) -> Result<Tensor> {
     let mask = cx.map(!x.expr().observed().eq(Tensor::zero(x.dtype())?))?;
     let mask = flattened(cx, &mask)?;
     let positions = positions_where(cx, &mask)?;

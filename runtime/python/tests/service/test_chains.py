@@ -49,6 +49,19 @@ def test_a_value_that_is_read_again_after_another_readback():
     check_runs(text, ["places", "where", "y"])
 
 
+@pytest.mark.parametrize("columns", [1, 4])
+def test_a_mask_that_is_used_again_after_an_expand(columns):
+    text = """
+        front = Slice(x, first, columns, second)
+        mask = Greater(front, half)
+        places = NonZero(mask)
+        shape = Shape(x)
+        expanded = Expand(mask, shape)
+        y = NonZero(expanded)
+    """
+    check_runs(text, ["y", "places"], {"columns": [columns], "second": [1]})
+
+
 def test_a_float_that_the_host_reads():
     text = """
         largest = ReduceMax<keepdims = 0>(x)

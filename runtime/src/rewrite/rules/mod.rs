@@ -6,6 +6,7 @@ mod batch_norm;
 mod gelu;
 mod group_norm;
 mod heads;
+mod mask;
 mod normalize;
 mod reshape;
 mod rotary;
@@ -19,7 +20,7 @@ use crate::graph::Node;
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 12] = [
+const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 13] = [
     normalize::mean_square,
     normalize::rule,
     softmax::rule,
@@ -30,6 +31,7 @@ const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 12] = [
     batch_norm::rule,
     gelu::rule,
     group_norm::rule,
+    mask::rule,
     reshape::rule,
     absorb::rule,
 ];
