@@ -12,17 +12,6 @@ from ._authoring.dispatch import Dispatch
 from ._authoring.expr import Expr
 from ._authoring.kernel import Kernel, kernel
 from ._binding import IOBinding, SessionIOBinding
-from ._environment import (
-    disable_telemetry_events,
-    enable_telemetry_events,
-    get_build_info,
-    get_device,
-    preload_dlls,
-    set_default_logger_severity,
-    set_default_logger_verbosity,
-    set_global_thread_pool_sizes,
-    set_seed,
-)
 from ._errors import (
     Error,
     Fail,
@@ -42,6 +31,17 @@ from ._options.classes import (
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
+)
+from ._options.environment import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_build_info,
+    get_device,
+    preload_dlls,
+    set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+    set_seed,
 )
 from ._providers.devices import (
     OrtEpDevice,

@@ -1,1 +1,1 @@
-"""The options of sessions and runs."""
+"""The options of the process, of sessions and of runs."""

@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from .. import _environment, _native
+from .. import _native
 from .._errors import InvalidArgument
 from .._values import arrays
 from .._values.ort_value import OrtValue
+from . import environment
 from .classes import GraphOptimizationLevel, SessionOptions
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def loading(options: SessionOptions) -> Loading:
         data_files={name: bytes(data) for name, data in options._data_files.items()},
         initializers=_tensors(options._external_initializers),
         shared_initializers=_tensors(options._initializers),
-        seed=_environment.seed,
+        seed=environment.seed,
     )
 
 

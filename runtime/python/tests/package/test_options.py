@@ -146,7 +146,7 @@ def test_a_model_that_needs_a_library_is_told_that_none_is_loaded():
 
 
 def test_a_seed_repeats_the_series_of_each_unseeded_node(monkeypatch):
-    monkeypatch.setattr(opweave._environment, "seed", None)
+    monkeypatch.setattr(opweave._options.environment, "seed", None)
     model = parse("""g (float[64] x) => (float[64] a, float[64] b, float[64] d, float[64] own)
         <float half = {0.5}, bool yes = {1}> {
         a = RandomUniformLike(x)  b = RandomUniformLike(x)  d = Dropout(x, half, yes)

@@ -2,7 +2,7 @@
 
 import operator
 
-from . import _native
+from .. import _native
 
 seed: int | None = None
 
