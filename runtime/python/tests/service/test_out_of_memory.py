@@ -44,5 +44,5 @@ def test_no_room_for_a_weight_loses_neither_the_device_nor_the_session(tmp_path)
     if opweave._native.Device({}).kind != "software":
         pytest.skip("a GPU has memory of its own")
     paths = lookup(tmp_path / "small.onnx", 1 << 16), lookup(tmp_path / "large.onnx", 30 << 20)
-    printed = subprocess.check_output([sys.executable, "-c", SCARCITY, *paths], text=True).splitlines()
-    assert printed == ["the GPU is out of memory", "[3.] [3.]"]
+    printed = subprocess.check_output([sys.executable, "-c", SCARCITY, *paths], text=True)
+    assert printed.splitlines() == ["the GPU is out of memory", "[3.] [3.]"]
