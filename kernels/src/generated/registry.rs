@@ -65,6 +65,7 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::patterns::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::fused::precision::narrow_like::KERNEL, // opweave NarrowLike 1+
     crate::ops::fused::precision::widen::KERNEL, // opweave Widen 1+
+    crate::ops::fused::projection::gated_block_projection::KERNEL, // opweave GatedBlockProjection 1+
     crate::ops::fused::projection::joint_block_projection::KERNEL, // opweave JointBlockProjection 1+
     crate::ops::fused::projection::joint_projection::KERNEL, // opweave JointProjection 1+
     crate::ops::image::decoder::image_decoder::KERNEL, // ai.onnx ImageDecoder 20+

@@ -8,7 +8,9 @@ use crate::ir::{
     BufferId, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source, Template,
     Transfer, Uniform, Work,
 };
-use crate::types::{DataType, Decision, Error, Result, Shape, Subgroups, ensure, row_major};
+use crate::types::{
+    DataType, Decision, Error, Matrices, Result, Shape, Subgroups, ensure, row_major,
+};
 
 /// One run of a [`Template`], being put together. [`Context::dispatch`] starts it.
 ///
@@ -171,6 +173,14 @@ impl<'cx> Dispatch<'cx> {
         let subgroups = self.cx.capabilities.features.subgroups;
         self.constant("subgroup", subgroups.map_or(0, |subgroups| subgroups.expected))
             .constant("varies", subgroups.is_some_and(Subgroups::varies))
+    }
+
+    /// Sets what the components for cooperative matrices read.
+    pub(crate) fn matrices(self, matrices: Matrices) -> Self {
+        (self.subgroups())
+            .constant("fragment", matrices.size)
+            .constant("scalars", matrices.lie_in_scalars())
+            .uniform("is_true", 1_u32)
     }
 
     /// Counts the multiplications and additions of products of these sizes, for profiles.

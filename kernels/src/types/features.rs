@@ -114,6 +114,14 @@ pub struct Matrices {
     pub varies: bool,
 }
 
+impl Matrices {
+    /// Whether fragments can be loaded only from arrays of their own scalars. So it is on Metal,
+    /// which is where fragments of 8 meet subgroups that vary.
+    pub(crate) fn lie_in_scalars(self) -> bool {
+        self.varies && self.size == 8
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

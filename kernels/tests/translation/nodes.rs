@@ -2,12 +2,12 @@
 
 use opweave_kernels::DataType::{self, Float16, Float32, Float64, Int8, Int32, Int64, Uint8};
 use opweave_kernels::registry::{Attribute, Outcome, Registry};
-use opweave_kernels::trace::{Attempt, Input, Launch, Trace, buffer_of};
-use opweave_kernels::{Appending, Capabilities, Context, Result, Tensor, Value};
+use opweave_kernels::trace::{Attempt, Input, Launch, Trace, buffer_of, constant};
+use opweave_kernels::{Appending, Capabilities, Context, HostData, Result, Tensor, Value};
 
 const LONG: usize = 300_001;
 
-/// A node, with each of its inputs on the device unless it is a list of numbers.
+/// A node, with each of its inputs on the device unless it is a weight or a list of numbers.
 #[derive(Clone, Debug)]
 pub struct Node {
     domain: &'static str,
@@ -25,6 +25,7 @@ pub struct Node {
 enum Operand {
     Device(Input),
     Numbers(Vec<i64>),
+    Weight(DataType, Vec<usize>),
     Omitted,
 }
 
@@ -50,6 +51,10 @@ impl Node {
 
     fn input(self, dtype: DataType, shape: &[usize]) -> Self {
         self.with(Operand::Device(Input::dense(shape.into(), dtype)))
+    }
+
+    fn weight(self, dtype: DataType, shape: &[usize]) -> Self {
+        self.with(Operand::Weight(dtype, shape.to_vec()))
     }
 
     fn numbers(self, numbers: &[i64]) -> Self {
@@ -93,6 +98,12 @@ impl Node {
         let declare = |operand: &Operand| match operand {
             Operand::Device(input) => Ok(trace.input(input)?.1.into()),
             Operand::Numbers(numbers) => Ok(Tensor::from_slice([numbers.len()], numbers)?.into()),
+            Operand::Weight(dtype, shape) => {
+                let count = shape.iter().product();
+                let zeros = vec![0; dtype.size_in_bytes(count).unwrap()];
+                let data = HostData::from_bytes(*dtype, count, zeros.into())?;
+                Ok(constant(shape[..].into(), data.into_weight())?.into())
+            }
             Operand::Omitted => Ok(Value::None),
         };
         self.inputs.iter().map(declare).collect()
@@ -141,7 +152,11 @@ fn products(dtype: DataType) -> Vec<Node> {
         let width = gates * hidden;
         node(operator, dtype, &[&[3, 2, 5], &[1, width, 5], &[1, width, hidden]])
     };
+    let gated = Node { domain: "opweave", ..node("GatedBlockProjection", dtype, &[&[1, 248]]) };
+    let half = |node: Node| node.weight(Uint8, &[8, 8, 16]).weight(dtype, &[8, 8]);
     nodes.extend([
+        half(half(gated)).int("K", 248).int("N", 8).int("block_size", 32),
+        node("Conv", dtype, &[&[1, 32, 258, 258], &[32, 32, 3, 3]]),
         Node { domain: "com.microsoft", ..mixture.input(dtype, &[4, 16, 8]) },
         blocks.clone().input(dtype, &[36, 8]),
         Node { inputs: many_rows.chain(blocks.inputs[1..].to_vec()).collect(), ..blocks.clone() },
@@ -167,7 +182,14 @@ fn attention(dtype: DataType) -> Vec<Node> {
         let node = Node { domain: "opweave", operator: "GroupedAttention", ..attend(sizes) };
         node.set("scale", Attribute::Float(0.5)).int("zeroes_nan", 1)
     });
-    [masked, zeroing].concat()
+    let quads = attend([2, 141, 52, 64]).input(dtype, &[141, 52]);
+    let capped = quads.set("softcap", Attribute::Float(9.0)).int("is_causal", 1);
+    let unmasked = attend([64, 1024, 8, 32]);
+    let turned = node("ScaledAttention", dtype, &[&[2, 40, 8], &[2, 8, 40], &[2, 40, 8]]);
+    let turned = ["divides", "spans_later_axes", "zeroes_nan"]
+        .into_iter()
+        .fold(Node { domain: "opweave", ..turned.int("axis", -1) }, |node, flag| node.int(flag, 0));
+    [&masked[..], &zeroing, &[capped, unmasked, turned]].concat()
 }
 
 fn rows() -> Vec<Node> {
@@ -176,7 +198,12 @@ fn rows() -> Vec<Node> {
         let normalization = node("LayerNormalization", Float32, &[&x, &[length]]);
         [node("Softmax", Float32, &[&x]), node("LogSoftmax", Float32, &[&x]), normalization]
     };
-    [3, 22, 1000, 5001].into_iter().flat_map(of_length).collect()
+    let groups = Node {
+        domain: "com.microsoft",
+        ..node("GroupNorm", Float32, &[&[1, 40, 40, 8], &[8], &[8]])
+    };
+    let groups = groups.int("groups", 2).int("activation", 0);
+    [3, 22, 1000, 5001].into_iter().flat_map(of_length).chain([groups]).collect()
 }
 
 /// Those whose shaders are the same everywhere.

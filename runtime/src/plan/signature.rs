@@ -112,12 +112,18 @@ impl Signature {
 
     /// Whether the two differ at most in sizes that share their buckets.
     pub(super) fn is_near(&self, other: &Self) -> bool {
-        let buckets = |&size: &usize| if size == 0 { 0 } else { bucket(size) };
+        // While a cache grows into its headroom, its length and that of its mask seldom matter.
+        let room = |it: &Self| it.tensors.iter().find_map(|input| Some(input.headroom?.capacity));
+        let least = room(self).filter(|_| self.grows() && other.grows()).unwrap_or(0);
+        let buckets = |&size: &usize| if size == 0 { 0 } else { bucket(size).max(least) };
         let is_near = |(own, other): (&Input, &Input)| {
+            let batch = |input: &Input| input.shape.first().copied().map(bucket);
             own.shape.iter().map(buckets).eq(other.shape.iter().map(buckets))
+                && batch(own) == batch(other)
                 && (own.dtype, own.appending) == (other.dtype, other.appending)
         };
         self.tensors.iter().zip(&other.tensors).all(is_near)
+            && (least == 0 || room(self) == room(other))
             && (&self.inputs, &self.locations) == (&other.inputs, &other.locations)
             && (&self.outputs, self.is_logged) == (&other.outputs, other.is_logged)
     }

@@ -50,6 +50,11 @@ pub(super) fn join(module: &mut Module, id: usize) {
     });
     let mut nodes: Vec<_> = graph.nodes.drain(..).map(Some).collect();
     for (kind, group) in groups {
+        if let Some((reader, gated)) = gated_node(module, &nodes, &kind, &group) {
+            group.iter().for_each(|projection| nodes[projection.product] = None);
+            nodes[reader] = Some(gated);
+            continue;
+        }
         let Some(mut joint) = joint_node(module, &kind, &group) else { continue };
         for projection in &group {
             let product = nodes[projection.product].take();
@@ -62,6 +67,40 @@ pub(super) fn join(module: &mut Module, id: usize) {
     }
     graph.nodes = nodes.into_iter().flatten().collect();
     module.graphs[id] = graph;
+}
+
+/// The node that does the work of two quantized projections and of the gate that they meet in,
+/// with the position of that.
+fn gated_node(
+    module: &Module,
+    nodes: &[Option<Node>],
+    kind: &Kind,
+    group: &[Projection],
+) -> Option<(usize, Node)> {
+    let ([first, second], (format, _)) = (group, kind.blocks?) else { return None };
+    let has_codes = |it: &Projection| {
+        module.constant(it.weights[0]).is_some_and(|codes| codes.shape().elements() > 0)
+    };
+    let suits = first.columns == second.columns
+        && group.iter().all(|it| it.bias.is_none() && has_codes(it));
+    let position = first.reader.filter(|_| suits)?;
+    let (reader, product) = (nodes[position].as_ref()?, nodes[first.product].as_ref()?);
+    let halves =
+        if reader.inputs[0] == product.outputs[0] { [first, second] } else { [second, first] };
+
+    let mut gated = Node::new("", Operator::fused("GatedBlockProjection"));
+    (gated.name, gated.outputs) = (reader.name.clone(), reader.outputs.clone());
+    let weights = halves.into_iter().flat_map(|half| half.weights.iter().copied());
+    gated.inputs.extend([kind.input].into_iter().chain(weights).map(Some));
+    describe_blocks(&mut gated, format, ("N", first.columns as i64));
+    Some((position, gated))
+}
+
+/// Sets the attributes of the [`BLOCK_FORMAT`], and one more.
+fn describe_blocks(node: &mut Node, format: [Option<i64>; 3], (name, value): (&str, i64)) {
+    let all = BLOCK_FORMAT.into_iter().zip(format).chain([(name, Some(value))]);
+    let given = |(name, value): (&str, Option<_>)| Some((name.into(), Attribute::Int(value?)));
+    node.attributes.extend(all.filter_map(given));
 }
 
 /// The node that does the work of `group`, as yet without outputs.
@@ -83,10 +122,7 @@ fn joint_node(module: &mut Module, kind: &Kind, group: &[Projection]) -> Option<
         }
     }
     if let Some((format, has_zero_points)) = kind.blocks {
-        let names = BLOCK_FORMAT.into_iter().chain(["has_zero_points"]);
-        let values = format.into_iter().chain([Some(has_zero_points.into())]);
-        let given = |(name, value): (&str, Option<_>)| Some((name.into(), Attribute::Int(value?)));
-        joint.attributes.extend(names.zip(values).filter_map(given));
+        describe_blocks(&mut joint, format, ("has_zero_points", has_zero_points.into()));
         let widths = group.iter().map(|projection| projection.columns as i64).collect();
         joint.attributes.push(("widths".into(), Attribute::Ints(widths)));
     }

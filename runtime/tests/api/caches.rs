@@ -55,7 +55,7 @@ fn assert_holds(cache: &Tensor, tokens: &[f32]) {
 #[test]
 fn a_cache_creates_something_only_when_it_doubles() -> Result<()> {
     let session = open_on_own_device(appending())?;
-    let tokens: Vec<f32> = (1..=300_u16).map(f32::from).collect();
+    let tokens: Vec<f32> = (1..=520_u16).map(f32::from).collect();
     let mut cache = items(&tokens[..40]).to_device(session.device())?;
     let mut creating = Vec::new();
     for (length, &token) in (1..).zip(&tokens).skip(40) {
@@ -63,7 +63,7 @@ fn a_cache_creates_something_only_when_it_doubles() -> Result<()> {
         cache = append(&session, &cache, token)?;
         creating.extend((creations(&session) != before).then_some(length));
     }
-    assert_eq!(creating, [41, 64, 128, 256]);
+    assert_eq!(creating, [41, 256, 512]);
     assert_holds(&cache, &tokens);
     Ok(())
 }

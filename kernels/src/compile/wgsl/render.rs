@@ -20,6 +20,7 @@ static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
     let shared = [
         ("components", embed!("shared/components.wgsl.tera")),
         ("attention", embed!("shared/attention.wgsl.tera")),
+        ("codes", embed!("shared/codes.wgsl.tera")),
         ("fragments", embed!("shared/fragments.wgsl.tera")),
         ("gemm", embed!("shared/gemm.wgsl.tera")),
         ("pages", embed!("shared/pages.wgsl.tera")),

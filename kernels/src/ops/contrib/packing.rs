@@ -150,7 +150,7 @@ impl Packed {
             attention.add_bias(attention.align(cx, &bias)?);
         }
         let counts = cx.map(ends.expr() - starts)?;
-        attention.keep(attention.key().lt(attention.per_entry(cx, &counts)?));
+        attention.end_at(attention.per_entry(cx, &counts)?);
         let (heads, _) = attention.run(cx, None)?;
         let padded = merge_heads(cx, &heads)?;
         pack(cx, &padded, &self.offsets, tokens)

@@ -6,7 +6,11 @@ use crate::record::prelude::*;
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "a spelled-out SwiGLU")]
 fn gated_silu(cx: &mut Context, gate: Tensor, up: Tensor) -> Result<Tensor> {
-    cx.map(gate.expr() * gate.expr().sigmoid() * up)
+    cx.map(swiglu([gate.expr(), up.expr()]))
+}
+
+pub(super) fn swiglu([gate, up]: [Expr; 2]) -> Expr {
+    &gate * gate.sigmoid() * up
 }
 
 /// Turns the first `width` elements along the last axis. `cos` and `sin` broadcast with those.
@@ -84,7 +88,7 @@ fn grouped_attention(
         if let Some(mask) = mask {
             attention.add_bias(attention.align(cx, &mask)?);
         }
-        attention.zeroes_nan = zeroes_nan;
+        attention.zero_nan(zeroes_nan);
         Ok(attention.run(cx, None)?.0)
     } else {
         let (k, v) = (cx.reshape(&k.expanded, k.sizes)?, cx.reshape(&v.expanded, v.sizes)?);

@@ -2,7 +2,8 @@
 //!
 //! Their weights are put side by side as they are uploaded, so the host keeps no second copy.
 
-use crate::ops::quantized::block_quantized::mat_mul_n_bits;
+use super::decoder::swiglu;
+use crate::ops::quantized::block_quantized::{BlockFormat, mat_mul_n_bits};
 use crate::primitives::matmul;
 use crate::record::Off;
 use crate::record::prelude::*;
@@ -56,6 +57,34 @@ fn joint_block_projection(
         return separate.map(|(operands, columns)| project(cx, operands, columns)).collect();
     };
     split_columns(&project(cx, &joined, widths.iter().sum())?, widths.into_iter())
+}
+
+/// `operands` has the codes, scales and any zero points of the gate, and then of the other projection.
+#[kernel(domain = "opweave", since = 1, types = [f16, f32], note = "two MatMulNBits that meet in a SwiGLU")]
+fn gated_block_projection(
+    cx: &mut Context,
+    x: Tensor,
+    operands: &[Tensor],
+    #[attr(name = "K")] depth: usize,
+    #[attr(name = "N")] columns: usize,
+    #[attr(default = 4)] bits: usize,
+    #[attr] block_size: usize,
+) -> Result<Tensor> {
+    let halves = by_projection(operands, 2, 2)?;
+    let project = |cx: &mut Context, operands: &[Tensor], columns, gate| {
+        let format = BlockFormat { depth, bits, block_size }.checked(&x, &operands[0])?;
+        let matrix = format.matrix(cx, [&operands[0], &operands[1]], operands.get(2), columns)?;
+        matrix.multiply(cx, &x, gate)
+    };
+    let join = |(gate, up)| end_to_end(cx, vec![gate, up], &[columns; 2]);
+    match halves[0].iter().zip(halves[1]).map(join).collect::<Option<Vec<_>>>() {
+        Some(joined) => project(cx, &joined, 2 * columns, Some(swiglu)),
+        None => {
+            let gate = project(cx, halves[0], columns, None)?;
+            let up = project(cx, halves[1], columns, None)?;
+            cx.map(swiglu([gate.expr(), up.expr()]))
+        }
+    }
 }
 
 /// The operands of each of `count` projections, which have at least `least` each.

@@ -35,7 +35,7 @@ fn attention(
     let (k, v) = (extend_past(cx, past_key, k)?, extend_past(cx, past_value, v)?);
 
     let mut attention = Attention::new(cx, [&q, &k, &v], scale)?;
-    attention.softcap = softcap;
+    attention.cap(softcap);
     attention.may_mask_all =
         attn_mask.is_some() || nonpad_kv_seqlen.is_some() || left_window_size >= 0;
     if let Some(mask) = attn_mask {
@@ -44,16 +44,15 @@ fn attention(
     let mut position = attention.query() + past;
     if let Some(lengths) = nonpad_kv_seqlen {
         let length = attention.per_entry(cx, &lengths)?;
-        attention.keep(attention.key().lt(&length));
+        attention.end_at(length.clone());
         position = attention.query() + length - q.shape()[2];
     }
-    let ahead = attention.key() - position;
     let right_window_size = if is_causal { 0 } else { right_window_size };
     if right_window_size >= 0 {
-        attention.keep(ahead.le(right_window_size.min(i32::MAX.into())));
+        attention.end_at(&position + (right_window_size.min(Attention::MAX_WINDOW) + 1));
     }
     if left_window_size >= 0 {
-        attention.keep(ahead.ge(-left_window_size.min(i32::MAX.into())));
+        attention.start_at(position - left_window_size.min(Attention::MAX_WINDOW));
     }
     let (y, scores) = attention.run(cx, (cx.output_count() > 3).then_some(stage))?;
     Ok((if is_flat { merge_heads(cx, &y)? } else { y }, k, v, scores))

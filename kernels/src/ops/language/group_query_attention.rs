@@ -84,21 +84,21 @@ fn group_query_attention(
     let v = value_codes.map_or(Ok(v.clone()), |codes| codes.decode(cx, &v, q.dtype()))?;
 
     let mut attention = Attention::new(cx, [&q, &k, &v], scale)?;
-    let key = first_key.as_ref().map_or(attention.key(), |first| first + attention.key());
-    attention.softcap = softcap;
+    attention.cap(softcap);
     let smoothing = (smooth_softmax == 1).then(|| Tensor::full(&[1], q.dtype(), 0));
     attention.sink = head_sink.or(smoothing.transpose()?);
     if let Some(bias) = attention_bias {
         let mut bias = bias.narrow(3, 0, span.total)?;
-        if let Some(first) = first_key {
+        if let Some(first) = first_key.clone() {
             bias = columns_from(cx, &bias, first, k.shape()[2])?;
         }
         attention.add_bias(attention.align(cx, &bias)?);
     }
-    let position = span.past(5) + attention.query();
-    attention.keep(key.le(if causal { position.clone() } else { span.last(5) }));
+    let among_keys = |position: Expr| first_key.iter().fold(position, |place, first| place - first);
+    let own = among_keys(span.past(5) + attention.query());
+    attention.end_at(if causal { &own + 1 } else { among_keys(span.last(5)) + 1 });
     if local_window_size > 0 {
-        attention.keep((position - key).lt(local_window_size.min(i32::MAX.into())));
+        attention.start_at(own - (local_window_size.min(Attention::MAX_WINDOW) - 1));
     }
     let stage = match qk_output {
         1 => Some(Stage::Biased),

@@ -267,7 +267,7 @@ impl Scoring {
                 .add_bias(visible_keys(cx, &attention, mask)?.select(0.0, self.mask_filter_value));
         }
         if self.unidirectional && queries > 1 {
-            attention.keep(attention.key().le(attention.query() + keys.saturating_sub(new_keys)));
+            attention.end_at(attention.query() + (keys.saturating_sub(new_keys) + 1));
         }
         Ok(attention)
     }

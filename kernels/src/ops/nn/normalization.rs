@@ -1,6 +1,7 @@
 //! Normalizations. Their statistics are computed in at least `float32`.
 
 use super::pool::{lp_norm, spatial_axes};
+use crate::ir::Source;
 use crate::primitives::{Reduction, Window, WindowAttributes, mean, normalize, reduce};
 use crate::record::prelude::*;
 use crate::types::{PerAxis, axes_from, mark_axes};
@@ -116,10 +117,16 @@ pub(crate) fn group_normalization(
         cx.reshape(&x, Shape::join([&[x.shape()[0], groups, members], &x.shape()[2..]]))?;
     let normalized = normalize(cx, &grouped, &spatial_axes(&grouped), true, epsilon)?;
 
+    let runs_on_gpu =
+        matches!(normalized.source, Source::Device(_)) && x.dtype() != DataType::Float64;
     // Before opset 21 there is a parameter for each group, not for each channel.
     let mut by_group = |p: &Tensor| {
         let each = if p.shape().elements() == groups { 1 } else { members };
-        cx.reshape(p, [groups, each]).map(|p| p.padded_rank(0, x.rank() - 2))
+        let p = cx.reshape(p, [groups, each])?;
+        // Where channels lie last, a weight that is repeated as it is uploaded can be read in quads.
+        let is_repeated = each < members && p.packed_source().is_some() && runs_on_gpu;
+        let p = if is_repeated { cx.packed(&p.broadcast_to(&[groups, members])?)? } else { p };
+        Result::<_>::Ok(p.padded_rank(0, x.rank() - 2))
     };
     let y = scale_and_shift(normalized.expr(), &by_group(&scale)?, Some(&by_group(&bias)?))?;
     // Channels that lie last in memory stay there.

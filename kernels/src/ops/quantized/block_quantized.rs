@@ -28,6 +28,45 @@ const NF4: [f32; 16] = [
     1.0,
 ];
 
+/// How MatMulNBits stores the columns of its weights.
+#[derive(Clone, Copy)]
+pub(crate) struct BlockFormat {
+    pub depth: usize,
+    pub bits: usize,
+    pub block_size: usize,
+}
+
+impl BlockFormat {
+    /// Fails unless `a` can be multiplied by `codes` of this format.
+    pub fn checked(self, a: &Tensor, codes: &Tensor) -> Result<Self> {
+        let Self { depth, bits, block_size } = self;
+        check_packing(codes, bits)?;
+        check_block_size(block_size)?;
+        ensure!(a.shape().last() == Some(&depth), "{a:?} does not have K = {depth} columns");
+        Ok(self)
+    }
+
+    pub fn matrix(
+        self,
+        cx: &mut Context,
+        [codes, scales]: [&Tensor; 2],
+        zero_points: Option<&Tensor>,
+        columns: usize,
+    ) -> Result<BlockMatrix> {
+        let Self { depth, bits, block_size } = self;
+        let blocks = depth.div_ceil(block_size);
+        let codes = cx.reshape(codes, [columns, blocks * (block_size / 8 * bits)])?;
+        let scales = cx.reshape(scales, [columns, blocks])?;
+        let zero_points = zero_points.map(|zero_points| {
+            let is_packed = zero_points.dtype() == DataType::Uint8;
+            let width = if is_packed { (blocks * bits).div_ceil(8) } else { blocks };
+            cx.reshape(zero_points, [columns, width])
+        });
+        let zero_points = zero_points.transpose()?;
+        Ok(BlockMatrix { codes, scales, zero_points, row_blocks: None, depth, bits, block_size })
+    }
+}
+
 #[kernel(domain = "com.microsoft", op = "MatMulNBits", since = 1, types = [f16, bf16, f32], note = "2, 4 and 8 bits")]
 pub(crate) fn mat_mul_n_bits(
     cx: &mut Context,
@@ -44,26 +83,15 @@ pub(crate) fn mat_mul_n_bits(
     #[attr] _weight_prepacked: Off,
     #[attr] _accuracy_level: Option<i64>,
 ) -> Result<Tensor> {
-    check_packing(&b, bits)?;
-    check_block_size(block_size)?;
-    ensure!(a.shape().last() == Some(&depth), "{a:?} does not have K = {depth} columns");
+    let format = BlockFormat { depth, bits, block_size }.checked(&a, &b)?;
     let product = if b.shape().elements() == 0 {
         // Empty weights stand for a projection that is left out.
         Tensor::full(&a.shape().with(a.rank() - 1, columns), a.dtype(), 0)?
     } else {
-        let blocks = depth.div_ceil(block_size);
-        let codes = cx.reshape(&b, [columns, blocks * (block_size / 8 * bits)])?;
-        let scales = cx.reshape(&scales, [columns, blocks])?;
-        let zero_points = zero_points.map(|zero_points| {
-            let is_packed = zero_points.dtype() == DataType::Uint8;
-            let width = if is_packed { (blocks * bits).div_ceil(8) } else { blocks };
-            cx.reshape(&zero_points, [columns, width])
-        });
-        let zero_points = zero_points.transpose()?;
         let row_blocks =
             g_idx.map(|all| cx.reshape(&all.narrow(0, 0, depth)?, [depth])).transpose()?;
-        BlockMatrix { codes, scales, zero_points, row_blocks, depth, bits, block_size }
-            .multiply(cx, &a)?
+        let matrix = format.matrix(cx, [&b, &scales], zero_points.as_ref(), columns)?;
+        BlockMatrix { row_blocks, ..matrix }.multiply(cx, &a, None)?
     };
     let Some(bias) = bias else { return Ok(product) };
     cx.map(product.expr() + bias.broadcast_to(product.shape())?)

@@ -1,6 +1,7 @@
 //! What the attention operators share. Their operands are `[batch, heads, length, size]`.
 
-use super::dot_product::{attention, weigh_values};
+use super::dot_product::{attend, weigh_values};
+use super::scoring::{Scoring, hide};
 use crate::primitives::{Reduction, concat, matmul, reduce, softmax};
 use crate::record::prelude::*;
 
@@ -55,19 +56,17 @@ pub(crate) struct Attention {
     k: Tensor,
     v: Tensor,
     scores: Shape,
-    scale: f32,
-    bias: Option<Expr>,
-    /// If positive, scores are squashed to this magnitude before the bias is added.
-    pub softcap: f32,
+    scoring: Scoring,
     /// For each head, the score of a further key that has no value.
     pub sink: Option<Tensor>,
     /// Whether a query may be left without any key. Its result is zero then.
     pub may_mask_all: bool,
-    /// Whether weights that are NaN become 0.
-    pub zeroes_nan: bool,
 }
 
 impl Attention {
+    /// A window that hides nothing, and can be added to a position without overflow.
+    pub const MAX_WINDOW: i64 = 1 << 30;
+
     /// A `scale` that is absent or zero is one over the root of the head size.
     pub fn new(cx: &mut Context, [q, k, v]: [&Tensor; 3], scale: Option<f32>) -> Result<Self> {
         let [batch, heads, queries, size] = head_sizes(q)?;
@@ -82,17 +81,15 @@ impl Attention {
         let is_grouped = heads != groups;
         let [groups, members] = if is_grouped { [groups, heads / groups] } else { [1, heads] };
         let shared = [if is_grouped { 2 } else { 1 }];
+        let scale = scale.filter(|&scale| scale != 0.0);
         Ok(Self {
             q: cx.reshape(q, [batch, groups, members, queries, size])?,
             k: k.unsqueeze(&shared)?,
             v: cx.map(v.expr().cast(q.dtype()))?.unsqueeze(&shared)?,
             scores: Shape::from([batch, groups, members, queries, keys]).checked()?,
-            scale: scale.filter(|&scale| scale != 0.0).unwrap_or((size as f32).sqrt().recip()),
-            bias: None,
-            softcap: 0.0,
+            scoring: Scoring::new(scale.unwrap_or((size as f32).sqrt().recip())),
             sink: None,
             may_mask_all: false,
-            zeroes_nan: false,
         })
     }
 
@@ -128,29 +125,51 @@ impl Attention {
     /// Adds to the scores.
     pub fn add_bias(&mut self, bias: impl Into<Expr>) {
         let bias = bias.into().cast(self.q.dtype().widened());
-        self.bias = Some(self.bias.take().map_or(bias.clone(), |earlier| earlier + bias));
+        let earlier = self.scoring.bias.take();
+        self.scoring.bias = Some(earlier.map_or(bias.clone(), |earlier| earlier + bias));
+    }
+
+    /// If `magnitude` is positive, scores are squashed to it before the bias is added.
+    pub fn cap(&mut self, magnitude: f32) {
+        self.scoring.softcap = magnitude;
+    }
+
+    /// If `wanted`, weights that are NaN become 0.
+    pub fn zero_nan(&mut self, wanted: bool) {
+        self.scoring.zeroes_nan = wanted;
     }
 
     /// Gives no weight to the keys for which `visible` is false.
     pub fn keep(&mut self, visible: Expr) {
-        let zero = || Expr::literal(0, self.q.dtype().widened());
-        self.bias = Some(visible.select(self.bias.clone().unwrap_or_else(zero), f32::NEG_INFINITY));
+        self.scoring.bias = Some(hide(self.scoring.bias.take(), visible, self.q.dtype().widened()));
+    }
+
+    /// Skips the keys before `first`, an `int32` that is never less for a later query.
+    pub fn start_at(&mut self, first: Expr) {
+        let earlier = self.scoring.first.take();
+        self.scoring.first = Some(earlier.map_or(first.clone(), |earlier| earlier.max(first)));
+    }
+
+    /// Skips the keys from `end` on, which is of the same kind.
+    pub fn end_at(&mut self, end: Expr) {
+        let earlier = self.scoring.end.take();
+        self.scoring.end = Some(earlier.map_or(end.clone(), |earlier| earlier.min(end)));
+    }
+
+    fn whole_bias(&self) -> Option<Expr> {
+        self.scoring.whole_bias(self.scores[4], self.q.dtype().widened())
     }
 
     /// The weighted values, and the scores at the `stage` that is asked for.
     pub fn run(self, cx: &mut Context, stage: Option<Stage>) -> Result<(Tensor, Option<Tensor>)> {
-        if stage.is_none() && self.softcap <= 0.0 && self.sink.is_none() {
-            let operands = [&self.q, &self.k, &self.v];
-            let y = attention(cx, operands, self.scale, self.bias.clone(), self.zeroes_nan)?;
+        if stage.is_none() && self.sink.is_none() {
+            let y = attend(cx, [&self.q, &self.k, &self.v], &self.scoring)?;
             let y = self.clear_masked_rows(cx, y)?;
             return Ok((self.ungroup(cx, &y)?, None));
         }
         let scaled = self.scaled_products(cx)?;
-        let mut capped = scaled.clone();
-        if self.softcap > 0.0 {
-            capped = cx.map((scaled.expr() / self.softcap).tanh() * self.softcap)?;
-        }
-        let biased = cx.map(self.bias.as_ref().map_or(capped.expr(), |bias| bias + &capped))?;
+        let capped = cx.map(self.scoring.cap(scaled.expr()))?;
+        let biased = cx.map(self.whole_bias().map_or(capped.expr(), |bias| bias + &capped))?;
         let weights = self.weights(cx, &biased)?;
         let shown = stage.map(|stage| {
             let scores = match stage {
@@ -169,13 +188,13 @@ impl Attention {
     fn scaled_products(&self, cx: &mut Context) -> Result<Tensor> {
         let [q, k] = [cx.map(self.q.expr().widened())?, cx.map(self.k.expr().widened())?];
         let products = matmul(cx, &q, &k.move_axis(-1, -2)?)?;
-        cx.map(products.expr() * self.scale)
+        cx.map(products.expr() * self.scoring.scale)
     }
 
     /// `weights × v`, as `[batch, heads, queries, size]`.
     fn weigh_values(&self, cx: &mut Context, weights: &Tensor) -> Result<Tensor> {
         let v = cx.map(self.v.expr().widened())?;
-        let y = weigh_values(cx, weights, &v, self.zeroes_nan)?;
+        let y = weigh_values(cx, weights, &v, self.scoring.zeroes_nan)?;
         let y = cx.map(y.expr().cast(self.q.dtype()))?;
         self.ungroup(cx, &y)
     }
@@ -193,7 +212,9 @@ impl Attention {
 
     /// A softmax over nothing but `-inf` is NaN.
     fn clear_masked_rows(&self, cx: &mut Context, x: Tensor) -> Result<Tensor> {
-        let Some(bias) = self.bias.as_ref().filter(|_| self.may_mask_all) else { return Ok(x) };
+        let Some(bias) = self.may_mask_all.then(|| self.whole_bias()).flatten() else {
+            return Ok(x);
+        };
         let highest = reduce(cx, bias.broadcast(&[1; 5]), &KEYS, Reduction::Max)?;
         let cleared = highest.expr().eq(f32::NEG_INFINITY).select(0, &x);
         cx.map_in_order(&cleared, &x.layout.memory_order())

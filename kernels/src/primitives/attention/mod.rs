@@ -4,7 +4,9 @@ mod dot_product;
 mod heads;
 mod operands;
 mod recurrence;
+mod scoring;
 mod split;
+mod tiled;
 
 pub(crate) use self::dot_product::{attention, weigh_values};
 pub(crate) use self::heads::{Attention, Stage, extend_past, head_sizes, merge_heads, split_heads};

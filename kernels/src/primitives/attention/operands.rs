@@ -1,17 +1,25 @@
 //! What the attention shaders are given.
 
+use super::scoring::Scoring;
 use crate::record::Dispatch;
 use crate::record::prelude::*;
 
 /// Within this, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
 const MAX_HEAD_SIZE: usize = 256;
 
+/// How much of its ports a shader reads at once.
+pub(super) struct Transfers {
+    pub query_quads: bool,
+    /// Of the keys and the values.
+    pub octets: bool,
+    /// Where the keys are whole quads.
+    pub bias_quads: bool,
+}
+
 /// Operands that the attention shaders take.
 pub(super) struct Operands<'a> {
     tensors: [&'a Tensor; 3],
-    scale: f32,
-    bias: Option<Expr>,
-    pub zeroes_nan: bool,
+    pub scoring: &'a Scoring,
     pub batch: Shape,
     pub queries: usize,
     pub keys: usize,
@@ -21,12 +29,7 @@ pub(super) struct Operands<'a> {
 
 impl<'a> Operands<'a> {
     /// `None` for others, valid or not.
-    pub fn new(
-        tensors: [&'a Tensor; 3],
-        scale: f32,
-        bias: Option<Expr>,
-        zeroes_nan: bool,
-    ) -> Option<Self> {
+    pub fn new(tensors: [&'a Tensor; 3], scoring: &'a Scoring) -> Option<Self> {
         let [(q_batch, queries, size), (k_batch, keys, key_size), (v_batch, values, value_size)] =
             tensors.map(matrix);
         let batch = Shape::from(q_batch).broadcast(k_batch).ok()?.broadcast(v_batch).ok()?;
@@ -38,18 +41,8 @@ impl<'a> Operands<'a> {
             && dtype.widened() == DataType::Float32
             && (size, keys) == (key_size, values)
             && [size, value_size].iter().all(|&size| size % 4 == 0 && size <= MAX_HEAD_SIZE)
-            && bias.as_ref().is_none_or(fits_scores);
-        suits.then_some(Self {
-            tensors,
-            scale,
-            bias,
-            zeroes_nan,
-            batch,
-            queries,
-            keys,
-            key_size,
-            value_size,
-        })
+            && scoring.bias.as_ref().is_none_or(fits_scores);
+        suits.then_some(Self { tensors, scoring, batch, queries, keys, key_size, value_size })
     }
 
     pub fn dtype(&self) -> DataType {
@@ -58,7 +51,24 @@ impl<'a> Operands<'a> {
 
     /// The capacity of a key and of a value, in groups of four elements.
     pub fn quads(&self) -> [usize; 2] {
-        [self.key_size, self.value_size].map(|size| size.next_multiple_of(32) / 4)
+        self.quads_of(32)
+    }
+
+    /// The same, for a shader that takes so many `columns` at a time.
+    pub fn quads_of(&self, columns: usize) -> [usize; 2] {
+        [self.key_size, self.value_size].map(|size| size.next_multiple_of(columns) / 4)
+    }
+
+    /// Whether a key and a value are whole octets.
+    pub fn has_octets(&self) -> bool {
+        self.key_size.is_multiple_of(8) && self.value_size.is_multiple_of(8)
+    }
+
+    /// How many heads in a row have the same keys and values.
+    pub fn sharing_heads(&self) -> usize {
+        let is_shared = |x: &&Tensor| matrix(x).0.last().is_none_or(|&heads| heads == 1);
+        let heads = self.batch.last().filter(|_| self.tensors[1..].iter().all(is_shared));
+        heads.copied().unwrap_or(1)
     }
 
     /// `[..., queries, heads, size]`.
@@ -68,33 +78,47 @@ impl<'a> Operands<'a> {
     }
 
     /// Gives a dispatch its inputs, and the uniforms that the component `attention_score` reads.
-    pub fn declare<'cx>(&self, mut dispatch: Dispatch<'cx>, octets: bool) -> Result<Dispatch<'cx>> {
+    pub fn declare<'cx>(
+        &self,
+        mut dispatch: Dispatch<'cx>,
+        transfers: Transfers,
+    ) -> Result<Dispatch<'cx>> {
         let &Self { tensors: [q, k, v], queries, keys, key_size, value_size, .. } = self;
         let batched = |rows, columns| Shape::join([&self.batch, &[rows, columns]]);
-        let bias_rows = self.bias.as_ref().and_then(|bias| bias.shape().iter().rev().nth(1));
+        let Scoring { scale, softcap, bias, first, end, zeroes_nan } = self.scoring;
+        let bias_rows = bias.as_ref().and_then(|bias| bias.shape().iter().rev().nth(1));
         let per_query = bias_rows.is_some_and(|&rows| rows > 1);
-        if let Some(bias) = &self.bias {
+        if let Some(bias) = bias {
             let rows = if per_query { queries } else { 1 };
-            dispatch = dispatch.input("bias", bias.broadcast(&batched(rows, keys)));
+            dispatch = (dispatch.input("bias", bias.broadcast(&batched(rows, keys))))
+                .quads(transfers.bias_quads && keys.is_multiple_of(4));
+        }
+        for (name, bound) in [("first", first), ("end", end)] {
+            if let Some(bound) = bound {
+                dispatch = dispatch.input(name, bound.broadcast(&batched(queries, 1)));
+            }
+        }
+        if *softcap > 0.0 {
+            dispatch = dispatch.function("cap", [DataType::Float32], |[it]| self.scoring.cap(it));
         }
         Ok(dispatch
             .constant("bias_per_query", per_query)
-            .constant("zeroes_nan", self.zeroes_nan)
+            .constant("zeroes_nan", *zeroes_nan)
             .uniform("heads", self.batch.last().copied().unwrap_or(1))
             .uniform("queries", queries)
             .uniform("keys", keys)
             .uniform("k_size", key_size)
             .uniform("v_size", value_size)
-            .uniform("scale", self.scale)
+            .uniform("scale", *scale)
             .input("q", q.broadcast_to(&batched(queries, key_size))?)
-            .quads(true)
+            .quads(transfers.query_quads)
             .streamed()
             .input("k", k.broadcast_to(&batched(keys, key_size))?)
             .quads(true)
-            .octets(octets)
+            .octets(transfers.octets)
             .input("v", v.broadcast_to(&batched(keys, value_size))?)
             .quads(true)
-            .octets(octets)
+            .octets(transfers.octets)
             .products(&[self.batch.elements(), queries, keys, key_size + value_size]))
     }
 }

@@ -1,17 +1,18 @@
 //! Attention for few queries, which finds its parallelism along the keys.
 
-use super::operands::Operands;
+use super::operands::{Operands, Transfers};
 use crate::ir::{Template, builtin};
 use crate::record::prelude::*;
-use crate::types::bucket;
+use crate::types::{bucket, capacity};
 
 static ATTENTION_SPLIT: Template = builtin!("attention", "attention_split");
 static ATTENTION_JOIN: Template = builtin!("attention", "attention_join");
 
-/// The keys of one workgroup.
-const PART: usize = 256;
-/// Each query reads the keys and the values on its own.
+const THREADS: usize = 256;
+/// More are better off in a tile.
 const MAX_QUERIES: usize = 4;
+/// The queries of a workgroup, whose scores make a vector.
+const MAX_HELD: usize = 4;
 /// Within this, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
 const MAX_KEYS: usize = 1 << 23;
 
@@ -22,28 +23,73 @@ pub(super) fn suits(operands: &Operands) -> bool {
 /// The result has the shape [`Operands::result_shape`].
 pub(super) fn attend(cx: &mut Context, operands: &Operands) -> Result<Tensor> {
     let (shape, dtype, size) = (operands.result_shape(), operands.dtype(), operands.value_size);
-    let (rows, parts) = (shape.elements() / size, operands.keys.div_ceil(PART));
-    let dispatch = (operands.declare(cx.dispatch(&ATTENTION_SPLIT), false)?)
+    let split = Split::choose(cx, operands);
+    let (rows, parts) = (shape.elements() / size, operands.keys.div_ceil(split.part_keys));
+    let Split { quads, lanes, held, part_keys } = split;
+    let transfers = Transfers { query_quads: false, octets: quads == 2, bias_quads: false };
+    let dispatch = (operands.declare(cx.dispatch(&ATTENTION_SPLIT).subgroups(), transfers)?)
+        .constant("quads", quads)
+        .constant("lanes", lanes)
+        .constant("held", held)
         .constant("is_split", parts > 1)
-        .constant("key_quads", operands.quads()[0])
-        .constant("value_quads", bucket(operands.quads()[1]))
         .uniform("parts", parts)
-        .workgroups(rows.saturating_mul(parts));
+        .uniform("part_keys", part_keys)
+        .workgroups((rows / held).saturating_mul(parts));
     if parts == 1 {
         let [y] = dispatch.output("y", shape, dtype).quads(true).run()?;
         return Ok(y);
     }
     let [partial] =
         dispatch.output("y", [rows, parts, size + 4], DataType::Float32).quads(true).run()?;
-    let [y] = (cx.dispatch(&ATTENTION_JOIN))
-        .constant("zeroes_nan", operands.zeroes_nan)
+    let lanes = bucket(parts).clamp(4, 32);
+    let [y] = (cx.dispatch(&ATTENTION_JOIN).subgroups())
+        .constant("lanes", lanes)
+        .constant("zeroes_nan", operands.scoring.zeroes_nan)
+        .uniform("elements", rows * size)
         .uniform("size", size)
         .uniform("parts", parts)
         .input("x", partial)
         .quads(true)
         .output("y", shape, dtype)
         .quads(true)
-        .threads(rows * size / 4)
+        .workgroups((rows * size / 4).div_ceil(THREADS / lanes))
         .run()?;
     Ok(y)
+}
+
+/// How the work is dealt to threads.
+struct Split {
+    /// What a thread takes of a key.
+    quads: usize,
+    /// The threads that share a key.
+    lanes: usize,
+    /// The queries that share one reading of their keys.
+    held: usize,
+    /// The keys of one workgroup.
+    part_keys: usize,
+}
+
+impl Split {
+    fn choose(cx: &Context, operands: &Operands) -> Self {
+        /// Joining parts takes as long as so many steps through the keys.
+        const STEPS_OF_A_JOIN: usize = 4;
+        /// Keeps a thread's loop short enough for Mesa 22.
+        const MAX_STEPS: usize = 1 << 12;
+
+        let quads =
+            if operands.dtype() == DataType::Float16 && operands.has_octets() { 2 } else { 1 };
+        let lanes = bucket(operands.key_size.max(operands.value_size).div_ceil(4 * quads)).max(4);
+        let (step, units) = (4 * THREADS / lanes, bucket(cx.capabilities.compute_units + 1) / 2);
+        let steps = bucket(operands.keys).div_ceil(step);
+        let rows = capacity(&operands.batch).saturating_mul(bucket(operands.queries));
+
+        // Sharing makes the code longer, which pays only if there is much to read.
+        let is_short = steps <= STEPS_OF_A_JOIN;
+        let most = if !is_short && rows.saturating_mul(steps) >= 32 * units { MAX_HELD } else { 1 };
+        let sharers = operands.sharing_heads() * operands.queries;
+        let held = (1..=most).rfind(|&held| sharers.is_multiple_of(held)).unwrap_or(1);
+
+        let parts = if is_short { 1 } else { (4 * units * bucket(held) / rows).max(1) };
+        Self { quads, lanes, held, part_keys: step * steps.div_ceil(parts).min(MAX_STEPS) }
+    }
 }

@@ -1,5 +1,6 @@
 //! Convolution in any number of dimensions. Results have their channels last in memory.
 
+use super::patches;
 use super::window::MAX_TAPS;
 use crate::primitives::matmul::gemm::{Gemm, MAX_DEPTH};
 use crate::primitives::matmul::tile::Problem;
@@ -64,12 +65,15 @@ fn implicit_gemm(
     let gemm = Gemm {
         problem,
         capacity: Problem { rows: cx.capacity(&positions, 0..positions.rank()), ..problem },
-        b: cx.packed(&by_group.move_axis(2, -1)?.move_axis(1, -1)?)?,
+        b: Some(cx.packed(&by_group.move_axis(2, -1)?.move_axis(1, -1)?)?),
         shape: positions.clone().then(&[filters].into()).checked()?,
         interleaved: true,
         dtype: x.dtype(),
     };
     let image = cx.contiguous(&x.move_axis(1, -1)?)?;
+    if let Some(y) = patches::convolve(cx, &image, window, &gemm)? {
+        return y.move_axis(-1, 1);
+    }
     let y = gemm.run(cx, group_channels, |dispatch| {
         window
             .describe(dispatch)

@@ -1,6 +1,7 @@
 //! Sliding windows: convolution and pooling.
 
 mod convolution;
+mod patches;
 mod transposed;
 pub(crate) mod window;
 

@@ -1,11 +1,11 @@
 //! The tiled matrix product behind MatMul and Conv.
 
-use super::tile::{self, Problem};
+use super::tile::{self, Choice, Problem};
 use crate::host::Op;
 use crate::ir::{Action, Formula, Leaf, Source, Template, builtin};
 use crate::record::Dispatch;
 use crate::record::prelude::*;
-use crate::types::Access;
+use crate::types::{Access, Matrices};
 
 static GEMM: Template = builtin!("matmul", "gemm");
 static GEMM_MATRIX: Template = builtin!("matmul", "gemm_matrix");
@@ -18,8 +18,9 @@ pub(crate) struct Gemm {
     pub problem: Problem,
     /// The problem with each size that may vary at the top of its bucket. It decides the tile.
     pub capacity: Problem,
-    /// Of shape `[batch, depth, columns]`, in row-major order.
-    pub b: Tensor,
+    /// Of shape `[batch, depth, columns]`, in row-major order. On cooperative matrices, the caller
+    /// may declare words of codes instead.
+    pub b: Option<Tensor>,
     /// The shape of the result, whose elements are `[batch, rows, columns]`.
     pub shape: Shape,
     /// Whether they are `[rows, batch, columns]` instead.
@@ -35,29 +36,47 @@ impl Gemm {
         run: usize,
         left: impl for<'cx> FnOnce(Dispatch<'cx>) -> Dispatch<'cx>,
     ) -> Result<Tensor> {
-        let Problem { batch, rows, columns, depth } = self.problem;
+        let Problem { rows, depth, .. } = self.problem;
         let matrices = cx.capabilities.matrices_for(self.dtype);
-        let (tile, parts, decision) =
-            tile::choose(self.capacity, self.dtype, &cx.capabilities, matrices);
-        let (row_tiles, column_tiles) =
-            (rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns()));
-        let (batch_stride, row_stride) =
-            if self.interleaved { (columns, batch * columns) } else { (rows * columns, columns) };
+        let is_coded = self.b.is_none();
+        let choice = tile::choose(self.capacity, self.dtype, is_coded, &cx.capabilities, matrices);
+        let tile = choice.tile;
         let dispatch = match matrices {
             None => cx.dispatch(&GEMM).constant("teams", tile.teams),
-            Some(matrices) => (cx.dispatch(&GEMM_MATRIX))
-                .constant("fragment", matrices.size)
-                .subgroups()
-                .constant("staged", tile.staged)
-                .uniform("is_true", 1_u32),
+            Some(matrices) => cx.dispatch(&GEMM_MATRIX).matrices(matrices),
         };
-        let part_type = if parts == 1 { self.dtype } else { DataType::Float32 };
-        let [y] = left(dispatch)
+        let dispatch = left(dispatch)
             .quads(run.is_multiple_of(4))
             .octets(run.is_multiple_of(8) && matrices.is_some())
-            .input("b", self.b)
-            .quads(columns % 4 == 0)
-            .octets(columns % 8 == 0 && matrices.is_some())
+            .constant("is_ragged", depth % tile.slab != 0 || depth != self.capacity.depth);
+        let parts =
+            self.dispatch(dispatch, choice, matrices, [rows.div_ceil(tile.rows()), depth])?;
+        self.join(cx, &parts)
+    }
+
+    /// Completes a dispatch that has its left operand, and gives the sums of each part.
+    /// Its workgroups take so many `row_tiles`, and share the `split_depth`.
+    pub fn dispatch(
+        &self,
+        mut dispatch: Dispatch,
+        Choice { tile, parts, decision, .. }: Choice,
+        matrices: Option<Matrices>,
+        [row_tiles, split_depth]: [usize; 2],
+    ) -> Result<Tensor> {
+        let Problem { batch, rows, columns, depth } = self.problem;
+        let column_tiles = columns.div_ceil(tile.columns());
+        let (batch_stride, row_stride) =
+            if self.interleaved { (columns, batch * columns) } else { (rows * columns, columns) };
+        if let Some(b) = &self.b {
+            dispatch = (dispatch.input("b", b))
+                .quads(columns % 4 == 0)
+                .octets(columns % 8 == 0 && matrices.is_some());
+        }
+        if let Some(matrices) = matrices {
+            dispatch = dispatch.constant("strip", tile.strip(matrices));
+        }
+        let part_type = if parts == 1 { self.dtype } else { DataType::Float32 };
+        let [y] = dispatch
             .output("y", Shape::from([parts]).then(&self.shape), part_type)
             .quads(columns % 4 == 0)
             .constant("grid_x", tile.grid[0])
@@ -65,23 +84,26 @@ impl Gemm {
             .constant("share_columns", tile.share[0])
             .constant("share_rows", tile.share[1])
             .constant("slab", tile.slab)
-            .constant("is_ragged", depth % tile.slab != 0 || depth != self.capacity.depth)
             .uniform("rows", rows)
             .uniform("columns", columns)
             .uniform("depth", depth)
             .uniform("row_tiles", row_tiles)
             .uniform("column_tiles", column_tiles)
             .uniform("parts", parts)
-            .uniform("part_depth", depth.div_ceil(parts).next_multiple_of(tile.slab))
+            .uniform("part_depth", split_depth.div_ceil(parts).next_multiple_of(tile.slab))
             .uniform("y_part_stride", self.shape.elements())
             .uniform("y_batch_stride", batch_stride)
             .uniform("y_row_stride", row_stride)
-            .decided(decision)
             .products(&[batch, rows, columns, depth])
+            .decided(decision)
             .workgroups(batch * parts * row_tiles * column_tiles)
             .run()?;
+        Ok(y)
+    }
 
-        if parts == 1 { y.pick(0, 0) } else { add_parts(cx, &y, self.dtype) }
+    /// The product, from the sums of its `parts`.
+    pub fn join(&self, cx: &mut Context, parts: &Tensor) -> Result<Tensor> {
+        if parts.shape()[0] == 1 { parts.pick(0, 0) } else { add_parts(cx, parts, self.dtype) }
     }
 }
 

@@ -80,7 +80,7 @@ pub(crate) fn matmul(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor>
     if shares_b && matvec::suits(capacity, depth) {
         return matvec::matvec(cx, [a, b], [problem, capacity], shape);
     }
-    let gemm = Gemm { problem, capacity, b, shape, interleaved: false, dtype: a.dtype() };
+    let gemm = Gemm { problem, capacity, b: Some(b), shape, interleaved: false, dtype: a.dtype() };
     gemm.run(cx, depth, |dispatch| dispatch.constant("spatial", 0).input("a", a))
 }
 

@@ -1,5 +1,7 @@
 //! Chooses how a matrix product is cut up among workgroups.
 
+use std::hash::Hash;
+
 use smallvec::SmallVec;
 
 use crate::types::{Capabilities, DataType, Decision, Matrices, Prices};
@@ -23,10 +25,8 @@ pub(crate) struct Tile {
     /// How much of the depth is in workgroup memory at a time.
     pub slab: usize,
     /// How many times the grid of threads is there, to share the depth of a slab.
-    /// A lone team's grid is made of blocks of 8 × 4 threads, whose shares have whole quads of rows.
+    /// A lone team's shares have whole quads of rows. Its grid is narrower than 8, or blocks of 8 × 4.
     pub teams: usize,
-    /// The fragments that a subgroup passes through workgroup memory at a time.
-    pub staged: usize,
     cost: Cost,
 }
 
@@ -58,7 +58,7 @@ impl Cost {
 }
 
 impl Tile {
-    const fn new(grid: [usize; 2], share: [usize; 2], slab: usize, cost: [u32; 4]) -> Self {
+    pub const fn new(grid: [usize; 2], share: [usize; 2], slab: usize, cost: [u32; 4]) -> Self {
         let [busy, alone, tile, dispatch] = cost;
         let cost = Cost {
             busy: busy as f64,
@@ -66,15 +66,11 @@ impl Tile {
             tile: tile as f64,
             dispatch: dispatch as f64,
         };
-        Self { grid, share, slab, teams: 1, staged: 2, cost }
+        Self { grid, share, slab, teams: 1, cost }
     }
 
     const fn teams(self, teams: usize) -> Self {
         Self { teams, ..self }
-    }
-
-    const fn staged(self, staged: usize) -> Self {
-        Self { staged, ..self }
     }
 
     pub fn columns(self) -> usize {
@@ -85,43 +81,55 @@ impl Tile {
         self.grid[1] * self.share[1]
     }
 
-    /// The tile with as many fragments of another size, which stages a quad for every thread.
-    fn on(self, Matrices { size, subgroup, .. }: Matrices) -> Self {
-        let staged = self.staged.max(4 * subgroup / (size * size));
-        Self { share: self.share.map(|elements| elements / 16 * size), staged, ..self }
+    /// The tile with as many fragments of another size.
+    fn on(self, Matrices { size, .. }: Matrices) -> Self {
+        Self { share: self.share.map(|elements| elements / 16 * size), ..self }
     }
 
-    /// Whether it fits the device, and has something to fetch for every thread.
-    fn suits(self, device: &Capabilities, matrices: Option<Matrices>) -> bool {
-        /// More would leave each too few registers on AMD's and Apple's GPUs.
+    /// Whether a thread's share stays in its registers.
+    fn fits_registers(self, device: &Capabilities, matrices: Option<Matrices>) -> bool {
+        /// More would leave each too few on AMD's and Apple's GPUs.
         const MAX_VARYING_THREADS: usize = 256;
 
-        let suits_threads = |Matrices { subgroup, varies, .. }| {
-            let threads = self.grid[0] * self.grid[1] * subgroup;
-            let octets = self.rows().min(self.columns()) * self.slab / 8;
-            octets >= threads && (!varies || threads <= MAX_VARYING_THREADS)
-        };
-        let spills = device.features.has_few_registers && self.share[0] * self.share[1] > 32;
-        self.memory(matrices) <= device.workgroup_memory && matrices.map_or(!spills, suits_threads)
+        match matrices {
+            Some(it) => {
+                !it.varies || self.grid[0] * self.grid[1] * it.subgroup <= MAX_VARYING_THREADS
+            }
+            None => !device.features.has_few_registers || self.share[0] * self.share[1] <= 32,
+        }
+    }
+
+    /// The columns of a subgroup's results that pass through workgroup memory at a time: a quad for
+    /// every thread, if it has as many.
+    pub fn strip(self, Matrices { size, subgroup, .. }: Matrices) -> usize {
+        size.max(4 * subgroup / size).min(self.share[0])
+    }
+
+    /// The bytes of those strips.
+    pub fn strip_memory(self, matrices: Matrices) -> usize {
+        4 * self.grid[0] * self.grid[1] * matrices.size * (self.strip(matrices) + 4)
     }
 
     /// The bytes of workgroup memory that the templates declare.
     fn memory(self, matrices: Option<Matrices>) -> usize {
-        let Some(Matrices { size, .. }) = matrices else {
+        let Some(matrices) = matrices else {
             let sums = (self.teams - 1) * self.rows() * self.columns();
             let padding = if self.teams == 1 { 8 } else { 0 };
             return 4 * sums.max(self.slab * (self.rows() + padding + self.columns()));
         };
-        let slabs = self.rows() * (self.slab + 8) + self.slab * (self.columns() + 8);
-        2 * slabs + 4 * self.grid[0] * self.grid[1] * size * (self.staged * size + 4)
+        // The slab of b lies one way if it is dequantized, and otherwise the other.
+        let b = self.slab * self.columns() + 8 * self.slab.max(self.columns());
+        2 * (self.rows() * (self.slab + 8) + b) + self.strip_memory(matrices)
     }
 }
 
 /// The last of each family fits on any device. Storing the first takes from 4 to 15 µs, by its epilogue.
-const TILES: [Tile; 8] = [
+const TILES: [Tile; 10] = [
     Tile::new([16, 16], [8, 8], 16, [1495, 1582, 8000, 7432]),
     Tile::new([8, 16], [8, 8], 16, [779, 948, 1917, 8561]),
     Tile::new([16, 8], [8, 8], 16, [769, 932, 1660, 8675]),
+    Tile::new([16, 8], [4, 8], 16, [417, 632, 620, 6400]),
+    Tile::new([4, 16], [4, 8], 16, [303, 710, 330, 6300]),
     Tile::new([16, 16], [4, 4], 16, [462, 601, 545, 6148]),
     Tile::new([8, 16], [4, 4], 16, [247, 565, 247, 6067]),
     Tile::new([16, 8], [4, 4], 32, [562, 727, 317, 6360]).teams(2),
@@ -130,47 +138,109 @@ const TILES: [Tile; 8] = [
 ];
 
 /// For fragments of 16 × 16.
-const MATRIX_TILES: [Tile; 7] = [
-    Tile::new([4, 4], [64, 32], 32, [1008, 1008, 8203, 4500]).staged(1),
-    Tile::new([2, 2], [64, 64], 32, [393, 723, 7668, 4500]).staged(1),
-    Tile::new([2, 4], [64, 32], 64, [1125, 1125, 5174, 6011]).staged(1),
-    Tile::new([2, 2], [32, 32], 32, [216, 563, 1148, 5459]).staged(1),
-    Tile::new([2, 2], [32, 32], 64, [417, 726, 1490, 5804]).staged(1),
-    Tile::new([2, 2], [32, 16], 128, [734, 851, 1468, 5292]),
-    Tile::new([2, 2], [32, 16], 64, [321, 665, 827, 5543]),
+const MATRIX_TILES: [Tile; 9] = [
+    Tile::new([4, 4], [64, 32], 32, [975, 975, 5214, 8107]),
+    Tile::new([2, 2], [64, 64], 32, [460, 800, 3600, 9000]),
+    Tile::new([2, 4], [64, 32], 64, [1070, 1070, 3351, 8799]),
+    Tile::new([2, 2], [32, 32], 32, [212, 574, 753, 9000]),
+    Tile::new([2, 2], [32, 32], 64, [401, 692, 897, 9000]),
+    Tile::new([1, 4], [32, 32], 32, [300, 580, 907, 9000]),
+    Tile::new([2, 2], [32, 16], 128, [736, 860, 1092, 9000]),
+    Tile::new([2, 2], [32, 16], 64, [319, 648, 543, 9000]),
+    Tile::new([4, 1], [16, 16], 64, [262, 653, 395, 8800]),
+];
+
+/// For weights in blocks of codes. A shorter slab would fetch a sliver of each line of the cache.
+const CODED_TILES: [Tile; 4] = [
+    Tile::new([2, 2], [64, 64], 64, [1014, 1014, 3622, 9000]),
+    Tile::new([2, 2], [32, 32], 64, [424, 627, 377, 8669]),
+    Tile::new([2, 2], [32, 16], 64, [338, 571, 244, 7990]),
+    Tile::new([4, 1], [16, 16], 64, [294, 533, 204, 8234]),
 ];
 
 /// A map adds the parts up, with one operand for each.
 const MAX_PARTS: usize = 8;
 
-/// The tile, and the number of parts that the depth is split into, that should take least time.
+/// A tile, and the number of parts that the depth is split into.
+#[derive(Clone, Copy)]
+pub(crate) struct Choice {
+    pub tile: Tile,
+    pub parts: usize,
+    pub decision: Decision,
+    /// The nanoseconds of the cheapest, whichever was chosen.
+    pub price: f64,
+}
+
+/// What some work comes to, in one kind of tile.
+#[derive(Clone, Copy)]
+pub(crate) struct Cut {
+    pub tiles: usize,
+    pub depth: usize,
+    /// Of the result.
+    pub elements: usize,
+}
+
+/// What should take least time for a product, whose right operand may be in blocks of codes.
 pub(crate) fn choose(
     problem: Problem,
     dtype: DataType,
+    is_coded: bool,
     device: &Capabilities,
     matrices: Option<Matrices>,
-) -> (Tile, usize, Decision) {
-    let family = if matrices.is_some() { &MATRIX_TILES[..] } else { &TILES };
+) -> Choice {
+    let Problem { batch, rows, columns, depth } = problem;
+    let count = |sizes: [usize; 3]| sizes.into_iter().fold(1, usize::saturating_mul);
+    let cut = |tile: Tile| {
+        let tiles = count([batch, rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns())]);
+        let cut = Cut { tiles, depth, elements: count([batch, rows, columns]) };
+        (tile.memory(matrices) <= device.workgroup_memory).then_some(cut)
+    };
+    let family = match matrices {
+        Some(_) if is_coded => &CODED_TILES[..],
+        Some(_) => &MATRIX_TILES,
+        None => &TILES,
+    };
+    choose_among(family, ("gemm", problem, dtype, is_coded), device, matrices, cut)
+}
+
+/// The same among a `family` whose last tile fits any device. `cut` gives `None` for one that does not.
+pub(crate) fn choose_among(
+    family: &[Tile],
+    task: impl Hash,
+    device: &Capabilities,
+    matrices: Option<Matrices>,
+    cut: impl Fn(Tile) -> Option<Cut>,
+) -> Choice {
     let fit = |tile: &Tile| matrices.map_or(*tile, |matrices| tile.on(matrices));
-    let splits = (0..=MAX_PARTS.ilog2()).map(|power| 1 << power);
-    let splits = splits.take_while(|&parts| parts == 1 || problem.depth >= 32 * parts);
-    let mut candidates: SmallVec<[_; 64]> = (family.iter())
-        .filter(|tile| fit(tile).suits(device, matrices))
-        .flat_map(|tile| splits.clone().map(move |parts| (tile, parts)))
-        .collect();
-    if candidates.is_empty() {
-        candidates.push((&family[family.len() - 1], 1));
+    let (mut candidates, mut prices) = (SmallVec::<[_; 80]>::new(), SmallVec::<[_; 80]>::new());
+    for (position, tile) in family.iter().map(fit).enumerate() {
+        let Some(cut) = cut(tile).filter(|_| tile.fits_registers(device, matrices)) else {
+            continue;
+        };
+        // No part may be left without a slab.
+        let suits = |&parts: &usize| {
+            let slabs = cut.depth.div_ceil(tile.slab);
+            let are_used = (parts - 1) * slabs.div_ceil(parts) < slabs;
+            parts == 1 || (are_used && cut.depth >= 32 * parts)
+        };
+        for parts in (1..=MAX_PARTS).filter(suits) {
+            candidates.push((position, parts));
+            prices.push(estimate(cut, tile, parts, device, matrices));
+        }
     }
-    let price = |&(tile, parts): &_| estimate(problem, fit(tile), parts, device, matrices);
-    let prices: SmallVec<[_; 64]> = candidates.iter().map(price).collect();
-    let decision = device.choices.decide(("gemm", problem, dtype, matrices.is_some()), &prices);
-    let (tile, parts) = candidates[decision.candidate];
-    (fit(tile), parts, decision)
+    if candidates.is_empty() {
+        candidates.push((family.len() - 1, 1));
+        prices.push(f64::INFINITY);
+    }
+    let decision = device.choices.decide((task, matrices.is_some()), &prices);
+    let (position, parts) = candidates[decision.candidate];
+    let price = prices.iter().copied().fold(f64::INFINITY, f64::min);
+    Choice { tile: fit(&family[position]), parts, decision, price }
 }
 
 /// Nanoseconds on the device.
 fn estimate(
-    problem: Problem,
+    cut: Cut,
     tile: Tile,
     parts: usize,
     device: &Capabilities,
@@ -179,18 +249,15 @@ fn estimate(
     const SUMMING_DISPATCH: f64 = 3500.0;
     const SUMMED_PER_NANOSECOND: f64 = 5.0;
 
-    let (Problem { batch, rows, columns, depth }, units) = (problem, device.compute_units);
-    let count = |sizes: [usize; 4]| sizes.iter().map(|&size| size as f64).product::<f64>();
-    let workgroups =
-        count([batch, parts, rows.div_ceil(tile.rows()), columns.div_ceil(tile.columns())]);
-    let rounds = (workgroups as u64).div_ceil(units as u64) as f64;
-    let slabs = depth.div_ceil(parts * tile.slab) as f64;
+    let units = device.compute_units;
+    let rounds = cut.tiles.saturating_mul(parts).div_ceil(units) as f64;
+    let slabs = cut.depth.div_ceil(parts * tile.slab) as f64;
     let Cost { busy, alone, tile, dispatch } = tile.cost.at(device.prices, matrices);
     let product = dispatch + slabs * alone.max(rounds * busy) + rounds * tile;
     if parts == 1 {
         return product;
     }
-    let summing = count([batch, parts, rows, columns]) / (SUMMED_PER_NANOSECOND * units as f64);
+    let summing = parts as f64 * cut.elements as f64 / (SUMMED_PER_NANOSECOND * units as f64);
     product + SUMMING_DISPATCH * device.prices.dispatch + summing * device.prices.memory
 }
 
@@ -206,7 +273,7 @@ mod tests {
     ) -> (usize, usize) {
         let device = Capabilities { compute_units, prices, ..Capabilities::BASELINE };
         let problem = Problem { batch: 1, rows, columns, depth };
-        let (tile, parts, _) = choose(problem, DataType::Float32, &device, None);
+        let Choice { tile, parts, .. } = choose(problem, DataType::Float32, false, &device, None);
         (tile.rows() * tile.columns(), parts)
     }
 

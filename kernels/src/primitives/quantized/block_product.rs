@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use super::Quantization;
-use super::by_columns::{self, Blocks, Columns, MAX_HELD, Tiles};
+use super::by_columns::{self, Blocks, Columns, Gate, MAX_HELD, Tiles};
 use crate::primitives::{concat, matmul};
 use crate::record::prelude::*;
 use crate::types::capacity;
 
 /// For more rows it pays to dequantize the weights first.
 const MAX_ROWS: usize = 16;
+/// And for more than these, to do that in the tiles of cooperative matrices.
+const MAX_ROWS_BESIDE_MATRICES: usize = 4;
 
 /// The `int32` code at `coordinates` of `bytes`, whose last axis is packed from the low bits up.
 ///
@@ -41,29 +43,42 @@ pub(crate) struct BlockMatrix {
 
 impl BlockMatrix {
     /// `a × self`, where the last axis of `a` has the size `depth`.
-    pub fn multiply(&self, cx: &mut Context, a: &Tensor) -> Result<Tensor> {
-        let rows = &a.shape()[..a.rank() - 1];
-        let (most_rows, columns) = (capacity(rows), self.scales.shape()[0]);
+    ///
+    /// A `gate` joins the first half of the product's columns with the second.
+    pub fn multiply(&self, cx: &mut Context, a: &Tensor, gate: Option<Gate>) -> Result<Tensor> {
+        let last = a.rank() - 1;
+        let (rows, columns) = (&a.shape()[..last], self.scales.shape()[0]);
+        let with_columns = |columns| a.shape().select(0..last).then(&[columns].into());
         let weights = if by_columns::suits(a) { self.as_columns(cx)? } else { None };
-        match weights {
+        let most_rows = capacity(rows);
+        let product = match weights {
+            Some(weights)
+                if most_rows > MAX_ROWS_BESIDE_MATRICES && weights.suit_matrices(cx, a) =>
+            {
+                weights.multiply_on_matrices(cx, a, with_columns(columns).checked()?)?
+            }
             Some(weights) if most_rows <= MAX_ROWS => {
-                let held = most_rows.min(MAX_HELD);
+                let held = most_rows.min(if gate.is_some() { MAX_HELD / 2 } else { MAX_HELD });
                 let tiles = Tiles {
-                    shape: a.shape().select(0..rows.len()).then(&[columns].into()),
+                    shape: with_columns(if gate.is_some() { columns / 2 } else { columns }),
                     held,
                     count: rows.iter().product::<usize>().div_ceil(held),
                     capacity: most_rows / held,
                     routes: None,
+                    gate,
                 };
-                by_columns::multiply(cx, a, weights, tiles)
+                return by_columns::multiply(cx, a, weights, tiles);
             }
             Some(weights) if columns.is_multiple_of(4) => {
                 let expand =
                     |cx: &mut Context, part| weights.expand(cx, part, self.depth, a.dtype());
-                multiply_in_parts(cx, a, columns, expand)
+                multiply_in_parts(cx, a, columns, expand)?
             }
-            _ => multiply_computed(cx, a, columns, |row, column| self.weight(row, column)),
-        }
+            _ => multiply_computed(cx, a, columns, |row, column| self.weight(row, column))?,
+        };
+        let Some(gate) = gate else { return Ok(product) };
+        let half = |first| product.narrow(last, first, columns / 2).map(|half| half.expr());
+        cx.map(gate([half(0)?, half(columns / 2)?]))
     }
 
     pub(super) fn weight(&self, row: Expr, column: Expr) -> Expr {

@@ -64,6 +64,7 @@ impl Routing {
             count: self.slots.shape().elements() / self.held,
             capacity: cx.capacity(&shape, 0..2).div_ceil(self.held),
             routes: Some(Routes { slots: &self.slots, matrices: &self.chosen }),
+            gate: None,
             shape,
         };
         by_columns::multiply(cx, a, weights, tiles)

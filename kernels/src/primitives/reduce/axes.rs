@@ -123,7 +123,9 @@ fn join_middle(
     }
     let (dtype, length) = (formula.dtype(), domain[1]);
     let along_rows = domain[2] == 1;
-    let lanes = (capacity(reduced) / 4).clamp(1, THREADS);
+    // A few results take one shader whatever their length, as the sums of a growing mask do.
+    let are_few = along_rows && capacity(outer) <= cx.capabilities.compute_units;
+    let lanes = if are_few { THREADS } else { (capacity(reduced) / 4).clamp(1, THREADS) };
     let to_fill_device = bucket(cx.capabilities.compute_units) * 4 * THREADS;
     let wanted = (to_fill_device / capacity(outer).saturating_mul(capacity(inner))).max(1);
     let lanes = match along_rows {
@@ -141,6 +143,7 @@ fn join_middle(
         .taking_float64()
         .constant("lanes", lanes)
         .constant("along_rows", along_rows)
+        .subgroups()
         .uniform("results", shape.elements())
         .uniform("length", length)
         .uniform("inner", domain[2])

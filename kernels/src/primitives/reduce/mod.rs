@@ -1,6 +1,7 @@
 //! Reductions, and the functions of rows that rest on them.
 
 mod axes;
+mod groups;
 mod integers;
 mod mean;
 mod rows;

@@ -1,6 +1,7 @@
 //! Softmax and normalization: each row is reduced and rescaled in one dispatch.
 
 use super::axes::before_short_run;
+use super::groups::Groups;
 use super::{Reduction, mean, reduce};
 use crate::ir::{Template, builtin};
 use crate::record::Dispatch;
@@ -64,6 +65,9 @@ pub(crate) fn normalize(
         let is_one_row = rows.length() == x.shape().elements() && rows.length() % 4 == 0;
         let dispatch = dispatch.offer_as_prologue(is_one_row);
         return rows.run(dispatch.uniform("epsilon", epsilon), DataType::Float32);
+    }
+    if let Some(groups) = Groups::new(x, marked).filter(|_| centred) {
+        return groups.normalize(cx, epsilon);
     }
     let mut deviation = x.expr().widened();
     if centred {

@@ -31,8 +31,7 @@ pub(crate) fn append(
     let (start, added) = (past.shape()[axis], new.shape()[axis]);
     let length = start.saturating_add(added);
     let shape = past.shape().with(axis, length).varying_at(axis);
-    // A full buffer would read as a dense one, and so need other shaders.
-    let roomy = Headroom { axis, length, capacity: bucket(length.saturating_add(1)) };
+    let roomy = Headroom { axis, length, capacity: capacity(&shape, axis) };
     if !may_grow || new.source == past.source || !fits(cx, roomy, &shape, past.dtype()) {
         return Ok(None);
     }
@@ -57,6 +56,17 @@ pub(crate) fn append(
     write(cx, holds.map_or(new.expr(), |holds| new.expr().assume(holds)), buffer, headroom, start)?;
     let (layout, source) = (headroom.layout(&shape), Source::Device(buffer));
     Ok(Some(Tensor::new(past.dtype(), layout, source)))
+}
+
+/// The items to make room for. Moving to a larger buffer takes as long as several tokens do.
+fn capacity(shape: &Shape, axis: usize) -> usize {
+    const LEAST_ITEMS: usize = 256;
+    /// Unless those would be more elements than this.
+    const MAX_SPARE: usize = 1 << 19;
+
+    let affordable = MAX_SPARE / bucket(shape.with(axis, 1).elements().max(1));
+    // A full buffer would read as a dense one, and so need other shaders.
+    bucket(shape[axis].saturating_add(1)).max(affordable.min(LEAST_ITEMS))
 }
 
 /// Whether items are whole quads of whole bytes, and one binding spans them all.

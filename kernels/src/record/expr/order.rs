@@ -14,6 +14,7 @@ impl Expr {
     pub(crate) fn memory_order(&self) -> PerAxis<usize> {
         let rank = self.shape().rank();
         let mut largest: Option<(usize, &Layout)> = None;
+        let mut has_rival = false;
         let mut nodes = SmallVec::<[&Node; 8]>::from_elem(&self.0, 1);
         let mut next = 0;
         while let Some(&node) = nodes.get(next) {
@@ -21,8 +22,15 @@ impl Expr {
             let operands = match &node.term {
                 Term::Load(tensor) | Term::Gather { tensor, .. } => {
                     let stored = stored_elements(tensor);
-                    if tensor.rank() == rank && largest.is_none_or(|(most, _)| stored > most) {
-                        largest = Some((stored, &tensor.layout));
+                    if tensor.rank() != rank {
+                        continue;
+                    }
+                    match largest {
+                        Some((most, _)) if stored < most => {}
+                        Some((most, layout)) if stored == most => {
+                            has_rival |= layout.shape != *tensor.shape()
+                        }
+                        _ => (largest, has_rival) = (Some((stored, &tensor.layout)), false),
                     }
                     continue;
                 }
@@ -38,6 +46,8 @@ impl Expr {
                 }
             }
         }
+        // Neither side of an outer sum has a claim, and a Reshape of rows in order needs no copy.
+        let largest = largest.filter(|_| !has_rival);
         largest.map_or_else(|| (0..rank).collect(), |(_, layout)| layout.memory_order())
     }
 }

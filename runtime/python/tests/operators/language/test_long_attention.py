@@ -21,3 +21,26 @@ def test_heads_of_each_size(size, mask_shape, dtype):
         mask[:, :9] = -np.inf
         inputs.append(np.ascontiguousarray(np.broadcast_to(mask, (131, 77))))
     check("Attention", inputs)
+
+
+@pytest.mark.parametrize(
+    ("queries", "size", "dtype"),
+    [(3, 24, "float32"), (70, 24, "float32"), (131, 64, "float32")]
+    + [(1, 72, "float16"), (70, 40, "float16"), (37, 136, "float16")],
+)
+@pytest.mark.parametrize(("window", "softcap"), [(-1, 0.0), (21, 1.5)])
+def test_keys_out_of_reach_are_skipped(queries, size, dtype, window, softcap):
+    past = 300 if queries < 5 else 45
+    q = draw(RNG, (2, 4, queries, size), dtype)
+    k, v, past_k, past_v = (
+        draw(RNG, (2, 1, length, size), dtype) for length in (queries, queries, past, past)
+    )
+    keys, values = np.concatenate([past_k, k], 2), np.concatenate([past_v, v], 2)
+    scores = q.astype(np.float64) @ keys.swapaxes(2, 3) / size**0.5
+    scores = softcap * np.tanh(scores / softcap) if softcap else scores
+    behind = past + np.arange(queries)[:, None] - np.arange(past + queries)
+    weights = np.exp(scores) * ((behind >= 0) & ((behind <= window) | (window < 0)))
+    want = (weights / weights.sum(-1, keepdims=True) @ values).astype(dtype)
+    settings = {"is_causal": 1, "left_window_size": window, "softcap": softcap, "opset": 25}
+    inputs = [q, k, v, None, past_k, past_v]
+    check("Attention", inputs, outputs=3, expected=[want, keys, values], **settings)

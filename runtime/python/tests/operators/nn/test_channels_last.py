@@ -47,3 +47,19 @@ def test_nhwc_conv_has_its_weights_transposed_too():
     (y,) = on_onnxruntime(*single_node("Conv", [x, w, b], group=2, **WINDOW))
     x, w, y = (np.moveaxis(tensor, 1, -1) for tensor in (x, w, y))
     check("NhwcConv", [x, Constant(w), b], expected=[y], domain="com.microsoft", group=2, **WINDOW)
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "dtype"),
+    [((2, 37, 31, 20), 2, "float32"), ((1, 9, 5, 72), 72, "float32"), ((3, 33, 35, 12), 4, "float16")],
+)
+def test_groups_whose_mean_dwarfs_their_spread(shape, groups, dtype):
+    rng = np.random.default_rng(3)
+    x = (rng.standard_normal(shape) + 100).astype(dtype)
+    gamma, beta = (rng.random(shape[-1], np.float32) + 4 for _ in range(2))
+    grouped = x.astype(np.float64).reshape(shape[0], -1, groups, shape[-1] // groups)
+    centred = grouped - grouped.mean((1, 3), keepdims=True)
+    y = centred / np.sqrt(centred.var((1, 3), keepdims=True) + 1e-5)
+    want = (y.reshape(shape) * gamma + beta).astype(dtype)
+    settings = {"domain": "com.microsoft", "groups": groups, "activation": 0}
+    check("GroupNorm", [x, Constant(gamma), Constant(beta)], expected=[want], **settings)

@@ -160,3 +160,15 @@ def test_causal_conv_with_state(length):
     inputs = [draw(rng, shape) for shape in [(2, 8, length), (8, 1, 4), 8, (2, 8, 6)]]
     node = {"opset": 29, "outputs": 2, "activation": "silu", "dilation": 2}
     check("CausalConvWithState", inputs, expected=on_onnx_reference, **node)
+
+
+@pytest.mark.parametrize(
+    ("x_shape", "filters", "pads"),
+    [
+        ((2, 16, 15, 31), 40, [1, 1, 1, 1]),
+        ((1, 144, 8, 16), 8, [1, 1, 1, 1]),
+        ((1, 32, 23, 18), 3, [0, 0, 2, 0]),
+    ],
+)
+def test_float16_images_in_patches(x_shape, filters, pads):
+    check_convolution("Conv", x_shape, (filters, x_shape[1], 3, 3), np.float16, {"pads": pads})

@@ -234,6 +234,8 @@ def test_qlinear_selection(rng):
         (40, 99, 4, 16, "packed", np.float32),
         (20, 72, 2, 32, None, np.float32),
         (20, 136, 8, 128, "packed", np.float16),
+        (7, 100, 4, 32, None, np.float16),
+        (70, 352, 4, 64, "packed", np.float16),
     ],
 )
 def test_matmul_nbits(rng, rows, depth, bits, block, zero_points, dtype):

@@ -285,15 +285,32 @@ def test_quantized_projections_with_zero_points_of_different_types(check):
     check(g, *(quantized(g, x, 8, zero_points=kind) for kind in ["packed", "float", "packed"]))
 
 
-@pytest.mark.parametrize("joint", ["JointProjection", "JointBlockProjection"])
-def test_swiglu(check, joint):
+def test_swiglu(check):
     g = Case()
     x = g.fed(-3, 40)
-    gate, up = (
-        g.MatMul(x, g.weight(40, 16)) if joint == "JointProjection" else quantized(g, x, 16)
-        for _ in range(2)
-    )
-    assert check(g, g.Mul(up, g.Mul(g.Sigmoid(gate), gate))) == {joint: 1, "GatedSilu": 1}
+    gate, up = (g.MatMul(x, g.weight(40, 16)) for _ in range(2))
+    operators = check(g, g.Mul(up, g.Mul(g.Sigmoid(gate), gate)))
+    assert operators == {"JointProjection": 1, "GatedSilu": 1}
+
+
+@pytest.mark.parametrize("gate_is_first", [True, False])
+@pytest.mark.parametrize(
+    ("rows", "layout"),
+    [(1, {"block_size": 32}), (7, {"zero_points": "packed"}), (20, {"zero_points": "float"})],
+)
+def test_a_quantized_swiglu_is_one_operator(check, rows, layout, gate_is_first):
+    g = Case()
+    x = g.fed(-rows, 40)
+    gate, up = [quantized(g, x, 24, **layout) for _ in range(2)][:: 1 if gate_is_first else -1]
+    assert check(g, g.Mul(up, g.Mul(g.Sigmoid(gate), gate))) == {"GatedBlockProjection": 1}
+
+
+def test_a_quantized_swiglu_with_a_bias_keeps_its_gate(check):
+    g = Case()
+    x = g.fed(-3, 40)
+    gate, up = (quantized(g, x, 16, bias=True) for _ in range(2))
+    operators = check(g, g.Mul(up, g.Mul(g.Sigmoid(gate), gate)))
+    assert operators == {"JointBlockProjection": 1, "GatedSilu": 1}
 
 
 def test_a_sigmoid_of_something_else_is_no_swiglu(check):
