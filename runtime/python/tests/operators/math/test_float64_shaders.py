@@ -37,7 +37,9 @@ def host_nodes(model, feed, tmp_path, tier="native"):
     session = opweave.InferenceSession(model.SerializeToString(), options, providers)
     session.run(None, feed)
     events = json.loads(Path(session.end_profiling()).read_text())
-    return [event["name"] for event in events if event["args"] == {"provider": "CPUExecutionProvider"}]
+    return [
+        event["name"] for event in events if event["args"] == {"provider": "CPUExecutionProvider"}
+    ]
 
 
 def assert_within(ulps, got, want):
@@ -144,7 +146,12 @@ def test_casts_are_those_of_the_host(dtype):
 
 @pytest.mark.parametrize(
     ("left", "right"),
-    [((70, 37), (37, 131)), ((3, 1, 9, 20), (2, 20, 11)), ((17, 1001), (1001, 9)), ((50,), (50, 3))],
+    [
+        ((70, 37), (37, 131)),
+        ((3, 1, 9, 20), (2, 20, 11)),
+        ((17, 1001), (1001, 9)),
+        ((50,), (50, 3)),
+    ],
 )
 def test_products(left, right):
     a, b = RNG.standard_normal(left), RNG.standard_normal(right)
