@@ -165,7 +165,7 @@ class RandomGraph:
 
 
 class ReadingGraph(RandomGraph):
-    """Its sizes, branches and loops follow where the input `b` is largest, which no rounding moves."""
+    """Its sizes, branches and loops follow where `b` is largest, which no rounding moves."""
 
     def grow(self, steps):
         self.choice = self.node("ArgMax", self.node("Reshape", "b", [-1]), keepdims=1)
@@ -240,7 +240,7 @@ class ReadingGraph(RandomGraph):
         return y
 
     def loop(self, x, depth):
-        """It ends by its count or by its condition, and collects the largest element of each round."""
+        """It ends by its count or its condition, and collects the largest of each round."""
         trips = self.node("Squeeze", self.node("Add", self.below([3]), [self.pick([1, 4])]))
         last = self.node("Squeeze", self.below([6])) if self.pick([0, 1]) else self.constant(9)
         inputs = number, _, state = [self.named(like) for like in (0, True, self.known[x])]

@@ -46,7 +46,7 @@ def test_one_session_that_reads_values_back(seed):
     model, feed = graph.grow(5)
     session = open_session(model, tier_for(seed))
     # Sizes of one class, so that most plans are revised or replayed.
-    shapes = [graph.rng.choice([11, 13, 15], 2).tolist() + [1, 1] for _ in range(3)]
+    shapes = [[*graph.rng.choice([11, 13, 15], 2), 1, 1] for _ in range(3)]
     for _ in range(12):
         shape = graph.pick(shapes)[: feed["a"].ndim]
         feed = {"a": graph.values(shape), "b": graph.values([5, 1, 1, 1][: len(shape)])}
