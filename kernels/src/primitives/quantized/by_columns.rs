@@ -170,14 +170,18 @@ pub(super) fn multiply(cx: &mut Context, a: &Tensor, b: Columns, tiles: Tiles) -
     // A small product takes as long as one thread's code does, so that is kept short.
     let run = if b.has_quads_of_codes() && all_columns * depth >= LARGE { 4 } else { 1 };
     // With few results, latency counts; with many, fewer barriers do.
-    let to_fill = 2048 * cx.capabilities.compute_units / (capacity * quads).max(1);
-    let lanes = (bucket(to_fill + 1) / 2).clamp(8, THREADS).min(bucket(b.words() / run));
+    let work = ("block_matvec", [capacity, held, all_columns, depth, b.words()], a.dtype());
+    let (lanes, decision) = cx.capabilities.choose_to_fill(work, |units| {
+        let to_fill = 2048 * units / (capacity * quads).max(1);
+        (bucket(to_fill + 1) / 2).clamp(8, THREADS).min(bucket(b.words() / run))
+    });
 
     // A row that is routed is never alone, so no normalization moves into the shader.
     let most_rows = (capacity * held).max(if routes.is_some() { 2 } else { 1 });
     let problem = Problem { batch: 1, rows: most_rows, columns: all_columns, depth };
     let mut dispatch =
         matvec::with_rows(cx.dispatch(&BLOCK_MATVEC), a.clone(), problem, 4 * halves)
+            .decided(decision)
             .constant("lanes", lanes)
             .constant("held", held)
             .constant("run", run)
