@@ -95,7 +95,12 @@ impl Tile {
             Some(it) => {
                 !it.varies || self.grid[0] * self.grid[1] * it.subgroup <= MAX_VARYING_THREADS
             }
-            None => !device.features.has_few_registers || self.share[0] * self.share[1] <= 32,
+            None => {
+                // Beside its sums, it holds what it has fetched of the next slab.
+                let threads = self.grid[0] * self.grid[1] * self.teams;
+                let fetched = (self.rows() + self.columns()) * self.slab / threads;
+                !device.features.has_few_registers || self.share[0] * self.share[1] + fetched <= 48
+            }
         }
     }
 
