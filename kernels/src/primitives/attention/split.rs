@@ -11,8 +11,6 @@ static ATTENTION_JOIN: Template = builtin!("attention", "attention_join");
 const THREADS: usize = 256;
 /// More are better off in a tile.
 const MAX_QUERIES: usize = 4;
-/// The queries of a workgroup, whose scores make a vector.
-const MAX_HELD: usize = 4;
 /// Within this, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
 const MAX_KEYS: usize = 1 << 23;
 
@@ -63,7 +61,7 @@ struct Split {
     quads: usize,
     /// The threads that share a key.
     lanes: usize,
-    /// The queries that share one reading of their keys.
+    /// The queries of a workgroup, which have the same keys.
     held: usize,
     /// The keys of one workgroup.
     part_keys: usize,
@@ -73,23 +71,24 @@ impl Split {
     fn choose(cx: &Context, operands: &Operands) -> Self {
         /// Joining parts takes as long as so many steps through the keys.
         const STEPS_OF_A_JOIN: usize = 4;
+        /// Each query of a workgroup needs teams enough to cover the time of a fetch.
+        const MAX_HELD: usize = 4;
         /// Keeps a thread's loop short enough for Mesa 22.
         const MAX_STEPS: usize = 1 << 12;
 
         let quads =
             if operands.dtype() == DataType::Float16 && operands.has_octets() { 2 } else { 1 };
         let lanes = bucket(operands.key_size.max(operands.value_size).div_ceil(4 * quads)).max(4);
-        let (step, units) = (4 * THREADS / lanes, bucket(cx.capabilities.compute_units + 1) / 2);
-        let steps = bucket(operands.keys).div_ceil(step);
-        let rows = capacity(&operands.batch).saturating_mul(bucket(operands.queries));
+        let (keys, teams) = (bucket(operands.keys), THREADS / lanes);
+        if keys <= STEPS_OF_A_JOIN * 4 * teams {
+            return Self { quads, lanes, held: 1, part_keys: keys.next_multiple_of(4 * teams) };
+        }
 
-        // Sharing makes the code longer, which pays only if there is much to read.
-        let is_short = steps <= STEPS_OF_A_JOIN;
-        let most = if !is_short && rows.saturating_mul(steps) >= 32 * units { MAX_HELD } else { 1 };
         let sharers = operands.sharing_heads() * operands.queries;
-        let held = (1..=most).rfind(|&held| sharers.is_multiple_of(held)).unwrap_or(1);
-
-        let parts = if is_short { 1 } else { (4 * units * bucket(held) / rows).max(1) };
-        Self { quads, lanes, held, part_keys: step * steps.div_ceil(parts).min(MAX_STEPS) }
+        let held = (1 << sharers.trailing_zeros()).min(MAX_HELD).min(teams / 2);
+        let step = 4 * teams / held;
+        let rows = capacity(&operands.batch).saturating_mul(bucket(operands.queries));
+        let parts = (4 * bucket(cx.capabilities.compute_units) * held / rows).max(1);
+        Self { quads, lanes, held, part_keys: step * (keys / step).div_ceil(parts).min(MAX_STEPS) }
     }
 }

@@ -39,7 +39,7 @@ pub(crate) fn matvec(
         .uniform("rows", rows)
         .uniform("columns", columns)
         .uniform("depth", depth);
-    let [y] = with_rows(dispatch, a, capacity, 4)
+    let [y] = with_rows(dispatch, a, capacity)
         .input("b", b)
         .quads(quads)
         .output("y", shape, dtype)
@@ -50,19 +50,13 @@ pub(crate) fn matvec(
     Ok(y)
 }
 
-/// Declares the input `a`, which is read again for every so many `columns`.
-pub(crate) fn with_rows(
-    dispatch: Dispatch,
-    a: Tensor,
-    capacity: Problem,
-    columns: usize,
-) -> Dispatch {
+/// Declares the input `a`, which is read again for every four columns.
+pub(crate) fn with_rows(dispatch: Dispatch, a: Tensor, capacity: Problem) -> Dispatch {
     /// Up to this many readings, computing `a` each time is quicker than a dispatch of its own.
-    const MAX_STREAMED: usize = 1 << 22;
+    const MAX_STREAMED: usize = 1 << 23;
 
     let Problem { rows, depth, .. } = capacity;
     let dispatch = dispatch.subgroups().input("a", a).quads(true);
-    let is_small =
-        Shape::from([rows, capacity.columns / columns, depth]).elements() <= MAX_STREAMED;
+    let is_small = Shape::from([rows, capacity.columns / 4, depth]).elements() <= MAX_STREAMED;
     if is_small { dispatch.streamed().accept_prologue(rows == 1) } else { dispatch }
 }

@@ -58,7 +58,7 @@ impl BlockMatrix {
                 weights.multiply_on_matrices(cx, a, with_columns(columns).checked()?)?
             }
             Some(weights) if most_rows <= MAX_ROWS => {
-                let held = most_rows.min(if gate.is_some() { MAX_HELD / 2 } else { MAX_HELD });
+                let held = most_rows.min(MAX_HELD);
                 let tiles = Tiles {
                     shape: with_columns(if gate.is_some() { columns / 2 } else { columns }),
                     held,

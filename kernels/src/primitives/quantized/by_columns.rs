@@ -172,25 +172,25 @@ pub(super) fn multiply(cx: &mut Context, a: &Tensor, b: Columns, tiles: Tiles) -
     // With few results, latency counts; with many, fewer barriers do.
     let work = ("block_matvec", [capacity, held, all_columns, depth, b.words()], a.dtype());
     let (lanes, decision) = cx.capabilities.choose_to_fill(work, |units| {
-        let to_fill = 2048 * units / (capacity * quads).max(1);
-        (bucket(to_fill + 1) / 2).clamp(8, THREADS).min(bucket(b.words() / run))
+        let to_fill = 2048 * units / (capacity * quads * halves).max(1);
+        (bucket(to_fill + 1) / 2).min(bucket(b.words() / run)).clamp(8, THREADS / halves)
     });
 
     // A row that is routed is never alone, so no normalization moves into the shader.
     let most_rows = (capacity * held).max(if routes.is_some() { 2 } else { 1 });
     let problem = Problem { batch: 1, rows: most_rows, columns: all_columns, depth };
-    let mut dispatch =
-        matvec::with_rows(cx.dispatch(&BLOCK_MATVEC), a.clone(), problem, 4 * halves)
-            .decided(decision)
-            .constant("lanes", lanes)
-            .constant("held", held)
-            .constant("run", run)
-            .constant("has_tiles", capacity > 1 || routes.is_some())
-            .constant("is_padded", b.words() * b.word_size() != depth)
-            .uniform("rows", rows)
-            .uniform("tiles", count)
-            .uniform("columns", columns)
-            .uniform("depth", depth);
+    let mut dispatch = matvec::with_rows(cx.dispatch(&BLOCK_MATVEC), a.clone(), problem)
+        .octets(depth.is_multiple_of(8))
+        .decided(decision)
+        .constant("lanes", lanes)
+        .constant("held", held)
+        .constant("run", run)
+        .constant("has_tiles", capacity > 1 || routes.is_some())
+        .constant("is_padded", b.words() * b.word_size() != depth)
+        .uniform("rows", rows)
+        .uniform("tiles", count)
+        .uniform("columns", columns)
+        .uniform("depth", depth);
     dispatch = b.declare(dispatch, run == 4);
     if let Some(gate) = gate {
         dispatch = dispatch.function("gate", [DataType::Float32; 2], gate);
@@ -203,7 +203,7 @@ pub(super) fn multiply(cx: &mut Context, a: &Tensor, b: Columns, tiles: Tiles) -
         .output("y", shape, a.dtype())
         .quads(columns % 4 == 0)
         .products(&[rows, all_columns, depth])
-        .workgroups((count * quads).div_ceil(THREADS / lanes))
+        .workgroups((count * quads * halves).div_ceil(THREADS / lanes))
         .run()?;
     Ok(y)
 }

@@ -63,10 +63,15 @@ fn capacity(shape: &Shape, axis: usize) -> usize {
     const LEAST_ITEMS: usize = 256;
     /// Unless those would be more elements than this.
     const MAX_SPARE: usize = 1 << 19;
+    /// From so many elements on, a cache grows by at most a quarter.
+    const LARGE: usize = 1 << 22;
 
-    let affordable = MAX_SPARE / bucket(shape.with(axis, 1).elements().max(1));
+    let item = bucket(shape.with(axis, 1).elements().max(1));
     // A full buffer would read as a dense one, and so need other shaders.
-    bucket(shape[axis].saturating_add(1)).max(affordable.min(LEAST_ITEMS))
+    let least = shape[axis].saturating_add(1);
+    let doubled = bucket(least).max((MAX_SPARE / item).min(LEAST_ITEMS));
+    let is_large = doubled.saturating_mul(item) >= LARGE;
+    if is_large { least.next_multiple_of(doubled.div_ceil(8)) } else { doubled }
 }
 
 /// Whether items are whole quads of whole bytes, and one binding spans them all.

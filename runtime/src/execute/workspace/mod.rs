@@ -147,6 +147,11 @@ impl Workspace {
         if pool.reserve(gpu, sizes, job.link.generation) {
             *passes = Passes::default();
         }
+        let caches = self.outputs.drop_caches();
+        if !caches.is_empty() {
+            *passes = Passes::default();
+            pool.forget(caches);
+        }
         self.now.advance(job.run);
         passes.start_job(self.now);
         staging.reserve(gpu, sizes);

@@ -1,5 +1,7 @@
 //! Uses the buffers of outputs again once their tensors are gone.
 
+use std::sync::atomic::Ordering;
+
 use opweave_kernels::bucket;
 use rustc_hash::FxHashMap;
 
@@ -19,6 +21,7 @@ impl Recycler {
     const MAX_WAITING: u64 = 16 << 20;
     /// A smaller buffer has no spare room worth saving.
     const SMALL: u64 = 64 << 10;
+    const LARGE_CACHE: u64 = 2 << 20;
 
     /// Sizes come in steps of a sixteenth, so that a slowly growing output seldom needs another.
     pub fn capacity(size: u64) -> u64 {
@@ -47,6 +50,16 @@ impl Recycler {
             !waits
         });
         stale.map(|(id, _)| id).collect()
+    }
+
+    /// Lets go of the large caches that nobody has, and gives their ids. Most have been outgrown,
+    /// and would be there beside their successors.
+    pub fn drop_caches(&mut self) -> Vec<u64> {
+        let is_left = |buffer: &Buffer| {
+            let has_headroom = buffer.longest().load(Ordering::Relaxed) > 0;
+            has_headroom && buffer.size() >= Self::LARGE_CACHE && buffer.is_unshared()
+        };
+        self.buffers.extract_if(|_, (buffer, _)| is_left(buffer)).map(|(id, _)| id).collect()
     }
 
     pub fn take(&mut self, gpu: &Gpu, size: u64) -> Buffer {
