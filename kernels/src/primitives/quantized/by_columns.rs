@@ -72,11 +72,13 @@ impl Columns {
 
     /// Whether cooperative matrices can multiply `a` by these, dequantizing in the tile.
     pub fn suit_matrices(&self, cx: &Context, a: &Tensor) -> bool {
+        // The shader reads the scales' bits from their buffer, which a single constant lacks.
         let is_exact = |it: &Blocks| {
             it.has_whole_zeros
                 && it.bits >= 4
                 && it.scales.dtype() == DataType::Float16
                 && it.scales.shape().elements() > 1
+                && it.scales.layout.is_contiguous()
         };
         a.dtype() == DataType::Float16
             && cx.capabilities.matrices_for(a.dtype()).is_some()

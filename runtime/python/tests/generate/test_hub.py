@@ -18,9 +18,18 @@ NAME, COMMIT = "owner/parrot", "ab" * 20
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, file = self.server, self.path.removeprefix(f"/{NAME}/resolve/{COMMIT}/")
-        if self.path == f"/api/models/{NAME}/revision/main":
-            siblings = [{"rfilename": name} for name in hub.files]
+        if self.path == f"/api/models/{NAME}/revision/main?blobs=true":
+            siblings = [{"rfilename": name, "size": len(it)} for name, it in hub.files.items()]
             return self.answer(200, json.dumps({"sha": COMMIT, "siblings": siblings}).encode())
+        hub.tokens.append(self.headers["Authorization"])
+        if file in hub.moved:
+            self.send_response(302)
+            self.send_header("Location", hub.moved.pop(file))
+            return self.end_headers()
+        if file in hub.unmeasured:
+            self.send_response(200)
+            self.end_headers()
+            return self.wfile.write(hub.files[file][: hub.unmeasured.pop(file)])
         if file not in hub.files:
             return self.answer(404, b"")
         if hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
@@ -49,6 +58,7 @@ def hub(tmp_path, monkeypatch):
         paths = [path for path in folder.rglob("*") if path.is_file()]
         hub.files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
         hub.downloads, hub.breaks, hub.token = [], {}, None
+        hub.tokens, hub.moved, hub.unmeasured = [], {}, {}
         for name in ["HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE", "HF_HUB_OFFLINE"]:
             monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("HF_HOME", str(tmp_path / "home"))
@@ -85,6 +95,28 @@ def test_a_broken_download_is_no_model_and_is_resumed(hub, monkeypatch):
     monkeypatch.delenv("HF_HUB_OFFLINE")
     assert Generator(NAME).generate("a").text == "bc"
     assert ("onnx/model_q4.onnx_data", 1000) in hub.downloads
+
+
+def test_a_short_body_without_a_length_is_not_kept(hub):
+    hub.unmeasured["onnx/model_q4.onnx"] = 8
+    with pytest.raises(opweave.Error, match="8 bytes instead of"):
+        Generator(NAME)
+    assert Generator(NAME).generate("a").text == "bc"
+
+
+def test_the_token_follows_a_redirect_only_within_the_hub(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    with HTTPServer(("127.0.0.1", 0), Handler) as store:
+        store.files, store.token, store.tokens, store.downloads = hub.files, None, [], []
+        store.breaks, store.moved, store.unmeasured = {}, {}, {}
+        threading.Thread(target=store.handle_request, daemon=True).start()
+        own = f"/{NAME}/resolve/{COMMIT}/"
+        hub.moved["tokenizer.json"] = own + "tokenizer.json"
+        model = "onnx/model_q4.onnx"
+        hub.moved[model] = f"http://127.0.0.1:{store.server_port}{own}{model}"
+        assert Generator(NAME).generate("a").text == "bc"
+    assert store.tokens == [None]
+    assert set(hub.tokens) == {"Bearer made-up"}
 
 
 def test_refusals_name_their_cause(hub, monkeypatch):

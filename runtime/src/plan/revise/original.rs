@@ -64,9 +64,10 @@ impl Original {
         refuse_pages(buffers, transcript.snapshot.capabilities())?;
 
         let mut segment = self.segment(&changes, buffers, program)?;
-        // Only the inputs' sizes stay in their buckets, and batches were cut for the original's work.
-        let is_from_data = news.has_other_data || self.resumption.is_some();
-        require(!(is_from_data && segment.outgrows(&self.plan.segment)), Obstacle::Outgrown)?;
+        // Batches were cut for the original's work. Sizes that come from data, or lie beside a
+        // growing cache, can leave their buckets.
+        let is_loose = news.has_other_data || self.resumption.is_some() || query.signature.grows();
+        require(!(is_loose && segment.outgrows(&self.plan.segment)), Obstacle::Outgrown)?;
         let ending = self.ending(&calls, &news)?;
         segment.checks = calls.replay.into_checks();
         Ok(Plan { segment, ending, assumptions: news.assumptions })

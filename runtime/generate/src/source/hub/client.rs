@@ -1,20 +1,19 @@
 //! The two requests that a model takes: for the list of its files, and for one of them.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use opweave::kernel::error;
+use opweave::kernel::{bail, error};
 use opweave::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use ureq::config::RedirectAuthHeaders;
-use ureq::http::StatusCode;
+use ureq::http::{Response, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::typestate::WithoutBody;
-use ureq::{Agent, RequestBuilder};
+use ureq::{Agent, Body};
 
 use super::environment::Environment;
 
@@ -31,6 +30,8 @@ pub struct Client<'a> {
 pub struct Listing {
     pub commit: String,
     pub files: Vec<String>,
+    /// Of those files whose size the hub tells.
+    pub sizes: HashMap<String, u64>,
 }
 
 pub enum Refusal {
@@ -48,6 +49,7 @@ struct Description {
 #[derive(Deserialize)]
 struct Sibling {
     rfilename: String,
+    size: Option<u64>,
 }
 
 impl<'a> Client<'a> {
@@ -59,8 +61,9 @@ impl<'a> Client<'a> {
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .user_agent(concat!("opweave/", env!("CARGO_PKG_VERSION")))
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-            .timeout_connect(Some(PATIENCE));
+            .max_redirects(0)
+            .timeout_connect(Some(PATIENCE))
+            .timeout_per_read(Some(PATIENCE));
         Self { agent: config.build().into(), environment, name }
     }
 
@@ -74,8 +77,8 @@ impl<'a> Client<'a> {
             return Err(Refusal::Unreachable(cause.into()));
         }
         let revision = utf8_percent_encode(revision, RESERVED);
-        let request = self.get(&format!("api/models/{}/revision/{revision}", self.name));
-        let response = request.config().timeout_global(Some(PATIENCE)).build().call();
+        let response =
+            self.get(&format!("api/models/{}/revision/{revision}?blobs=true", self.name), 0);
         let body = response.and_then(|response| response.into_body().read_to_vec());
         let body = body.map_err(|cause| match cause {
             ureq::Error::StatusCode(401 | 403 | 404) => Refusal::Final(error!(
@@ -88,14 +91,17 @@ impl<'a> Client<'a> {
         let Description { sha, siblings } = serde_json::from_slice(&body).map_err(|cause| {
             Refusal::Unreachable(format!("{endpoint} answers as no hub: {cause}"))
         })?;
-        Ok(Listing { commit: sha, files: siblings.into_iter().map(|it| it.rfilename).collect() })
+        let sizes =
+            siblings.iter().filter_map(|it| Some((it.rfilename.clone(), it.size?))).collect();
+        let files = siblings.into_iter().map(|it| it.rfilename).collect();
+        Ok(Listing { commit: sha, files, sizes })
     }
 
     /// The file gets its name only when it is complete. Until then, another attempt resumes it.
     pub fn download(
         &self,
         commit: &str,
-        file: &str,
+        (file, size): (&str, Option<u64>),
         path: &Path,
         report: impl Fn(u64, Option<u64>) -> Result<()>,
     ) -> Result<()> {
@@ -113,11 +119,9 @@ impl<'a> Client<'a> {
             self.name,
             utf8_percent_encode(file, RESERVED_IN_PATH)
         );
-        let resumed =
-            (done > 0).then(|| self.get(&url).header("Range", format!("bytes={done}-")).call());
-        let response = match resumed {
-            None | Some(Err(ureq::Error::StatusCode(416))) => self.get(&url).call(),
-            Some(response) => response,
+        let response = match self.get(&url, done) {
+            Err(ureq::Error::StatusCode(416)) => self.get(&url, 0),
+            response => response,
         };
         let response = response.map_err(|cause| match cause {
             ureq::Error::StatusCode(401 | 403) => error!(
@@ -132,12 +136,12 @@ impl<'a> Client<'a> {
         }
         partial.seek(SeekFrom::Start(done)).map_err(unwritable)?;
 
-        let total = response.body().content_length().map(|rest| done + rest);
+        let total = size.or(response.body().content_length().map(|rest| done + rest));
         let (mut body, mut block) = (response.into_body().into_reader(), vec![0; 1 << 18]);
         loop {
             report(done, total)?;
             let count = match body.read(&mut block) {
-                Ok(0) => return fs::rename(&partial_path, path).map_err(unwritable),
+                Ok(0) => break,
                 Ok(count) => count,
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => 0,
                 Err(cause) => {
@@ -150,14 +154,45 @@ impl<'a> Client<'a> {
             partial.write_all(&block[..count]).map_err(unwritable)?;
             done += count as u64;
         }
+        if let Some(total) = total.filter(|&total| total != done) {
+            // Nobody knows which bytes are the wrong ones.
+            partial.set_len(0).map_err(unwritable)?;
+            bail!(Io, "the download of {file} has given {done} bytes instead of {total}");
+        }
+        fs::rename(&partial_path, path).map_err(unwritable)
     }
 
-    fn get(&self, path: &str) -> RequestBuilder<WithoutBody> {
-        let request = self.agent.get(format!("{}/{path}", self.environment.endpoint));
-        match &self.environment.token {
-            Some(token) => request.header("Authorization", format!("Bearer {token}")),
-            None => request,
+    /// The bytes of `path` from `start` on. It follows redirects itself, since ureq would send the
+    /// token to another port of the same host.
+    fn get(&self, path: &str, start: u64) -> Result<Response<Body>, ureq::Error> {
+        const MAX_REDIRECTS: usize = 10;
+
+        let parse = |url: &str| url.parse::<Uri>().map_err(|_| ureq::Error::BadUri(url.into()));
+        let origin = |url: &Uri| {
+            let authority = url.authority().map_or("", |it| it.as_str());
+            format!("{}://{authority}", url.scheme_str().unwrap_or_default())
+        };
+        let mut url = parse(&format!("{}/{path}", self.environment.endpoint))?;
+        let hub = origin(&url);
+        for _ in 0..MAX_REDIRECTS {
+            let mut request = self.agent.get(&url);
+            if let Some(token) = self.environment.token.as_ref().filter(|_| origin(&url) == hub) {
+                request = request.header("Authorization", format!("Bearer {token}"));
+            }
+            if start > 0 {
+                request = request.header("Range", format!("bytes={start}-"));
+            }
+            let response = request.call()?;
+            if !response.status().is_redirection() {
+                return Ok(response);
+            }
+            let location = response.headers().get("Location").and_then(|it| it.to_str().ok());
+            url = match location.ok_or(ureq::Error::RedirectFailed)? {
+                path if path.starts_with('/') => parse(&(origin(&url) + path))?,
+                whole => parse(whole)?,
+            };
         }
+        Err(ureq::Error::TooManyRedirects)
     }
 }
 

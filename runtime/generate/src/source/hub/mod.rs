@@ -67,7 +67,7 @@ impl Hub {
             (repository.join("refs").join(revision), repository.join("snapshots"));
 
         let client = Client::new(environment, name);
-        let Listing { commit, files } = match client.list(revision) {
+        let Listing { commit, files, sizes } = match client.list(revision) {
             Ok(listing) => listing,
             Err(Refusal::Final(error)) => return Err(error),
             Err(Refusal::Unreachable(cause)) => {
@@ -92,7 +92,12 @@ impl Hub {
                 Some(report) => report(Progress { file, done, total }),
                 None => Ok(()),
             };
-            client.download(&commit, file, &snapshot.join(file), report)?;
+            client.download(
+                &commit,
+                (file, sizes.get(file).copied()),
+                &snapshot.join(file),
+                report,
+            )?;
         }
         if revision != commit && fs::read_to_string(&reference).ok().as_ref() != Some(&commit) {
             let folder = reference.parent().unwrap_or(&repository);

@@ -63,3 +63,13 @@ def test_groups_whose_mean_dwarfs_their_spread(shape, groups, dtype):
     want = (y.reshape(shape) * gamma + beta).astype(dtype)
     settings = {"domain": "com.microsoft", "groups": groups, "activation": 0}
     check("GroupNorm", [x, Constant(gamma), Constant(beta)], expected=[want], **settings)
+
+
+def test_groups_with_an_outlier_in_their_corner():
+    x = np.random.default_rng(4).standard_normal((1, 256, 256, 4), np.float32) / 100
+    x[0, 0, 0] = 1000
+    grouped = x.astype(np.float64).reshape(-1, 2, 2)
+    y = (grouped - grouped.mean((0, 2), keepdims=True)) / grouped.std((0, 2), keepdims=True)
+    inputs = [x, Constant(np.ones(4), np.float32), Constant(np.zeros(4), np.float32)]
+    settings = {"domain": "com.microsoft", "groups": 2, "activation": 0}
+    check("GroupNorm", inputs, expected=[y.reshape(x.shape).astype(np.float32)], **settings)

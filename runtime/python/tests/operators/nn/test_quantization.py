@@ -14,6 +14,7 @@ from differential import (
     make_model,
     on_onnx_reference,
     on_onnxruntime,
+    parse,
     run,
     single_node,
 )
@@ -269,6 +270,13 @@ def test_matmul_nbits_with_every_block_size(rng, bits):
         node = {"domain": MICROSOFT, "K": depth, "N": columns, "bits": bits, "block_size": block}
         inputs = [a, *map(Constant, [codes, scale, zero])]
         check("MatMulNBits", inputs, expected=[want.astype(np.float32)], **node)
+
+
+def test_matmul_nbits_in_float16_with_one_scale_for_all(rng):
+    feed = {"x": draw(rng, (8, 64), np.float16)}
+    constants = {"codes": draw(rng, (8, 2, 16), U8), "one": np.float16(0.01), "blocks": [16]}
+    product = "com.microsoft.MatMulNBits<K = 64, N = 8, block_size = 32>(x, codes, scales)"
+    check_model(parse(f"scales = Expand(one, blocks) y = {product}", feed, constants=constants), feed)
 
 
 def test_matmul_nbits_with_reordered_rows(rng):
