@@ -119,6 +119,8 @@ impl DeviceBuilder {
             required_features: raw.features()
                 & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE),
             required_limits,
+            // In larger blocks, a growing cache strands hundreds of megabytes.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
         descriptor.required_features |= features::required(&adapter.features().capped(tier));

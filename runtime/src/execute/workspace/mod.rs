@@ -147,7 +147,7 @@ impl Workspace {
         if pool.reserve(gpu, sizes, job.link.generation) {
             *passes = Passes::default();
         }
-        let caches = self.outputs.drop_caches();
+        let caches = self.outputs.drop_outgrown(job.held.values());
         if !caches.is_empty() {
             *passes = Passes::default();
             pool.forget(caches);

@@ -52,12 +52,17 @@ impl Recycler {
         stale.map(|(id, _)| id).collect()
     }
 
-    /// Lets go of the large caches that nobody has, and gives their ids. Most have been outgrown,
-    /// and would be there beside their successors.
-    pub fn drop_caches(&mut self) -> Vec<u64> {
+    /// Lets go of the large caches that nobody has, and that one of those `held` has outgrown.
+    /// Gives their ids.
+    pub fn drop_outgrown<'a>(&mut self, held: impl Iterator<Item = &'a Buffer>) -> Vec<u64> {
+        let is_cache = |buffer: &&Buffer| buffer.longest().load(Ordering::Relaxed) > 0;
+        let outgrown =
+            Self::LARGE_CACHE..held.filter(is_cache).map(Buffer::size).min().unwrap_or(0);
+        if outgrown.is_empty() {
+            return Vec::new();
+        }
         let is_left = |buffer: &Buffer| {
-            let has_headroom = buffer.longest().load(Ordering::Relaxed) > 0;
-            has_headroom && buffer.size() >= Self::LARGE_CACHE && buffer.is_unshared()
+            outgrown.contains(&buffer.size()) && is_cache(&buffer) && buffer.is_unshared()
         };
         self.buffers.extract_if(|_, (buffer, _)| is_left(buffer)).map(|(id, _)| id).collect()
     }
