@@ -1,6 +1,5 @@
 //! Moves tensors between host memory and the GPU.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use opweave_kernels::{
@@ -174,55 +173,15 @@ impl Buffer {
 
     /// Copies a tensor out of it while it is mapped.
     pub fn read_mapped(&self, offset: u64, dtype: DataType, elements: usize) -> Result<HostData> {
-        let mut landing = Landing::new(dtype, elements)?;
-        landing.append(self, offset, landing.missing())?;
-        landing.finish()
-    }
-}
-
-/// The host's memory for a tensor that arrives from front to back.
-pub(crate) struct Landing {
-    dtype: DataType,
-    elements: usize,
-    size: usize,
-    bytes: Vec<u8>,
-}
-
-impl Landing {
-    pub fn new(dtype: DataType, elements: usize) -> Result<Self> {
         let size = dtype.size_in_bytes(elements).unwrap_or_default();
         let mut bytes = Vec::new();
         bytes
             .try_reserve_exact(size)
             .map_err(|_| error!(OutOfMemory, "the host has no {size} bytes for an output"))?;
         ask_for_huge_pages(bytes.spare_capacity_mut());
-        Ok(Self { dtype, elements, size, bytes })
-    }
-
-    /// Has the system provide the memory now, which takes as long as filling it will.
-    pub fn touch(&mut self) {
-        const PAGE: usize = 4 << 10;
-        let parts = self.bytes.spare_capacity_mut().chunks_mut(part_size(self.size)).collect();
-        threads::for_each(parts, |part: &mut [MaybeUninit<u8>]| {
-            part.iter_mut().step_by(PAGE).for_each(|byte| _ = byte.write(0));
-        });
-    }
-
-    /// The bytes that have yet to arrive.
-    pub fn missing(&self) -> u64 {
-        (self.size - self.bytes.len()) as u64
-    }
-
-    /// Takes the next `size` bytes, or those that are missing, from a buffer that is mapped.
-    pub fn append(&mut self, buffer: &Buffer, offset: u64, size: u64) -> Result<()> {
-        for (page, span) in buffer.spans(offset, size.min(self.missing())) {
-            append_page(page, span.start, (span.end - span.start) as usize, &mut self.bytes)?;
+        for (page, span) in self.spans(offset, size as u64) {
+            append_page(page, span.start, (span.end - span.start) as usize, &mut bytes)?;
         }
-        Ok(())
-    }
-
-    pub fn finish(self) -> Result<HostData> {
-        let Self { dtype, elements, mut bytes, .. } = self;
         // Shaders leave anything in the bits after the last element.
         let used = elements % 8 * dtype.bits().unwrap_or(8) % 8;
         if let Some(last) = bytes.last_mut().filter(|_| used > 0) {

@@ -97,18 +97,3 @@ def test_a_failed_check_names_its_own_node_and_the_present_size():
     session.run(None, feed)
     with pytest.raises(opweave.Fail, match=r'"by j".* size 9$'):
         session.run(None, feed | {"x": draw(RNG, (9, 8))})
-
-
-def test_transfers_that_travel_in_pieces_and_smaller_ones_between_them():
-    nodes = [node("Neg", ["x"], ["minus"]), node("Gather", ["z", "i"], ["picked"])]
-
-    def feed(size, last_index=0):
-        places = np.append(RNG.integers(size, size=size // 3), last_index)
-        return {"x": draw(RNG, size, np.int8), "z": draw(RNG, size), "i": places}
-
-    session = open_session(make_model(nodes, feed(1), ["minus", "picked"]))
-    for size in [2_500_003, 5, 1_797_551, 2_500_003]:
-        x, z, places = (inputs := feed(size)).values()
-        assert_same(session.run(None, inputs), [-x, z[places]])
-    with pytest.raises(opweave.Fail, match="size 2500003"):
-        session.run(None, feed(2_500_003, last_index=2_500_003))

@@ -25,6 +25,16 @@ impl Kept {
     pub fn get(&self) -> Result<&Buffer> {
         self.0.as_ref().ok_or_else(missing_buffer)
     }
+
+    pub fn take(&mut self) -> Result<Buffer> {
+        self.0.take().ok_or_else(missing_buffer)
+    }
+}
+
+impl From<Buffer> for Kept {
+    fn from(buffer: Buffer) -> Self {
+        Self(Some(buffer))
+    }
 }
 
 pub(super) fn missing_buffer() -> Error {

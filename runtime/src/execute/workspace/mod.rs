@@ -8,7 +8,6 @@ mod job;
 mod kept;
 mod moment;
 mod passes;
-mod pieces;
 mod pool;
 mod recycler;
 mod sizes;
@@ -21,7 +20,6 @@ use rustc_hash::FxHashMap;
 pub(super) use self::account::Account;
 use self::account::Share;
 use self::flight::Flight;
-pub(super) use self::flight::Results;
 pub(super) use self::growth::Buckets;
 pub(super) use self::job::{Held, Job};
 use self::kept::{Kept, missing_buffer};
@@ -31,6 +29,7 @@ use self::pool::Pool;
 use self::recycler::Recycler;
 use self::sizes::STATUS_SIZE;
 pub(super) use self::sizes::Sizes;
+pub(super) use self::staging::Results;
 use self::staging::Staging;
 use self::submit::Submitter;
 use super::report::{Meter, Phase};
@@ -199,6 +198,11 @@ impl Workspace {
         meter: &mut Meter,
     ) -> Result<Results> {
         meter.enter(Phase::Wait);
-        self.buffers.staging.land(gpu, flight, job, wait, meter).await
+        let staging = &mut self.buffers.staging;
+        let Some(download) = staging.land(gpu, flight, job, wait).await? else {
+            return Ok(Results::default());
+        };
+        meter.enter(Phase::Readback);
+        staging.read(job.segment, download)
     }
 }

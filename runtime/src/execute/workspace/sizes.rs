@@ -9,8 +9,8 @@ use crate::gpu::{Gpu, PROOF_SIZE};
 
 /// The word of the checks, padded.
 pub(super) const STATUS_SIZE: u64 = 16;
-/// The downloads are followed by the status and the proof.
-const TRAILER_SIZE: u64 = PROOF_SIZE + STATUS_SIZE;
+/// A buffer of downloads starts with the proof and the status.
+pub(super) const HEADER_SIZE: u64 = PROOF_SIZE + STATUS_SIZE;
 
 #[derive(Clone, Default)]
 pub(crate) struct Sizes {
@@ -41,7 +41,7 @@ impl Sizes {
         let staged = |(_, size)| growth.capacity(size).min(job.largest_staged(gpu));
         let upload = segment.upload_places().map(staged).sum::<u64>() + growth.capacity(uniforms);
         let received = segment.downloads.iter().map(|it| padded_size(it.dtype, it.elements));
-        let download = TRAILER_SIZE + received.map(|size| growth.capacity(size)).sum::<u64>();
+        let download = HEADER_SIZE + received.map(|size| growth.capacity(size)).sum::<u64>();
         let (second_upload, download) =
             if job.reports_back() { (0, download) } else { (upload, 0) };
         Self {

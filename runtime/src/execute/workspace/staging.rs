@@ -1,25 +1,32 @@
 //! Moves a job's data to and from the GPU through kept buffers, thrice as fast as the queue would.
 
-use opweave_kernels::Result;
-use smallvec::{SmallVec, smallvec};
+use opweave_kernels::trace::BufferSpec;
+use opweave_kernels::{HostData, Result, padded_size};
 
-use super::flight::{Flight, Lent, Results, items, trailer};
+use super::flight::Flight;
 use super::job::Job;
-use super::pieces::{Pieces, Share};
+use super::kept::Kept;
 use super::pool::Pool;
-use super::sizes::Sizes;
-use crate::execute::report::Meter;
-use crate::gpu::{Buffer, Encoder, Gpu, PROOF_SIZE, Submission, Usage, Wait};
-use crate::plan::Location;
+use super::sizes::{HEADER_SIZE, STATUS_SIZE, Sizes};
+use crate::gpu::{Buffer, Encoder, Gpu, PROOF_SIZE, Usage, Wait};
+use crate::plan::Segment;
+
+/// What a job gave back.
+#[derive(Default)]
+pub(crate) struct Results {
+    pub downloads: Vec<HostData>,
+    /// The lowest number among the checks that failed.
+    pub failed_check: Option<usize>,
+}
 
 #[derive(Default)]
 pub(super) struct Staging {
     /// Mapped between jobs, as is the second.
-    upload: Pieces,
-    second_upload: Pieces,
-    /// The last job that its run did not wait for. It has the second staging for uploads.
+    upload: Kept,
+    second_upload: Kept,
+    /// The last job that its run did not wait for. It has the second buffer for uploads.
     unattended: Option<Flight>,
-    download: Pieces,
+    download: Kept,
 }
 
 impl Staging {
@@ -53,17 +60,15 @@ impl Staging {
         Ok(())
     }
 
-    /// Records the copies of its other data and its uniforms, and gives the pieces that they read.
-    /// All but the last are submitted as soon as they are full.
+    /// Records the copies of its other data and its uniforms, and gives the buffer that they read.
     pub fn send(
         &mut self,
         gpu: &Gpu,
         job: &Job,
         pool: &mut Pool,
         encoder: &mut Encoder,
-    ) -> Result<Lent<Buffer>> {
-        let mut rest = std::mem::take(&mut self.upload);
-        let mut pieces: SmallVec<[Buffer; 1]> = smallvec![rest.take_next()?];
+    ) -> Result<Buffer> {
+        let staging = self.upload.take()?;
         let slots = job.segment.upload_places().map(|(slot, _)| &pool.slots[slot]);
         let largest = job.largest_staged(gpu);
         let data = slots.zip(job.uploads.iter().copied());
@@ -73,88 +78,74 @@ impl Staging {
         let changed = (pool.sent_uniforms != *uniforms).then_some((&pool.uniforms, &uniforms[..]));
         let mut offset = 0;
         for (target, bytes) in data.chain(changed) {
-            for Share { piece, in_piece, in_item, size } in rest.shares(offset, bytes.len() as u64)
-            {
-                if piece == pieces.len() {
-                    pieces[piece - 1].unmap();
-                    Submission::new(gpu, [std::mem::replace(encoder, Encoder::new(gpu)).finish()])?;
-                    pieces.push(rest.take_next()?);
-                }
-                pieces[piece]
-                    .write_mapped(in_piece, &bytes[in_item as usize..][..size as usize])?;
-                let padded = size.next_multiple_of(16);
-                encoder.copy((&pieces[piece], in_piece), (target.get()?, in_item), padded);
-            }
-            offset += (bytes.len() as u64).next_multiple_of(16);
+            let size = (bytes.len() as u64).next_multiple_of(16);
+            staging.write_mapped(offset, bytes)?;
+            encoder.copy((&staging, offset), (target.get()?, 0), size);
+            offset += size;
         }
-        pieces[pieces.len() - 1].unmap();
+        staging.unmap();
         pool.sent_uniforms.clone_from(uniforms);
-        Ok(Lent { rest, pieces })
+        Ok(staging)
     }
 
-    /// Records the copies of what the job reports, if anything, and gives the pieces that they fill.
-    /// Each after the first adds an encoder to the one that ends the job.
+    /// Records the copies of what the job reports, if anything, and gives the buffer that they fill.
     pub fn fetch(
         &mut self,
-        gpu: &Gpu,
         job: &Job,
         pool: &Pool,
-        encoders: &mut SmallVec<[Encoder; 1]>,
-    ) -> Result<Option<Lent<Buffer>>> {
+        encoder: &mut Encoder,
+    ) -> Result<Option<Buffer>> {
+        let Segment { outline, downloads, .. } = job.segment;
         if !job.reports_back() {
             return Ok(None);
         }
-        let (outline, [status, proof]) = (&job.segment.outline, trailer(job.segment));
-        let mut rest = std::mem::take(&mut self.download);
-        let mut pieces: SmallVec<[Buffer; 1]> = smallvec![rest.take_next()?];
-        for _ in rest.shares(0, proof.end).skip(1) {
-            pieces.push(rest.take_next()?);
-            encoders.push(Encoder::new(gpu));
+        let staging = self.download.take()?;
+        if outline.has_checks {
+            encoder.copy((pool.status.get()?, 0), (&staging, PROOF_SIZE), STATUS_SIZE);
         }
-
-        let downloads = outline.downloads.iter().map(|&(_, location)| location);
-        let status = outline.has_checks.then_some((Location::Status, status));
-        for (location, item) in downloads.zip(items(job.segment)).chain(status) {
-            let source = pool.find(location, job)?.buffer;
-            for Share { piece, in_piece, in_item, size } in
-                rest.shares(item.start, item.end - item.start)
-            {
-                encoders[piece].copy((source, in_item), (&pieces[piece], in_piece), size);
-            }
+        let mut offset = HEADER_SIZE;
+        for (&(_, location), contents) in outline.downloads.iter().zip(downloads) {
+            let size = padded_size(contents.dtype, contents.elements);
+            encoder.copy((pool.find(location, job)?.buffer, 0), (&staging, offset), size);
+            offset += size;
         }
-        for Share { piece, in_piece, .. } in rest.shares(proof.start, PROOF_SIZE) {
-            encoders[piece].fetch_proof(&pieces[piece], in_piece);
-        }
-        Ok(Some(Lent { rest, pieces }))
+        encoder.fetch_proof(&staging, 0);
+        Ok(Some(staging))
     }
 
-    /// Waits for a job that reports back, and gives what it reports. Any other is not waited for
-    /// until the next such job has been submitted, so that the GPU has no pause between them.
+    /// Waits for a job that reports back, and gives its buffer of downloads. Any other is not waited
+    /// for until the next such job has been submitted, so that the GPU has no pause between them.
     pub async fn land(
         &mut self,
         gpu: &Gpu,
-        mut flight: Flight,
+        flight: Flight,
         job: &Job<'_>,
         wait: Wait,
-        meter: &mut Meter,
-    ) -> Result<Results> {
-        if !job.reports_back() {
-            self.upload = match self.unattended.replace(flight) {
-                Some(earlier) => earlier.land(gpu, wait).await?,
-                None => std::mem::take(&mut self.second_upload),
-            };
-            return Ok(Results::default());
+    ) -> Result<Option<Buffer>> {
+        let due = if job.reports_back() { Some(flight) } else { self.unattended.replace(flight) };
+        let Some(due) = due else {
+            self.upload = std::mem::take(&mut self.second_upload);
+            return Ok(None);
+        };
+        let (upload, download) = due.land(gpu, wait).await?;
+        self.upload = upload.into();
+        Ok(download)
+    }
+
+    pub fn read(&mut self, segment: &Segment, download: Buffer) -> Result<Results> {
+        let mut results = Results::default();
+        let mut offset = HEADER_SIZE;
+        for &BufferSpec { dtype, elements, .. } in &segment.downloads {
+            results.downloads.push(download.read_mapped(offset, dtype, elements)?);
+            offset += padded_size(dtype, elements);
         }
-        match flight.receive(gpu, job.segment, wait, meter).await {
-            Ok((results, download)) => {
-                (self.upload, self.download) = (flight.into_upload(gpu).await?, download);
-                Ok(results)
-            }
-            Err(error) => {
-                flight.abandon();
-                Err(error)
-            }
+        if segment.outline.has_checks {
+            let status = download.read_word(PROOF_SIZE)?;
+            results.failed_check = (status != 0).then_some(!status as usize);
         }
+        download.unmap();
+        self.download = download.into();
+        Ok(results)
     }
 }
 

@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use opweave_kernels::Result;
-use smallvec::smallvec;
 
-use super::flight::{Flight, Lent};
+use super::flight::Flight;
 use super::job::Job;
 use super::passes::Passes;
 use super::pool::Pool;
@@ -33,7 +32,7 @@ pub(super) struct Submitter<'a> {
 #[derive(Default)]
 struct Progress {
     /// What the first batch copies the job's data from.
-    upload: Option<Lent<Buffer>>,
+    upload: Option<Buffer>,
     in_flight: VecDeque<Submission>,
     /// The batches that are worth encoding ahead for their next time.
     recurring: Vec<Vec<BoundCommand>>,
@@ -79,13 +78,11 @@ impl Submitter<'_> {
             }
         }
         let submit = || {
-            let (mut encoded, encoder) = self.encode(last.clone(), progress)?;
-            let mut encoders = smallvec![encoder];
-            let download = self.staging.fetch(gpu, job, self.pool, &mut encoders)?;
-            let submit = |it: Encoder| Submission::new(gpu, encoded.drain(..).chain([it.finish()]));
-            let submissions = encoders.into_iter().map(submit).collect::<Result<_>>()?;
+            let (encoded, mut encoder) = self.encode(last.clone(), progress)?;
+            let download = self.staging.fetch(job, self.pool, &mut encoder)?;
+            let submission = Submission::new(gpu, encoded.into_iter().chain([encoder.finish()]))?;
             let upload = progress.upload.take().expect("the first batch has sent the data");
-            Ok(Flight::new(submissions, upload, download))
+            Ok(Flight::new(submission, upload, download))
         };
         gpu.guarded(submit).await
     }

@@ -32,6 +32,10 @@ impl Mapping {
         Self { pages: buffer.pages().iter().map(start).collect(), buffer }
     }
 
+    pub fn size(&self) -> u64 {
+        self.buffer.size()
+    }
+
     /// The buffer, mapped.
     pub async fn finished(self, gpu: &Gpu) -> Result<Buffer> {
         for page in self.pages {
