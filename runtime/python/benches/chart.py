@@ -3,6 +3,7 @@
     python runtime/python/benches/chart.py figures.json chart.svg
 
 The figures have the form `{workload: {runtime: {"ms": ...}}}`, as `compare.py --json` writes them.
+A workload gets a bar for each peer, of whose runtimes the fastest counts.
 """
 
 import argparse
@@ -24,30 +25,31 @@ GAP = 10
 CHARACTER_WIDTH = 8
 VALUE_WIDTH = 52
 
+# The runtimes of each peer. An empty list stands for all but opweave.
+Peers = dict[str, list[str]]
 SpeedUps = dict[str, dict[str, float]]
 
 
-def speed_ups(figures: dict[str, Any], bars: list[str], against: list[str] | None) -> SpeedUps:
-    """Of each bar's runtime over the fastest rival, in the workloads that have both."""
+def speed_ups(figures: dict[str, Any], peers: Peers) -> SpeedUps:
+    """Of opweave over each peer, in the workloads that have both."""
     rows = {}
     for workload, results in figures.items():
-        times = {
-            runtime: result["ms"]
-            for runtime, result in results.items()
-            if isinstance(result, dict) and result.get("ms")
+        times = {runtime: result["ms"] for runtime, result in results.items() if result.get("ms")}
+        ours = times.pop("opweave", None)
+        row = {
+            name: min(times[runtime] for runtime in timed) / ours
+            for name, runtimes in peers.items()
+            if ours and (timed := times.keys() & (runtimes or times))
         }
-        rivals = [times[name] for name in against or times.keys() - bars if name in times]
-        if rivals and times.keys() & bars:
-            rows[workload] = {name: min(rivals) / times[name] for name in bars if name in times}
+        if row:
+            rows[workload] = row
     return rows
 
 
-def geometric_means(rows: SpeedUps, bars: list[str]) -> dict[str, float]:
-    """Only of the runtimes that ran every workload, since the others' would not compare."""
-    complete = [name for name in bars if all(name in row for row in rows.values())]
-    return {
-        name: statistics.geometric_mean(row[name] for row in rows.values()) for name in complete
-    }
+def geometric_means(rows: SpeedUps, peers: Peers) -> dict[str, float]:
+    """Each over the workloads that its peer ran."""
+    columns = {name: [row[name] for row in rows.values() if name in row] for name in peers}
+    return {name: statistics.geometric_mean(column) for name, column in columns.items() if column}
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:
@@ -97,17 +99,17 @@ def main() -> None:
     add = parser.add_argument
     add("figures", type=Path, help="the JSON file to read")
     add("chart", type=Path, help="the SVG file to write")
-    add("--bars", nargs="+", default=["opweave"], help="the runtimes to draw (default: opweave)")
-    add("--against", nargs="+", help="the rivals, of which the fastest counts (default: the rest)")
+    add("--peer", nargs="+", action="append", metavar=("NAME", "RUNTIME"), help="may be repeated")
     add("--title", default="Speed-up over ONNX Runtime's fastest mode")
     options = parser.parse_args()
 
-    rows = speed_ups(json.loads(options.figures.read_text()), options.bars, options.against)
+    peers = {name: runtimes for name, *runtimes in options.peer or [["ONNX Runtime"]]}
+    rows = speed_ups(json.loads(options.figures.read_text()), peers)
     if not rows:
-        sys.exit(f"no workload in {options.figures} has a time for {options.bars} and for a rival")
-    if len(rows) > 1 and (means := geometric_means(rows, options.bars)):
-        rows["geometric mean"] = means
-    options.chart.write_text(draw(rows, options.bars, options.title), encoding="utf-8")
+        sys.exit(f"no workload in {options.figures} has a time for opweave and for a peer")
+    if len(rows) > 1:
+        rows["geometric mean"] = geometric_means(rows, peers)
+    options.chart.write_text(draw(rows, list(peers), options.title), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,13 @@ def test_chart_draws_speed_ups_over_the_fastest_rival(tmp_path):
     widths = [float(bar.get("width")) for bar in svg.iter(f"{SVG}rect")]
     assert [width / widths[0] for width in widths] == pytest.approx([1, 4, 2], rel=1e-2)
 
-    assert "no workload" in run("chart.py", source, chart, "--against", "absent").stderr
+    peers = ["--peer", "S", "slow", "--peer", "F", "fast"]
+    assert run("chart.py", source, chart, *peers).returncode == 0
+    labels = [text.text for text in ElementTree.parse(chart).iter(f"{SVG}text")]
+    assert labels[1:-4] == ["S", "F", "a<b", "9.00", "2.00", "c", "8.00"]
+    assert labels[-4:-1] == ["geometric mean", "8.49", "2.00"]
+
+    assert "no workload" in run("chart.py", source, chart, "--peer", "A", "absent").stderr
 
 
 def test_trees_are_timed_and_checked():
