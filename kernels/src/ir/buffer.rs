@@ -29,7 +29,7 @@ impl BufferId {
 }
 
 /// What a buffer holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct BufferSpec {
     /// The type of its elements.
     pub dtype: DataType,
@@ -61,17 +61,12 @@ pub enum Appending {
     /// It makes an ordinary tensor.
     #[default]
     Plain,
-    /// It copies to a buffer with headroom, if the axis is one of these.
+    /// It copies to a buffer with headroom, if the size stays or the axis is one of these.
     Moves(Axes),
+    /// Likewise, but an assumption about the data has just failed, so kernels read it instead.
+    Measures(Axes),
     /// It fills the headroom, which this run alone may write.
     Claimed,
     /// It has happened: this is the memory of that input, with more items.
     Extends(BufferId),
-}
-
-impl Appending {
-    /// Lets a tensor move to a buffer with headroom along any of these axes.
-    pub fn moves_along(axes: impl Iterator<Item = usize>) -> Self {
-        Self::Moves(axes.collect())
-    }
 }

@@ -14,7 +14,7 @@ pub use self::buffer::{Appending, BufferId, BufferSpec};
 pub use self::check::{Check, Failure};
 pub(crate) use self::evaluate::Evaluator;
 pub(crate) use self::formula::{Action, Formula, Instruction, Leaf, Register};
-pub use self::headroom::Headroom;
+pub use self::headroom::{Headroom, Lags};
 pub use self::source::{Packed, Source};
 pub use self::step::Step;
 pub(crate) use self::step::{Forwarding, Invocation, Port, Prologue, Role, Transfer, Work};

@@ -32,6 +32,6 @@ pub(crate) use self::reduce::{
     reduce, softmax,
 };
 pub(crate) use self::tensor::{
-    Interpolation, Stack, Tap, append, blending_type, combine, concat, gather_along, gather_item,
-    interpolate, restore,
+    Appendix, Interpolation, Stack, Tap, blending_type, combine, concat, gather_along, gather_item,
+    headroom_of, interpolate, may_assume, restore,
 };

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::{Context, Expr, Tensor};
 use crate::compile::Launch;
 use crate::ir::{
-    BufferId, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source, Template,
-    Transfer, Uniform, Work,
+    BufferId, BufferSpec, Constant, Field, Formula, Invocation, Port, Prologue, Role, Source,
+    Template, Transfer, Uniform, Work,
 };
 use crate::types::{
     DataType, Decision, Error, Matrices, Result, Shape, Subgroups, ensure, row_major,
@@ -107,10 +107,9 @@ impl<'cx> Dispatch<'cx> {
     /// Declares `write_name` for a buffer that exists. The shader may write any part of it.
     pub(crate) fn overwrite(self, name: &'static str, buffer: BufferId) -> Self {
         self.attempt(|this| {
-            let contents = this.cx.buffers[buffer.index()];
-            let (role, store) =
-                (Role::Output { buffer, in_place: true }, Formula::identity(contents.dtype));
-            this.add_port(name, role, store, &[contents.elements].into())
+            let BufferSpec { dtype, elements, .. } = this.cx.buffers[buffer.index()];
+            let (role, store) = (Role::Output { buffer, in_place: true }, Formula::identity(dtype));
+            this.add_port(name, role, store, &[elements].into())
         })
     }
 

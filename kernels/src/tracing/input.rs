@@ -39,11 +39,11 @@ impl Input {
 
     /// Gives it the next buffer of `cx`.
     pub(crate) fn declare(&self, cx: &mut Context) -> Result<(BufferId, Tensor)> {
-        let Self { dtype, free_axes, headroom, appending, .. } = *self;
+        let Self { dtype, free_axes, ref headroom, appending, .. } = *self;
         let shape = &cx.free_sizes.declare(&self.shape, free_axes);
-        let whole = headroom.map_or_else(|| shape.clone(), |headroom| headroom.whole(shape));
-        let buffer =
-            cx.add_buffer(BufferSpec { headroom, appending, ..BufferSpec::of(&whole, dtype)? });
+        let whole = headroom.as_ref().map_or_else(|| shape.clone(), |own| own.whole(shape));
+        let plain = BufferSpec::of(&whole, dtype)?;
+        let buffer = cx.add_buffer(BufferSpec { headroom: headroom.clone(), appending, ..plain });
         let source = Source::Device(buffer);
         let tensor = match headroom {
             _ if shape.elements() == 0 => Tensor::empty(whole, dtype)?,

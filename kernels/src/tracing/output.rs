@@ -20,7 +20,9 @@ impl Stored {
     /// Of a tensor that [`settle`] has returned.
     pub fn of(tensor: &Tensor, buffers: &[BufferSpec]) -> Result<Self> {
         match tensor.source {
-            Source::Device(id) => Ok(Self::Device(id, tensor.dtype, buffers[id.index()].headroom)),
+            Source::Device(id) => {
+                Ok(Self::Device(id, tensor.dtype, buffers[id.index()].headroom.clone()))
+            }
             _ => {
                 let data =
                     tensor.whole_data().ok_or_else(|| error!("{tensor:?} is not settled"))?;
@@ -35,12 +37,12 @@ pub fn settle(cx: &mut Context, tensor: &Tensor, stays_on_device: bool) -> Resul
     if tensor.is_known() || !cx.gpu_has(tensor.dtype()) {
         return Tensor::on_host(tensor.shape().clone(), cx.dense_data(tensor)?);
     }
-    let fills = |BufferSpec { elements, headroom, .. }| match headroom {
+    let fills = |&BufferSpec { elements, ref headroom, .. }| match headroom {
         Some(headroom) => stays_on_device && headroom.describes(&tensor.layout, elements),
         None => tensor.layout.access().is_identity(elements),
     };
     match tensor.source {
-        Source::Device(buffer) if fills(cx.buffers[buffer.index()]) => Ok(tensor.clone()),
+        Source::Device(buffer) if fills(&cx.buffers[buffer.index()]) => Ok(tensor.clone()),
         _ => cx.copy(tensor),
     }
 }

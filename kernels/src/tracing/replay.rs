@@ -109,7 +109,8 @@ impl Replay {
     pub fn imitate(&mut self, own: &Footprint, other: &Footprint) {
         let buffers = self.0.cx.buffers.all_mut();
         for (own, other) in own.buffers.clone().zip(other.buffers.clone()) {
-            buffers[own] = BufferSpec { appending: buffers[own].appending, ..buffers[other] };
+            buffers[own] =
+                BufferSpec { appending: buffers[own].appending, ..buffers[other].clone() };
         }
         let checks = self.0.cx.checks.all_mut();
         for (own, other) in own.checks.clone().zip(other.checks.clone()) {

@@ -3,7 +3,9 @@
 use opweave_kernels::DataType::{self, Float16, Float32, Float64, Int8, Int32, Int64, Uint8};
 use opweave_kernels::registry::{Attribute, Outcome, Registry};
 use opweave_kernels::trace::{Attempt, Input, Launch, Trace, buffer_of, constant};
-use opweave_kernels::{Appending, Capabilities, Context, HostData, Result, Tensor, Value};
+use opweave_kernels::{
+    Appending, Capabilities, Context, Headroom, HostData, Result, Tensor, Value,
+};
 
 const LONG: usize = 300_001;
 
@@ -218,14 +220,37 @@ pub fn plain() -> Vec<Node> {
     let token: &[usize] = &[1, 9, 16];
     let linear =
         node("LinearAttention", Float32, &[token; 3]).int("q_num_heads", 2).int("kv_num_heads", 2);
-    let cache =
-        Input { appending: Appending::moves_along(0..1), ..Input::dense([9, 8].into(), Float32) };
+    let cache = Input {
+        appending: Appending::Moves((0..1).collect()),
+        ..Input::dense([9, 8].into(), Float32)
+    };
+    let lags = Some([0, 3].into());
+    let ragged = Input {
+        headroom: Some(Headroom {
+            axis: 2,
+            item: 8,
+            length: 9,
+            capacity: 16,
+            is_fixed: false,
+            lags,
+        }),
+        appending: Appending::Claimed,
+        ..Input::dense([2, 1, 9, 8].into(), Float32)
+    };
+    let step = node("GroupQueryAttention", Float32, &[&[2_usize, 1, 8][..]; 3])
+        .with(Operand::Device(ragged.clone()))
+        .with(Operand::Device(ragged))
+        .input(Int32, &[2])
+        .numbers(&[10])
+        .int("num_heads", 1)
+        .int("kv_num_heads", 1);
     let packed = node("GatedDeltaNet", Float32, &[&[9_usize, 2, 8][..]; 3]).input(Int32, &[3]);
     let product = node("MatMul", Float32, &[&[4096, 8], &[8, 128]]);
     let left_half = node("Slice", Float32, &[]).numbers(&[0]).numbers(&[64]).numbers(&[1]);
     let flatten = node("Reshape", Float32, &[]).numbers(&[-1]);
     vec![
         Node { domain: "com.microsoft", ..packed.set("update_rule", text("linear")) },
+        Node { domain: "com.microsoft", outputs: 3, ..step },
         node("Concat", Float32, &[&[4096, 64], &[4096, 8]]).int("axis", 1),
         Node { is_kept: true, ..product.then(left_half.then(flatten)) },
         bytes([19, 13, 71]),

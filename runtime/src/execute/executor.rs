@@ -1,12 +1,14 @@
 //! Runs the requests of one session, several at once.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use opweave_kernels::{ErrorKind, Result};
+use parking_lot::Mutex;
 
 #[cfg(not(target_family = "wasm"))]
 use super::ahead::Ahead;
 use super::feed::Feed;
+use super::growing::{BackOff, Growth};
 use super::report::Meter;
 use super::request::Request;
 use super::resources::Resources;
@@ -19,20 +21,16 @@ pub(crate) struct Executor {
     #[cfg(not(target_family = "wasm"))]
     pub ahead: Option<Ahead>,
     resources: Resources,
-    /// The first run that may append to its inputs again, after that has proved wrong.
-    appends_from: AtomicU64,
+    back_off: Mutex<BackOff>,
 }
 
 impl Executor {
-    /// A wrong attempt costs a run, and the next token of the same text would be another.
-    const RUNS_WITHOUT_APPENDING: u64 = 256;
-
     pub fn new(device: Device) -> Self {
         Self {
             #[cfg(not(target_family = "wasm"))]
             ahead: None,
             resources: Resources::new(device),
-            appends_from: AtomicU64::new(0),
+            back_off: Mutex::default(),
         }
     }
 
@@ -49,30 +47,34 @@ impl Executor {
     /// Gives the outputs that the request names, in its order.
     pub async fn run(&self, request: &Request<'_>, meter: &mut Meter) -> Result<Vec<Value>> {
         let number = self.resources.runs.fetch_add(1, Ordering::Relaxed);
-        let appends = number >= self.appends_from.load(Ordering::Relaxed);
-        let feed = Feed::new(request, number, appends)?;
-        match Run::new(&self.resources, request, &feed, number, meter).complete().await {
-            Err(Stop::CannotAppend(_)) => {}
-            // Headroom can double a cache, which may fit the limits without it.
-            Err(Stop::Failed(error))
-                if error.kind() == ErrorKind::OutOfMemory && feed.appends() => {}
-            Err(stop) => return Err(stop.into()),
-            Ok(outputs) => {
-                #[cfg(not(target_family = "wasm"))]
-                self.ahead.iter().for_each(|ahead| ahead.note(request.planner, &feed));
-                return Ok(outputs);
-            }
+        let mut growth = self.back_off.lock().growth(number);
+        loop {
+            let feed = Feed::new(request, number, growth)?;
+            growth = match Run::new(&self.resources, request, &feed, number, meter).complete().await
+            {
+                Ok(outputs) => {
+                    #[cfg(not(target_family = "wasm"))]
+                    self.ahead.iter().for_each(|ahead| ahead.note(request.planner, &feed));
+                    return Ok(outputs);
+                }
+                Err(stop) if !feed.appends() => return Err(stop.into()),
+                Err(Stop::CannotAppend(_)) if growth == Growth::Assumed => {
+                    self.back_off.lock().after_miss(number)
+                }
+                Err(Stop::Failed(error)) if error.kind() != ErrorKind::OutOfMemory => {
+                    return Err(error);
+                }
+                // Headroom can double a cache, which may fit the limits without it.
+                Err(_) => self.back_off.lock().after_failure(number),
+            };
         }
-        self.appends_from.store(number + 1 + Self::RUNS_WITHOUT_APPENDING, Ordering::Relaxed);
-        let feed = Feed::new(request, number, false)?;
-        Ok(Run::new(&self.resources, request, &feed, number, meter).complete().await?)
     }
 
     /// Does what a run would before its first dispatch. Tells whether its plan is a new one.
     #[cfg(not(target_family = "wasm"))]
     pub async fn prepare(&self, request: &Request<'_>) -> Result<bool> {
         let number = self.resources.runs.load(Ordering::Relaxed);
-        let (feed, meter) = (Feed::new(request, number, false)?, &mut Meter::default());
+        let (feed, meter) = (Feed::new(request, number, Growth::None)?, &mut Meter::default());
         Run::new(&self.resources, request, &feed, number, meter).prepare().await
     }
 
@@ -80,7 +82,7 @@ impl Executor {
     #[cfg(not(target_family = "wasm"))]
     pub async fn rehearse(&self, request: &Request<'_>) -> Result<()> {
         let number = self.resources.runs.load(Ordering::Relaxed);
-        let (feed, meter) = (Feed::new(request, number, false)?, &mut Meter::default());
+        let (feed, meter) = (Feed::new(request, number, Growth::None)?, &mut Meter::default());
         Ok(Run::new(&self.resources, request, &feed, number, meter).complete().await.map(drop)?)
     }
 
@@ -93,7 +95,7 @@ impl Executor {
         meter: &mut Meter,
     ) -> Result<Vec<crate::plan::StepReport>> {
         let number = self.resources.runs.load(Ordering::Relaxed);
-        let feed = Feed::new(request, number, false)?;
+        let feed = Feed::new(request, number, Growth::None)?;
         Ok(Run::new(&self.resources, request, &feed, number, meter).explain(is_timed).await?)
     }
 

@@ -6,9 +6,9 @@ use opweave_kernels::trace::Input;
 use opweave_kernels::{Appending, BufferId, DataType, HostData, Keying, Result};
 use rustc_hash::FxHashMap;
 
-use super::growing::Claim;
+use super::growing::{Claim, Growth};
 use super::request::Request;
-use super::workspace::Buckets;
+use super::workspace::{Buckets, Held};
 use crate::graph::{Dim, ValueInfo};
 use crate::plan::{Given, Interrupt, Query, Signature};
 use crate::tensor::{Storage, Tensor, Value};
@@ -16,18 +16,19 @@ use crate::tensor::{Storage, Tensor, Value};
 pub(super) struct Feed {
     pub signature: Signature,
     pub host_inputs: FxHashMap<BufferId, Arc<HostData>>,
+    pub device_inputs: Held,
     pub buckets: Buckets,
     /// They last until the run's outputs have been made.
     _claims: Vec<Claim>,
 }
 
 impl Feed {
-    /// If `appends`, inputs on the device may grow along their free axes into outputs that stay
-    /// there. `run` counts the session's earlier runs.
-    pub fn new(request: &Request, run: u64, appends: bool) -> Result<Self> {
-        let appends = appends && request.outputs.iter().any(|wanted| wanted.on_device);
+    /// `run` counts the session's earlier runs.
+    pub fn new(request: &Request, run: u64, growth: Growth) -> Result<Self> {
+        let keeps_any = request.outputs.iter().any(|wanted| wanted.on_device);
+        let growth = if keeps_any { growth } else { Growth::None };
         let mut uses = FxHashMap::<u64, usize>::default();
-        for (tensor, _) in request.tensors().filter(|_| appends) {
+        for (tensor, _) in request.tensors().filter(|_| growth == Growth::Assumed) {
             if let Storage::Device { buffer, .. } = &tensor.storage {
                 *uses.entry(buffer.id()).or_default() += 1;
             }
@@ -35,6 +36,7 @@ impl Feed {
 
         let mut host_inputs = FxHashMap::from_iter([(BufferId::ENTROPY, entropy(run)?)]);
         let (mut tensors, mut claims) = (Vec::with_capacity(request.inputs.len()), Vec::new());
+        let mut device_inputs = Held::default();
         for (position, (tensor, declared)) in request.tensors().enumerate() {
             request.planner.program.limits.check_tensor(tensor.dtype(), tensor.shape())?;
             let mut input = Input::dense(tensor.shape().into(), tensor.dtype());
@@ -43,16 +45,25 @@ impl Feed {
                 Storage::Host(data) => {
                     _ = host_inputs.insert(BufferId::input(position), data.clone())
                 }
-                Storage::Device { buffer, headroom, .. } => {
+                Storage::Device { device, buffer, dtype, headroom } => {
                     // Under a second name, the buffer could be read by the dispatch that appends.
                     let is_sole = uses.get(&buffer.id()) == Some(&1);
-                    let claim =
-                        headroom.filter(|_| is_sole).and_then(|own| Claim::new(buffer, own.length));
-                    input.headroom = *headroom;
-                    input.appending = match &claim {
-                        Some(_) => Appending::Claimed,
-                        None if appends => Appending::moves_along(free_axes(tensor, declared)),
-                        None => Appending::Plain,
+                    let own = headroom.as_ref();
+                    let claim = own.filter(|_| is_sole).and_then(|own| Claim::new(buffer, own));
+                    // Without the claim, another run may have filled the gaps.
+                    let buffer = match own.filter(|own| own.has_gaps() && claim.is_none()) {
+                        Some(own) => device.gpu().compact(buffer, *dtype, tensor.shape(), own)?,
+                        None => {
+                            input.headroom.clone_from(headroom);
+                            buffer.clone()
+                        }
+                    };
+                    device_inputs.insert(BufferId::input(position), buffer);
+                    input.appending = match growth {
+                        Growth::Assumed if claim.is_some() => Appending::Claimed,
+                        Growth::Assumed => Appending::Moves(input.free_axes),
+                        Growth::Measured => Appending::Measures(input.free_axes),
+                        Growth::None => Appending::Plain,
                     };
                     claims.extend(claim);
                 }
@@ -68,7 +79,7 @@ impl Feed {
             is_logged: tracing::enabled!(tracing::Level::TRACE),
         };
         let buckets = Buckets::of(signature.tensors.iter().map(Input::free_sizes));
-        Ok(Self { signature, host_inputs, buckets, _claims: claims })
+        Ok(Self { signature, host_inputs, device_inputs, buckets, _claims: claims })
     }
 
     /// For the first plan of the run.

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 
 use super::feed::Feed;
 use super::growing;
-use super::request::Request;
 use super::workspace::Held;
 use crate::gpu::Device;
 use crate::plan::{Handover, Output, Wanted};
@@ -22,13 +21,8 @@ pub(super) struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(device: &'a Device, request: &Request, feed: &'a Feed) -> Self {
-        let on_device = |(position, (tensor, _)): (usize, (&Tensor, _))| match &tensor.storage {
-            Storage::Device { buffer, .. } => Some((BufferId::input(position), buffer.clone())),
-            Storage::Host(_) => None,
-        };
-        let held = request.tensors().enumerate().filter_map(on_device).collect();
-        Self { device, feed, held, downloaded: FxHashMap::default() }
+    pub fn new(device: &'a Device, feed: &'a Feed) -> Self {
+        Self { device, feed, held: feed.device_inputs.clone(), downloaded: FxHashMap::default() }
     }
 
     /// The values of a buffer that has been downloaded, or has never left the host.
@@ -75,16 +69,16 @@ impl<'a> Memory<'a> {
     fn tensor(&self, (shape, stored): &(Shape, Stored), on_device: bool) -> Result<Tensor> {
         let data = match *stored {
             Stored::Host(ref data) => data,
-            Stored::Device(id, dtype, headroom)
+            Stored::Device(id, dtype, ref headroom)
                 if on_device && dtype.fits_gpu_buffer() && self.held.contains_key(&id) =>
             {
                 let (device, buffer) = (self.device.clone(), self.held[&id].clone());
                 // An input that is only passed on may have longer relatives.
                 let is_input = id < BufferId::input(self.feed.signature.tensors.len());
-                if let Some(headroom) = headroom.filter(|_| !is_input) {
+                if let Some(headroom) = headroom.as_ref().filter(|_| !is_input) {
                     growing::set_longest(&buffer, headroom.length);
                 }
-                let storage = Storage::Device { device, buffer, dtype, headroom };
+                let storage = Storage::Device { device, buffer, dtype, headroom: headroom.clone() };
                 return Ok(Tensor::new(shape.clone(), storage));
             }
             Stored::Device(id, ..) => self.on_host(id)?,

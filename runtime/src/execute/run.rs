@@ -63,7 +63,7 @@ impl<'a> Run<'a> {
         number: u64,
         meter: &'a mut Meter,
     ) -> Self {
-        let memory = Memory::new(&resources.device, request, feed);
+        let memory = Memory::new(&resources.device, feed);
         Self { resources, request, feed, number, meter, memory, foreseen: None, times: None }
     }
 
@@ -180,6 +180,9 @@ impl<'a> Run<'a> {
         request.interrupt.check()?;
         if segment.is_empty() {
             return Ok(());
+        }
+        if segment.spoils_input {
+            return Err(Stop::CannotAppend(error!("a cache that is appended to is read as well")));
         }
         segment.descriptions.iter().for_each(|line| tracing::trace!("{line}"));
         let link = self.link(segment).await?;

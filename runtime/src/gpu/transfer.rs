@@ -142,17 +142,17 @@ impl Gpu {
         buffer: &Buffer,
         dtype: DataType,
         shape: &[usize],
-        headroom: Headroom,
+        headroom: &Headroom,
     ) -> Result<Buffer> {
-        let (runs, item) = headroom.split(shape);
-        let bytes = |items: usize| dtype.size_in_bytes(items * item).unwrap_or_default() as u64;
-        let (run, pitch) = (bytes(headroom.length), bytes(headroom.capacity));
+        let bytes = |items| dtype.size_in_bytes(items * headroom.item).unwrap_or_default() as u64;
+        let (run, pitch) = (bytes(headroom.items()), bytes(headroom.capacity));
         self.guarded_now(|| {
             let size = padded_size(dtype, shape.iter().product());
             let dense = Buffer::new(self, size, Usage::Storage);
             let mut encoder = Encoder::new(self);
-            for index in 0..runs as u64 {
-                encoder.copy((buffer, index * pitch), (&dense, index * run), run);
+            // A new buffer is zero, as the gaps are.
+            for (index, used) in (0..).zip(headroom.used(shape)) {
+                encoder.copy((buffer, index * pitch), (&dense, index * run), bytes(used));
             }
             Submission::new(self, [encoder.finish()])?;
             Ok(dense)

@@ -98,7 +98,8 @@ impl Signature {
                 *size = size.checked_mul(2)?.checked_sub(last)?;
             }
             if let Some(headroom) = &mut input.headroom {
-                headroom.length = input.shape[headroom.axis];
+                let last = last.headroom.as_ref()?.length;
+                headroom.length = (2 * headroom.length).checked_sub(last)?;
                 (headroom.length < headroom.capacity).then_some(())?;
             }
         }
@@ -113,7 +114,8 @@ impl Signature {
     /// Whether the two differ at most in sizes that share their buckets.
     pub(super) fn is_near(&self, other: &Self) -> bool {
         // While a cache grows into its headroom, its length and that of its mask seldom matter.
-        let room = |it: &Self| it.tensors.iter().find_map(|input| Some(input.headroom?.capacity));
+        let room =
+            |it: &Self| it.tensors.iter().find_map(|input| Some(input.headroom.as_ref()?.capacity));
         let least = room(self).filter(|_| self.grows() && other.grows()).unwrap_or(0);
         let buckets = |&size: &usize| if size == 0 { 0 } else { bucket(size).max(least) };
         let is_near = |(own, other): (&Input, &Input)| {

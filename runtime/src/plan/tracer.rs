@@ -106,7 +106,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn restore(&mut self, Resumption { checkpoint, answers, .. }: &Resumption) {
-        checkpoint.carried.iter().for_each(|&buffer| self.trace.carry(buffer));
+        checkpoint.carried.iter().for_each(|buffer| self.trace.carry(buffer.clone()));
         answers.iter().for_each(|(buffer, data)| self.trace.remember(*buffer, data.clone()));
         let State { place, rounds, values, flows } = &checkpoint.state;
         let (mut values, mut flows) = (values.iter().cloned(), flows.iter().cloned());

@@ -223,7 +223,7 @@ impl Tensor {
             return Ok(None);
         };
         let compact = |headroom| device.gpu().compact(buffer, *dtype, &self.shape, headroom);
-        Ok(Some((device, headroom.map_or_else(|| Ok(buffer.clone()), compact)?)))
+        Ok(Some((device, headroom.as_ref().map_or_else(|| Ok(buffer.clone()), compact)?)))
     }
 
     pub(crate) fn host_data(&self) -> Result<&Arc<HostData>> {

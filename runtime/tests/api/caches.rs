@@ -1,6 +1,6 @@
 //! A tensor that is fed back and appended to grows in place, and nobody can tell.
 
-use opweave::DataType::Float32;
+use opweave::DataType::{Float32, Int32};
 use opweave::{Result, RunOptions, Session, Tensor};
 
 use crate::models::{creations, open, open_on_own_device};
@@ -130,5 +130,63 @@ fn a_cache_is_an_input_like_any_other_and_can_come_to_the_host() -> Result<()> {
     assert_holds(&append(&negating, &cache, 0.0)?, &[-1.0, -2.0]);
     let outputs = open(appending())?.run([("past", &cache), ("new", &items(&[3.0]))])?;
     assert_holds(outputs.tensor("present")?, &[1.0, 2.0, 3.0]);
+    Ok(())
+}
+
+/// An attention with two heads, whose inputs after the keys and values are these.
+fn attention(operator: &str, rest: &[&str], lengths: &[Message]) -> Message {
+    let node = node(operator, &[&["x"; 3], rest].concat(), "y").in_domain("com.microsoft");
+    let node = node.with_outputs(&["keys", "values"]).with_int("num_heads", 2);
+    let node = if lengths.len() > 1 { node.with_int("kv_num_heads", 2) } else { node };
+    let cache = |name| input(name, Float32, &["3", "2", "past", "8"]);
+    let inputs = [input("x", Float32, &["3", "1", "16"]), cache("k"), cache("v")];
+    let graph = graph(&[node], &[&inputs, lengths].concat(), &["y", "keys", "values"]);
+    model(graph).importing("com.microsoft", 1)
+}
+
+/// Of 30 steps from a cache of `size`, those that take new memory for it. Every cache is held.
+fn copying_steps(
+    model: Message,
+    size: usize,
+    lengths: impl Fn(i32) -> Result<Vec<(&'static str, Tensor)>>,
+) -> Result<Vec<i32>> {
+    let session = open_on_own_device(model)?;
+    let zeros = || Tensor::zeros_on(session.device(), Float32, [3, 2, size, 8]);
+    let options = RunOptions::new().keep_on_device("keys").keep_on_device("values");
+    let (mut caches, mut copying) = (vec![[zeros()?, zeros()?]], Vec::new());
+    for step in 0..30 {
+        let [keys, values] = caches[step as usize].clone();
+        let inputs = [("x", Tensor::from_slice([3, 1, 16], &[1_f32; 48])?), ("k", keys)];
+        let inputs = inputs.into_iter().chain([("v", values)]).chain(lengths(step)?);
+        let before = session.device().statistics().allocated_bytes();
+        let outputs = session.run_with(inputs, &options)?;
+        let added = session.device().statistics().allocated_bytes().saturating_sub(before);
+        copying.extend((added >= 3 * 2 * 8 * 4 * size as u64).then_some(step));
+        caches.push([outputs.tensor("keys")?.clone(), outputs.tensor("values")?.clone()]);
+    }
+    Ok(copying)
+}
+
+#[test]
+fn a_batch_of_different_lengths_is_copied_only_when_the_differences_change() -> Result<()> {
+    let lengths = [input("last", Int32, &["3"]), input("total", Int32, &[])];
+    let model = attention("GroupQueryAttention", &["k", "v", "last", "total"], &lengths);
+    let lengths = |step: i32| {
+        let last = [600 + step, 7 + step, 300 + step - i32::from(step >= 20)];
+        let total = Tensor::from_slice([], &[601 + step])?;
+        Ok(vec![("last", Tensor::from_slice([3], &last)?), ("total", total)])
+    };
+    for size in [600, 700] {
+        assert_eq!(copying_steps(model.clone(), size, lengths)?, [0, 20], "from {size} items");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cache_of_fixed_size_is_copied_once() -> Result<()> {
+    let rest = ["", "", "", "k", "v", "known"];
+    let model = attention("MultiHeadAttention", &rest, &[input("known", Int32, &["1"])]);
+    let known = |step: i32| Ok(vec![("known", Tensor::from_slice([1], &[300 + step])?)]);
+    assert_eq!(copying_steps(model, 700, known)?, [0]);
     Ok(())
 }

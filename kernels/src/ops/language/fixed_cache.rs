@@ -1,6 +1,6 @@
 //! Caches of a fixed size, of which only the first part is in use.
 
-use crate::primitives::{concat, head_sizes};
+use crate::primitives::{Appendix, concat, head_sizes};
 use crate::record::prelude::*;
 
 /// Where a step stands in its caches of `[batch, heads, capacity, size]`.
@@ -28,21 +28,29 @@ impl FixedCache {
         let fits = past.shape().with(2, length) == *new.shape() && past.dtype() == new.dtype();
         ensure!(fits, "cannot write {new:?} into the cache {past:?}");
 
-        let mut coordinates = Expr::coordinates(past.shape());
-        let place = &coordinates[2] - known;
-        coordinates[2] = place.clone();
-        let written = (place.ge(0) & place.lt(length)).select(new.at(&coordinates), &past);
-        let present = cx.map_in_order(&written, &[0, 1, 2, 3])?;
+        let appendix = Appendix { axis: 2, start: known, lags: None, keeps_tail: true };
+        let is_empty = new.shape().elements() == 0;
+        let appended = if is_empty { None } else { appendix.write(cx, &past, &new, None)? };
+        let present = appended.map_or_else(|| overwritten(cx, &past, &new, known), Ok)?;
         let used = match &self.indirection {
             // As in ONNX Runtime, the beams have not yet parted when several tokens come at once.
             Some(beams) if length == 1 => {
-                let earlier = follow_beams(cx, &past.narrow(2, 0, known)?, beams)?;
+                let earlier = follow_beams(cx, &present.narrow(2, 0, known)?, beams)?;
                 concat(cx, &[earlier, new], 2)?
             }
             _ => present.narrow(2, 0, known + length)?,
         };
         Ok((present, used))
     }
+}
+
+/// A copy of `past` that has the `new` items from `start` on.
+fn overwritten(cx: &mut Context, past: &Tensor, new: &Tensor, start: usize) -> Result<Tensor> {
+    let mut coordinates = Expr::coordinates(past.shape());
+    let place = &coordinates[2] - start;
+    coordinates[2] = place.clone();
+    let is_new = place.ge(0) & place.lt(new.shape()[2]);
+    cx.map_in_order(&is_new.select(new.at(&coordinates), past), &[0, 1, 2, 3])
 }
 
 fn follow_beams(cx: &mut Context, past: &Tensor, indirection: &Tensor) -> Result<Tensor> {

@@ -1,7 +1,8 @@
 //! Where a step of GroupQueryAttention lies in each sequence, and what it does to the caches.
 
 use super::rotary::per_token;
-use crate::primitives::{append, head_sizes};
+use crate::ir::Lags;
+use crate::primitives::{Appendix, head_sizes, headroom_of, may_assume};
 use crate::record::prelude::*;
 
 /// Where this step's tokens lie in the sequence of each batch entry.
@@ -90,11 +91,11 @@ impl Span {
         [past_key, past_value]: [Option<Tensor>; 2],
         [key, value]: [Tensor; 2],
     ) -> Result<(Tensor, Tensor)> {
-        let fills_cache = || Some(self.last(4).eq(self.total as i64 - 1));
-        let keys = self.append(cx, past_key.as_ref(), &key, fills_cache())?;
+        let appendix = self.appendix(cx, past_key.as_ref())?;
+        let keys = self.append(cx, appendix.as_ref(), past_key.as_ref(), &key, true)?;
         // Two dispatches that report to the status word could not run side by side.
-        let holds = if keys.is_some() { None } else { fills_cache() };
-        let values = self.append(cx, past_value.as_ref(), &value, holds)?;
+        let values =
+            self.append(cx, appendix.as_ref(), past_value.as_ref(), &value, keys.is_none())?;
         let keys = keys.map_or_else(|| self.write(cx, past_key, key), Ok)?;
         Ok((keys, values.map_or_else(|| self.write(cx, past_value, value), Ok)?))
     }
@@ -139,22 +140,57 @@ impl Span {
         })
     }
 
-    /// The caller may still hold the past, so only what lies behind all of it can be written.
+    /// Where the new tokens go in `past`, if that can be told while planning.
+    ///
+    /// Only the GPU may know the lengths, so they are taken to differ as they last did.
+    fn appendix(&self, cx: &mut Context, past: Option<&Tensor>) -> Result<Option<Appendix>> {
+        let Some(past) = past.filter(|_| self.valid.is_none()) else { return Ok(None) };
+        let (start, batch) = (self.total - self.queries, self.last.shape().elements());
+        let lags = if self.is_prompt() {
+            None
+        } else if may_assume(cx, past) {
+            let lags = headroom_of(cx, past).filter(|own| own.length == start);
+            lags.and_then(|own| own.lags.clone()).filter(|lags| lags.len() == batch)
+        } else {
+            let Some(lags) = self.read_lags(cx)? else { return Ok(None) };
+            lags.iter().any(|&lag| lag > 0).then_some(lags)
+        };
+        Ok(Some(Appendix { axis: 2, start, lags, keeps_tail: false }))
+    }
+
+    /// `None` if a sequence is longer than the total, or shorter than the queries.
+    fn read_lags(&self, cx: &mut Context) -> Result<Option<Lags>> {
+        let lag = |last: i64| {
+            let last = usize::try_from(last).ok()?;
+            (self.queries..=self.total).contains(&(last + 1)).then(|| self.total - 1 - last)
+        };
+        Ok(cx.value::<Vec<i64>>(&self.last)?.into_iter().map(lag).collect())
+    }
+
+    /// If it `checks`, a shader holds the appendix against the lengths.
     fn append(
         &self,
         cx: &mut Context,
+        appendix: Option<&Appendix>,
         past: Option<&Tensor>,
         new: &Tensor,
-        holds: Option<Expr>,
+        checks: bool,
     ) -> Result<Option<Tensor>> {
-        let precedes = |past: &&Tensor| {
-            self.valid.is_none()
-                && new.shape()[2] == self.queries
-                && *past.shape() == new.shape().with(2, self.total - self.queries)
-                && past.dtype() == new.dtype()
-                && new.shape().elements() > 0
-        };
-        past.filter(precedes).map_or(Ok(None), |past| append(cx, past, new, 2, holds))
+        let Some((appendix, past)) = appendix.zip(past) else { return Ok(None) };
+        let known = head_sizes(past)?[2];
+        let fits = past.shape().with(2, self.queries) == *new.shape()
+            && past.dtype() == new.dtype()
+            && new.shape()[0] == self.last.shape().elements()
+            && new.shape().elements() > 0
+            && (known == appendix.start || known >= self.total);
+        if !fits {
+            return Ok(None);
+        }
+        let holds = checks.then(|| match self.is_prompt() {
+            true => self.last(4).lt(self.total),
+            false => (self.last(4) + appendix.lag(4)).eq(self.total - 1),
+        });
+        appendix.write(cx, past, new, holds)
     }
 
     /// The cache with the `new` keys or values behind each entry's past, and zeros behind those.

@@ -1,6 +1,6 @@
 //! Appends to a tensor that the caller feeds back from run to run, without copying its past.
 
-use crate::ir::{Appending, BufferId, BufferSpec, Headroom, Source, Template, builtin};
+use crate::ir::{Appending, BufferId, BufferSpec, Headroom, Lags, Source, Template, builtin};
 use crate::record::prelude::*;
 use crate::types::bucket;
 
@@ -9,53 +9,123 @@ static APPEND: Template = builtin!("tensor", "append");
 /// A tensor with headroom is read back by one copy for each run of adjacent elements.
 const MAX_RUNS: usize = 1 << 12;
 
-/// `past` followed by `new` along `axis`, with headroom for more. Their other sizes are equal.
-///
-/// `None` unless `past` is an input that may grow. If a shader finds that `holds` is false, the
-/// run starts again with no such inputs.
-pub(crate) fn append(
-    cx: &mut Context,
-    past: &Tensor,
-    new: &Tensor,
-    axis: usize,
-    holds: Option<Expr>,
-) -> Result<Option<Tensor>> {
-    let Source::Device(input) = past.source else { return Ok(None) };
-    let BufferSpec { dtype, elements, headroom: old, appending } = cx.buffers[input.index()];
-    let own = old.filter(|old| old.axis == axis && old.describes(&past.layout, elements));
-    let may_grow = match appending {
-        Appending::Moves(axes) => axes.contains(axis),
-        Appending::Claimed => own.is_some(),
-        Appending::Plain | Appending::Extends(_) => false,
-    };
-    let (start, added) = (past.shape()[axis], new.shape()[axis]);
-    let length = start.saturating_add(added);
-    let shape = past.shape().with(axis, length).varying_at(axis);
-    let roomy = Headroom { axis, length, capacity: capacity(&shape, axis) };
-    if !may_grow || new.source == past.source || !fits(cx, roomy, &shape, past.dtype()) {
-        return Ok(None);
+/// Each lag is a uniform, and a comparison in the shader.
+const MAX_LAGS: usize = 128;
+
+/// Where new items go in a cache. One that has more than `start` items keeps its size.
+pub(crate) struct Appendix {
+    pub axis: usize,
+    pub start: usize,
+    /// So much earlier they go in each entry of the first axis. None exceeds `start`.
+    pub lags: Option<Lags>,
+    /// Whether the cache keeps what it has behind them. Otherwise that becomes zero.
+    pub keeps_tail: bool,
+}
+
+impl Appendix {
+    /// Behind all of `past`.
+    pub fn behind(past: &Tensor, axis: usize) -> Self {
+        Self { axis, start: past.shape()[axis], lags: None, keeps_tail: false }
     }
 
-    let extended = Appending::Extends(input);
-    let is_free = appending == Appending::Claimed
-        && cx.buffers.iter().all(|buffer| buffer.appending != extended);
-    let (buffer, headroom) = match own.filter(|own| is_free && length < own.capacity) {
-        Some(own) => {
-            let headroom = Headroom { length, ..own };
-            let buffer =
-                BufferSpec { dtype, elements, headroom: Some(headroom), appending: extended };
-            (cx.add_buffer(buffer), headroom)
+    /// The lag of each entry, along the first of `rank` axes.
+    pub fn lag(&self, rank: usize) -> Expr {
+        let none = Expr::literal(0, DataType::Int32);
+        let Some(lags) = &self.lags else { return none };
+        let entry = Expr::coordinate(&Shape::from(&vec![1; rank][..]).with(0, lags.len()), 0);
+        // As literals they are revised for all layers at once, and padded they share shaders.
+        (0..bucket(lags.len())).fold(none, |others, own| {
+            entry.eq(own).select(lags.get(own).copied().unwrap_or(0), others)
+        })
+    }
+
+    /// `past` with `new` written into it, and headroom for more. Their other sizes are equal.
+    ///
+    /// `None` unless `past` is an input that may grow. If a shader finds that `holds` is false, the
+    /// run starts again, and no longer [assumes](may_assume) anything.
+    pub fn write(
+        &self,
+        cx: &mut Context,
+        past: &Tensor,
+        new: &Tensor,
+        holds: Option<Expr>,
+    ) -> Result<Option<Tensor>> {
+        let Source::Device(input) = past.source else { return Ok(None) };
+        let (roomy, shape) = self.result(past, new);
+        let appending = cx.buffers[input.index()].appending;
+        let own = headroom_of(cx, past).filter(|own| own.axis == self.axis).cloned();
+        let may_grow = match appending {
+            Appending::Measures(_) if self.keeps_tail => false,
+            Appending::Moves(axes) | Appending::Measures(axes) => {
+                roomy.is_fixed || axes.contains(self.axis)
+            }
+            Appending::Claimed => own.is_some(),
+            Appending::Plain | Appending::Extends(_) => false,
+        };
+        if !may_grow || new.source == past.source || !fits(cx, &roomy, &shape, past.dtype()) {
+            return Ok(None);
         }
-        None => {
-            let plain = BufferSpec::of(&roomy.whole(&shape), past.dtype())?;
-            let buffer = cx.add_buffer(BufferSpec { headroom: Some(roomy), ..plain });
-            write(cx, past.expr(), buffer, roomy, 0)?;
-            (buffer, roomy)
+
+        let extended = Appending::Extends(input);
+        let is_free = appending == Appending::Claimed
+            && cx.buffers.iter().all(|buffer| buffer.appending != extended);
+        let has_room = |own: &Headroom| {
+            (own.length, &own.lags, own.is_fixed) == (self.start, &self.lags, roomy.is_fixed)
+                && (own.is_fixed || roomy.length < own.capacity)
+        };
+        let (headroom, appending) = match own.filter(|own| is_free && has_room(own)) {
+            Some(own) => (Headroom { length: roomy.length, ..own }, extended),
+            None => (roomy, Appending::Plain),
+        };
+        let plain = BufferSpec::of(&headroom.whole(&shape), past.dtype())?;
+        let buffer =
+            cx.add_buffer(BufferSpec { headroom: Some(headroom.clone()), appending, ..plain });
+        if appending != extended {
+            store(cx, self.moved(past, &headroom), buffer, &headroom, 0, None)?;
         }
-    };
-    write(cx, holds.map_or(new.expr(), |holds| new.expr().assume(holds)), buffer, headroom, start)?;
-    let (layout, source) = (headroom.layout(&shape), Source::Device(buffer));
-    Ok(Some(Tensor::new(past.dtype(), layout, source)))
+        let new = holds.map_or(new.expr(), |holds| new.expr().assume(holds));
+        let lag = self.lags.is_some().then(|| self.lag(1));
+        store(cx, new, buffer, &headroom, self.start, lag)?;
+        Ok(Some(Tensor::new(past.dtype(), headroom.layout(&shape), Source::Device(buffer))))
+    }
+
+    /// The headroom that a new buffer would have, and the shape of the tensor in it.
+    fn result(&self, past: &Tensor, new: &Tensor) -> (Headroom, Shape) {
+        let Self { axis, start, .. } = *self;
+        let length = start.saturating_add(new.shape()[axis]);
+        let is_fixed = past.shape()[axis] > start;
+        let shape = match is_fixed {
+            true => past.shape().clone(),
+            false => past.shape().with(axis, length).varying_at(axis),
+        };
+        let capacity = if is_fixed { shape[axis] } else { capacity(&shape, axis) };
+        let item = shape[axis + 1..].iter().product();
+        (Headroom { axis, item, length, capacity, is_fixed, lags: self.lags.clone() }, shape)
+    }
+
+    /// What a new buffer starts with. It may be a used one, so any gaps must be cleared.
+    fn moved(&self, past: &Tensor, headroom: &Headroom) -> Expr {
+        if !headroom.has_gaps() {
+            return past.expr();
+        }
+        let coordinates = Expr::coordinates(&headroom.whole(past.shape()));
+        let (old, place) = (past.at(&coordinates), &coordinates[self.axis] + self.lag(past.rank()));
+        let used = place.lt(self.start).select(&old, 0);
+        if self.keeps_tail { used.assume(place.lt(headroom.length) | old.eq(0)) } else { used }
+    }
+}
+
+/// The headroom of the buffer that `tensor` is the whole of.
+pub(crate) fn headroom_of<'a>(cx: &'a Context, tensor: &Tensor) -> Option<&'a Headroom> {
+    let Source::Device(buffer) = tensor.source else { return None };
+    let BufferSpec { headroom, elements, .. } = &cx.buffers[buffer.index()];
+    headroom.as_ref().filter(|headroom| headroom.describes(&tensor.layout, *elements))
+}
+
+/// Whether a kernel may assume that the sequences in `past` go on where they last ended.
+pub(crate) fn may_assume(cx: &Context, past: &Tensor) -> bool {
+    let Source::Device(buffer) = past.source else { return true };
+    !matches!(cx.buffers[buffer.index()].appending, Appending::Measures(_))
 }
 
 /// The items to make room for. Moving to a larger buffer takes as long as several tokens do.
@@ -75,38 +145,42 @@ fn capacity(shape: &Shape, axis: usize) -> usize {
 }
 
 /// Whether items are whole quads of whole bytes, and one binding spans them all.
-fn fits(cx: &Context, headroom: Headroom, shape: &Shape, dtype: DataType) -> bool {
-    let (runs, item) = headroom.split(shape);
+fn fits(cx: &Context, headroom: &Headroom, shape: &Shape, dtype: DataType) -> bool {
     let elements = headroom.whole(shape).elements();
     let is_bindable = |bytes| bytes as u64 <= cx.capabilities.binding_size;
     dtype.fits_gpu_buffer()
         && dtype.bits() >= Some(8)
-        && runs <= MAX_RUNS
-        && item % 4 == 0
+        && headroom.runs(shape) <= MAX_RUNS
+        && headroom.lags.as_ref().is_none_or(|lags| lags.len() <= MAX_LAGS)
+        && headroom.item.is_multiple_of(4)
         && i32::try_from(elements).is_ok()
         && dtype.size_in_bytes(elements).is_some_and(is_bindable)
 }
 
-/// Stores the items of `x` from the item `start` on.
-fn write(
+/// Stores the items of `x` from the item `start` on, less the `lag` of their entry.
+fn store(
     cx: &mut Context,
     x: Expr,
     buffer: BufferId,
-    headroom: Headroom,
+    headroom: &Headroom,
     start: usize,
+    lag: Option<Expr>,
 ) -> Result<()> {
-    let (runs, item) = headroom.split(x.shape());
-    let run = x.shape()[headroom.axis] * item;
-    let [] = (cx.dispatch(&APPEND))
+    let Headroom { axis, item, capacity, .. } = *headroom;
+    let (elements, run) = (x.shape().elements(), x.shape()[axis] * item);
+    let mut dispatch = (cx.dispatch(&APPEND))
         .uniform("run", run)
-        .uniform("pitch", headroom.capacity * item)
-        .uniform("start", start * item)
-        .input("x", x)
+        .uniform("pitch", capacity * item)
+        .uniform("start", start * item);
+    if let Some(lag) = lag {
+        dispatch = dispatch.uniform("entry", elements / x.shape()[0]).input("lag", lag * item);
+    }
+    let [] = (dispatch.input("x", x))
         .quads(true)
         .streamed()
         .overwrite("y", buffer)
         .quads(true)
-        .threads(runs * run / 4)
+        .threads(elements / 4)
         .run()?;
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Joins tensors along an axis.
 
 use crate::ir::{Template, builtin};
-use crate::primitives::append;
+use crate::primitives::Appendix;
 use crate::record::prelude::*;
 use crate::types::{Layout, Origin};
 
@@ -33,7 +33,7 @@ pub(crate) fn concat(cx: &mut Context, tensors: &[Tensor], axis: i64) -> Result<
     }
     let shape = first.shape().with(axis, total).checked()?;
     if let [past, new] = filled[..]
-        && let Some(appended) = append(cx, past, new, axis, None)?
+        && let Some(appended) = Appendix::behind(past, axis).write(cx, past, new, None)?
     {
         return Ok(appended);
     }

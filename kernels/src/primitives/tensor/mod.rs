@@ -6,7 +6,7 @@ pub(crate) mod interpolate;
 mod parts;
 mod stack;
 
-pub(crate) use self::append::append;
+pub(crate) use self::append::{Appendix, headroom_of, may_assume};
 pub(crate) use self::concat::concat;
 pub(crate) use self::interpolate::{
     Interpolation, Tap, blending_type, combine, interpolate, restore,

@@ -37,7 +37,7 @@ impl Handover {
                     if old < first_carried {
                         return old;
                     }
-                    carried.push(buffers[old.index()]);
+                    carried.push(buffers[old.index()].clone());
                     BufferId::at(first_carried.index() + carried.len() - 1)
                 })),
                 // What a cache may keep must not borrow an input, whose memory its owner may reuse.

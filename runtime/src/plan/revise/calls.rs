@@ -104,7 +104,7 @@ impl<'a> Calls<'a> {
             let mut inputs = positions.iter().zip(given.iter().flatten());
             return inputs.try_for_each(|(&at, value)| self.set(at, value, Obstacle::EmptyInput));
         };
-        checkpoint.carried.iter().for_each(|&buffer| self.replay.carry(buffer));
+        checkpoint.carried.iter().for_each(|buffer| self.replay.carry(buffer.clone()));
         self.flows.extend(checkpoint.state.flows.iter().cloned().enumerate());
         let mut inputs = positions.iter().zip(&checkpoint.state.values);
         inputs.try_for_each(|(&at, value)| self.set(at, value, Obstacle::NothingNear))

@@ -67,7 +67,7 @@ impl Form {
         };
         let storage = match source_of(tensor) {
             Source::Index => Storage::Index,
-            Source::Device(buffer) => Storage::Device(anonymous(buffers[buffer.index()])),
+            Source::Device(buffer) => Storage::Device(anonymous(buffers[buffer.index()].clone())),
             Source::Host(data) if data.is_opaque() => {
                 Storage::Opaque(data.dtype(), data.elements())
             }

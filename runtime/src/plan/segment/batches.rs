@@ -23,7 +23,7 @@ pub(crate) const OPERATIONS_PER_BYTE: u64 = 8;
 pub(crate) fn bytes(launch: &Launch, buffers: &[BufferSpec]) -> u64 {
     let size = |binding: &Binding| match binding {
         Binding::Write(buffer) | Binding::Read(Source::Device(buffer)) => {
-            let contents = buffers[buffer.index()];
+            let contents = &buffers[buffer.index()];
             contents.dtype.size_in_bytes(contents.elements)
         }
         Binding::Read(Source::Host(data)) => Some(data.bytes().len()),

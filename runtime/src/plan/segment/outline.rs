@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use opweave_kernels::trace::{BufferSpec, Check};
-use opweave_kernels::{BufferId, DataType, HostData, Result, Shader, padded_size};
+use opweave_kernels::{BufferId, DataType, Headroom, HostData, Result, Shader, padded_size};
 use smallvec::SmallVec;
 
 use super::slots::Assignment;
@@ -26,6 +26,8 @@ pub(crate) struct Segment {
     pub creations: Vec<(BufferId, u64)>,
     /// What each of the outline's downloads holds.
     pub downloads: Vec<BufferSpec>,
+    /// Whether it would append into the gaps of an input that it also needs as it was.
+    pub spoils_input: bool,
     pub checks: Vec<Check>,
     /// A line for each dispatch, if they are being logged.
     pub descriptions: Vec<String>,
@@ -49,6 +51,8 @@ pub(crate) struct Outline {
     pub(super) creations: Vec<BufferId>,
     /// The held buffers that are the memory of others, each with that other.
     pub extensions: Vec<(BufferId, BufferId)>,
+    /// Those of the others that are read, kept or downloaded too.
+    pub(super) reused_inputs: Vec<BufferId>,
     pub downloads: Vec<(BufferId, Location)>,
     pub has_checks: bool,
 }
@@ -103,7 +107,8 @@ impl Segment {
         limits: &Limits,
     ) -> Result<Self> {
         outline.repeated.iter().for_each(|&at| outline.commands[at].copy_uniforms(&mut uniforms));
-        let contents = |buffer: &BufferId| buffers[buffer.index()];
+        let contents = |buffer: &BufferId| &buffers[buffer.index()];
+        let has_gaps = |input| contents(input).headroom.as_ref().is_some_and(Headroom::has_gaps);
         let checked = |(dtype, elements)| {
             limits.check_size(dtype, elements).map(|()| padded_size(dtype, elements))
         };
@@ -113,7 +118,12 @@ impl Segment {
         Ok(Self {
             sizes: uploaded.chain(outline.results.iter().map(size)).collect::<Result<_>>()?,
             creations: outline.creations.iter().map(creation).collect::<Result<_>>()?,
-            downloads: outline.downloads.iter().map(|(buffer, _)| contents(buffer)).collect(),
+            downloads: outline
+                .downloads
+                .iter()
+                .map(|(buffer, _)| contents(buffer).clone())
+                .collect(),
+            spoils_input: outline.reused_inputs.iter().any(has_gaps),
             checks: Vec::new(),
             descriptions: Vec::new(),
             outline,

@@ -182,6 +182,10 @@ impl<'a> Placer<'a> {
             self.surroundings.buffers[buffer.index()];
         if let Appending::Extends(input) = appending {
             self.outline.extensions.push((buffer, input));
+            let is_kept = self.surroundings.keep.binary_search(&input).is_ok();
+            if is_kept || self.last_uses.contains_key(&input) {
+                self.outline.reused_inputs.push(input);
+            }
             Location::Held(buffer)
         } else if self.surroundings.keep.binary_search(&buffer).is_ok() {
             self.outline.creations.push(buffer);
