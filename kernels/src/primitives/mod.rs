@@ -11,7 +11,7 @@ mod reduce;
 pub(crate) mod tensor;
 
 pub(crate) use self::attention::{
-    Attention, Recurrence, Stage, attention, extend_past, head_sizes, merge_heads, split_heads,
+    Attention, Recurrence, Scoring, Stage, attend, extend_past, head_sizes, merge_heads, split_heads,
     weigh_values,
 };
 pub(crate) use self::conv::{

@@ -187,11 +187,18 @@ fn attention(dtype: DataType) -> Vec<Node> {
     let quads = attend([2, 141, 52, 64]).input(dtype, &[141, 52]);
     let capped = quads.set("softcap", Attribute::Float(9.0)).int("is_causal", 1);
     let unmasked = attend([64, 1024, 8, 32]);
-    let turned = node("ScaledAttention", dtype, &[&[2, 40, 8], &[2, 8, 40], &[2, 40, 8]]);
-    let turned = ["divides", "spans_later_axes", "zeroes_nan"]
-        .into_iter()
-        .fold(Node { domain: "opweave", ..turned.int("axis", -1) }, |node, flag| node.int(flag, 0));
-    [&masked[..], &zeroing, &[capped, unmasked, turned]].concat()
+    let filled = sizes.map(|[heads, queries, keys, size]| {
+        let shapes: [&[usize]; 3] =
+            [&[heads, queries, size], &[heads, size, keys], &[heads, keys, size]];
+        let node = Node { domain: "opweave", ..node("ScaledAttention", dtype, &shapes) };
+        let node = (0..3).fold(node, |node, _| node.with(Operand::Omitted));
+        (node.input(DataType::Bool, &[queries, keys]).input(dtype, &[]))
+            .set("edits", Attribute::Texts(vec!["Fill".into()]))
+            .int("axis", -1)
+            .int("spans_later_axes", 0)
+            .int("zeroes_nan", 0)
+    });
+    [&masked[..], &zeroing, &filled, &[capped, unmasked]].concat()
 }
 
 fn rows() -> Vec<Node> {

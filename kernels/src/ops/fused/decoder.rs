@@ -1,7 +1,7 @@
 //! The operators that the runtime's rewrites find in plain exports of language models.
 
 use crate::ops::tensor::shape::reshaped_sizes;
-use crate::primitives::{Attention, attention, head_sizes};
+use crate::primitives::{Attention, Scoring, attend, head_sizes};
 use crate::record::prelude::*;
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "a spelled-out SwiGLU")]
@@ -64,6 +64,7 @@ fn grouped_attention(
     v_expansion: Option<Host<Shape>>,
     v_target: Option<Host<Vec<i64>>>,
     #[attr] scale: f32,
+    #[attr(default = 0.0)] softcap: f32,
     #[attr] zeroes_nan: bool,
     #[attr] cut_axis: Option<i64>,
     #[attr(default = false)] allowzero: bool,
@@ -88,11 +89,13 @@ fn grouped_attention(
         if let Some(mask) = mask {
             attention.add_bias(attention.align(cx, &mask)?);
         }
+        attention.cap(softcap);
         attention.zero_nan(zeroes_nan);
         Ok(attention.run(cx, None)?.0)
     } else {
         let (k, v) = (cx.reshape(&k.expanded, k.sizes)?, cx.reshape(&v.expanded, v.sizes)?);
-        attention(cx, [&q, &k, &v], scale, mask.map(Expr::from), zeroes_nan)
+        let bias = mask.map(|mask| mask.expr().widened());
+        attend(cx, [&q, &k, &v], &Scoring { softcap, bias, zeroes_nan, ..Scoring::new(scale) })
     }
 }
 

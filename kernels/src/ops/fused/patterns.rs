@@ -5,9 +5,9 @@
 use crate::ops::nn::normalization::{group_normalization, instance_normalization};
 use crate::ops::tensor::select::non_zero;
 use crate::ops::tensor::shape::reshaped_sizes;
-use crate::primitives::{self, attention, matmul, softmax, weigh_values};
+use crate::primitives;
 use crate::record::prelude::*;
-use crate::types::{axes_from, mark_axes};
+use crate::types::mark_axes;
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "a spelled-out layer or RMS normalization")]
 fn normalize(
@@ -61,68 +61,6 @@ fn regrouped_normalization(
 fn mean_square(cx: &mut Context, x: Tensor, #[attr] axes: &[i64]) -> Result<Tensor> {
     let mean = primitives::mean(cx, x.expr().square(), &mark_axes(axes, x.rank())?)?;
     cx.map(mean.expr().narrowed(x.dtype()))
-}
-
-#[kernel(domain = "opweave", since = 1, types = [floats], note = "MatMul, scale, mask, Softmax, MatMul")]
-fn scaled_attention(
-    cx: &mut Context,
-    q: Tensor,
-    transposed_k: Tensor,
-    v: Tensor,
-    scale: Option<Tensor>,
-    mask: Option<Tensor>,
-    q_factor: Option<Tensor>,
-    k_factor: Option<Tensor>,
-    #[attr] divides: bool,
-    #[attr] axis: i64,
-    #[attr] spans_later_axes: bool,
-    #[attr] zeroes_nan: bool,
-) -> Result<Tensor> {
-    let (q, q_factor) = defer_factor(cx, q, q_factor)?;
-    let (transposed_k, k_factor) = defer_factor(cx, transposed_k, k_factor)?;
-    let rank = q.rank().max(transposed_k.rank());
-    let factor = match &scale {
-        Some(scale) => cx.known_scalar(scale).filter(|_| scale.shape().elements() == 1),
-        None => Some(1.0.into()),
-    };
-    let is_plain = [&q, &transposed_k, &v]
-        .iter()
-        .all(|x| x.rank() >= 2 && x.dtype().widened() == DataType::Float32)
-        && [&scale, &mask]
-            .into_iter()
-            .flatten()
-            .all(|x| x.rank() <= rank && x.dtype().widened() == DataType::Float32)
-        && (axis == -1 || axis == rank as i64 - 1);
-    if let Some(factor) = factor.filter(|_| is_plain) {
-        let factor = if divides { factor.to_f64().recip() } else { factor.to_f64() };
-        let k = transposed_k.move_axis(-1, -2)?;
-        let scale = (factor * q_factor * k_factor) as f32;
-        return attention(cx, [&q, &k, &v], scale, mask.map(Expr::from), zeroes_nan);
-    }
-
-    let mut scores = matmul(cx, &q, &transposed_k)?.expr() * (q_factor * k_factor);
-    if let Some(scale) = scale {
-        scores = if divides { scores / scale } else { scores * scale };
-    }
-    let scores = cx.map(mask.map_or(scores.clone(), |mask| scores.cast(mask.dtype()) + mask))?;
-    let rank = scores.rank();
-    let marked = if spans_later_axes { axes_from(axis, rank) } else { mark_axes(&[axis], rank) };
-    let weights = softmax(cx, &scores, &marked?)?;
-    weigh_values(cx, &weights, &v, zeroes_nan)
-}
-
-/// `x` times `factor`, as a tensor and a number that it is still to be multiplied by.
-fn defer_factor(cx: &mut Context, x: Tensor, factor: Option<Tensor>) -> Result<(Tensor, f64)> {
-    let Some(factor) = factor else { return Ok((x, 1.0)) };
-    for (tensor, scalar) in [(&x, &factor), (&factor, &x)] {
-        let is_scalar = scalar.shape().elements() == 1 && scalar.rank() <= tensor.rank();
-        if let Some(number) =
-            cx.known_scalar(scalar).filter(|_| is_scalar && scalar.dtype() == tensor.dtype())
-        {
-            return Ok((tensor.clone(), number.to_f64()));
-        }
-    }
-    Ok((cx.map(x.expr() * factor)?, 1.0))
 }
 
 #[kernel(domain = "opweave", since = 1, types = [floats], note = "the core of a spelled-out GELU")]

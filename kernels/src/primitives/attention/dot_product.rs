@@ -8,25 +8,10 @@ use crate::primitives::{matmul, softmax};
 use crate::record::prelude::*;
 use crate::types::PerAxis;
 
-/// `softmax(scale · q × kᵀ + bias) × v`, where each operand is `[..., heads, length, size]`.
+/// `softmax(scoring(q × kᵀ)) × v`, where each operand is `[..., heads, length, size]`.
 ///
-/// Leading axes broadcast. `bias` is computed in the type that the operands widen to, and
-/// broadcasts to the scores. The result lies in memory with its heads inside its length.
-///
-/// With `zeroes_nan`, weights that are NaN become 0, as PyTorch has it for queries that see no key.
-/// A NaN among the values still reaches the result.
-pub(crate) fn attention(
-    cx: &mut Context,
-    operands: [&Tensor; 3],
-    scale: f32,
-    bias: Option<Expr>,
-    zeroes_nan: bool,
-) -> Result<Tensor> {
-    let bias = bias.map(|bias| bias.widened());
-    attend(cx, operands, &Scoring { bias, zeroes_nan, ..Scoring::new(scale) })
-}
-
-pub(super) fn attend(
+/// Leading axes broadcast. The result lies in memory with its heads inside its length.
+pub(crate) fn attend(
     cx: &mut Context,
     [q, k, v]: [&Tensor; 3],
     scoring: &Scoring,
@@ -54,6 +39,7 @@ fn step_by_step(cx: &mut Context, [q, k, v]: [&Tensor; 3], scoring: &Scoring) ->
     let scores = matmul(cx, &wide_q, &wide_k.move_axis(-1, -2)?)?;
     let bias = scoring.whole_bias(k.shape()[k.rank() - 2], wide_q.dtype());
     let scores = scoring.cap(scores.expr() * scoring.scale);
+    let scores = scoring.kept.iter().fold(scores, |scores, kept| kept.select(scores, 0));
     let scores = cx.map(bias.map_or(scores.clone(), |bias| scores + bias))?;
     let last: PerAxis<bool> = (0..scores.rank()).map(|axis| axis + 1 == scores.rank()).collect();
     let weights = softmax(cx, &scores, &last)?;

@@ -8,6 +8,7 @@ mod scoring;
 mod split;
 mod tiled;
 
-pub(crate) use self::dot_product::{attention, weigh_values};
+pub(crate) use self::dot_product::{attend, weigh_values};
 pub(crate) use self::heads::{Attention, Stage, extend_past, head_sizes, merge_heads, split_heads};
 pub(crate) use self::recurrence::Recurrence;
+pub(crate) use self::scoring::Scoring;

@@ -41,7 +41,7 @@ impl<'a> Operands<'a> {
             && dtype.widened() == DataType::Float32
             && (size, keys) == (key_size, values)
             && [size, value_size].iter().all(|&size| size % 4 == 0 && size <= MAX_HEAD_SIZE)
-            && scoring.bias.as_ref().is_none_or(fits_scores);
+            && scoring.bias.iter().chain(&scoring.kept).all(fits_scores);
         suits.then_some(Self { tensors, scoring, batch, queries, keys, key_size, value_size })
     }
 
@@ -85,13 +85,16 @@ impl<'a> Operands<'a> {
     ) -> Result<Dispatch<'cx>> {
         let &Self { tensors: [q, k, v], queries, keys, key_size, value_size, .. } = self;
         let batched = |rows, columns| Shape::join([&self.batch, &[rows, columns]]);
-        let Scoring { scale, softcap, bias, first, end, zeroes_nan } = self.scoring;
-        let bias_rows = bias.as_ref().and_then(|bias| bias.shape().iter().rev().nth(1));
-        let per_query = bias_rows.is_some_and(|&rows| rows > 1);
-        if let Some(bias) = bias {
-            let rows = if per_query { queries } else { 1 };
-            dispatch = (dispatch.input("bias", bias.broadcast(&batched(rows, keys))))
-                .quads(transfers.bias_quads && keys.is_multiple_of(4));
+        let Scoring { scale, softcap, kept, bias, first, end, zeroes_nan } = self.scoring;
+        let has_rows = |x: &Expr| x.shape().iter().rev().nth(1).is_some_and(|&rows| rows > 1);
+        let per_query = bias.iter().chain(kept).any(has_rows);
+        let kept = kept.as_ref().map(|kept| kept.cast(DataType::Float32));
+        for (name, per_key) in [("bias", bias), ("kept", &kept)] {
+            if let Some(per_key) = per_key {
+                let rows = if per_query { queries } else { 1 };
+                dispatch = (dispatch.input(name, per_key.broadcast(&batched(rows, keys))))
+                    .quads(transfers.bias_quads && keys.is_multiple_of(4));
+            }
         }
         for (name, bound) in [("first", first), ("end", end)] {
             if let Some(bound) = bound {

@@ -4,23 +4,26 @@ use crate::record::prelude::*;
 
 /// How products become scores. Its expressions broadcast to `[..., queries, keys]`.
 #[derive(Clone)]
-pub(super) struct Scoring {
+pub(crate) struct Scoring {
     pub scale: f32,
     /// If positive, scores are squashed to this magnitude before the bias is added.
     pub softcap: f32,
+    /// Where this is false, a score is its bias alone, whatever the product. It needs a bias.
+    pub kept: Option<Expr>,
     /// In the type that the operands widen to.
     pub bias: Option<Expr>,
     /// The first key that each query sees, and the end of those, as `int32`. Neither may be less
     /// for a later query. Shaders skip the keys that no query of their tile sees.
     pub first: Option<Expr>,
     pub end: Option<Expr>,
-    /// Whether weights that are NaN become 0.
+    /// Whether weights that are NaN become 0, as PyTorch has it for queries that see no key.
+    /// A NaN among the values still reaches the result.
     pub zeroes_nan: bool,
 }
 
 impl Scoring {
     pub fn new(scale: f32) -> Self {
-        Self { scale, softcap: 0.0, bias: None, first: None, end: None, zeroes_nan: false }
+        Self { scale, softcap: 0.0, kept: None, bias: None, first: None, end: None, zeroes_nan: false }
     }
 
     pub fn cap(&self, scores: Expr) -> Expr {

@@ -82,7 +82,10 @@ fn f16_is_enabled_where_a_shader_declares_it() -> Result<()> {
     type Kernel = fn(&mut Context, &Tensor) -> Result<Tensor>;
     let negate: Kernel = |cx, x| cx.map(-x.expr());
     let multiply: Kernel = |cx, x| cx.matmul(x, x);
-    let attend: Kernel = |cx, x| primitives::attention(cx, [x, x, x], 1.0, None, true);
+    let attend: Kernel = |cx, x| {
+        let scoring = primitives::Scoring { zeroes_nan: true, ..primitives::Scoring::new(1.0) };
+        primitives::attend(cx, [x, x, x], &scoring)
+    };
     let own: Kernel = |cx, x| {
         let dispatch = cx.dispatch(&OWN).input("x", x).output("y", x.shape(), x.dtype());
         dispatch.threads(x.shape().elements()).run().map(|[y]| y)

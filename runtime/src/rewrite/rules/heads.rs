@@ -6,6 +6,7 @@
 use opweave_kernels::DataType;
 use opweave_kernels::registry::Attribute;
 
+use super::attention::FIRST_EDIT_OPERAND;
 use crate::graph::{Node, ValueId};
 use crate::rewrite::facts::Size;
 use crate::rewrite::pattern::{Upstream, either_way, operands};
@@ -13,24 +14,25 @@ use crate::rewrite::replacement::{Operand, Replacement};
 
 pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
     let has_four_axes = |value| graph.facts.shape(value).is_some_and(|shape| shape.len() == 4);
-    let mask = node.input(4);
-    match node.integer("axis").filter(|_| node.is_fused("ScaledAttention"))? {
+    if !node.is_fused("ScaledAttention") || node.input(5).is_some() {
+        return None;
+    }
+    let Edits { scale, softcap, mask } = Edits::of(graph, node)?;
+    match node.integer("axis")? {
         -1 => {}
         3 if mask.is_none_or(has_four_axes) => {}
         _ => return None,
     }
-    let (q, q_factor) = unscaled(graph, node.input(0)?, node.input(5))?;
-    let (transposed_k, k_factor) = unscaled(graph, node.input(1)?, node.input(6))?;
+    let (q, q_factor) = unscaled(graph, node.input(0)?, node.input(3))?;
+    let (transposed_k, k_factor) = unscaled(graph, node.input(1)?, node.input(4))?;
     let (k, v) = (untransposed(graph, transposed_k)?, node.input(2)?);
-    let scale = node.input(3).map_or(Some(1.0), |scale| factor(graph, scale))?;
-    let scale = if node.integer("divides") == Some(1) { scale.recip() } else { scale };
     let scale = Some((scale * q_factor * k_factor) as f32).filter(|scale| scale.is_normal())?;
     let is_float = matches!(graph.facts.dtype(q)?, DataType::Float32 | DataType::Float16);
     if !is_float || ![q, k, v].into_iter().all(has_four_axes) {
         return None;
     }
 
-    let mut attributes = vec![("scale", Attribute::Float(scale))];
+    let mut attributes = vec![("scale", Attribute::Float(scale)), ("softcap", Attribute::Float(softcap))];
     attributes.push(("zeroes_nan", node.attribute("zeroes_nan")?.clone()));
     let (replacement, mask) =
         match mask.and_then(|mask| uncut(graph, mask, &graph.facts.shape(k)?[2])) {
@@ -49,6 +51,40 @@ pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
     let shapes = [k.expansion, k.target, v.expansion, v.target].map(Operand::Value);
     let inputs = operands.into_iter().chain([mask]).chain(shapes);
     Some(replacement.then_fused("GroupedAttention", inputs, attributes))
+}
+
+/// The edits of a ScaledAttention as GroupedAttention takes them: a scale, a cap, then a mask.
+struct Edits {
+    scale: f64,
+    /// Zero if there is no cap.
+    softcap: f32,
+    mask: Option<ValueId>,
+}
+
+impl Edits {
+    fn of(graph: &Upstream, node: &Node) -> Option<Self> {
+        let Attribute::Texts(names) = node.attribute("edits")? else { return None };
+        let mut operands = node.inputs.iter().skip(FIRST_EDIT_OPERAND).flatten().copied();
+        let (mut multiplier, mut inside_tanh, mut mask) = (1.0, None, None);
+        for name in names {
+            match name.as_str() {
+                "Widen" => {}
+                _ if mask.is_some() => return None,
+                "Mul" => multiplier *= factor(graph, operands.next()?)?,
+                "Div" => multiplier /= factor(graph, operands.next()?)?,
+                "Tanh" if inside_tanh.is_none() => {
+                    inside_tanh = Some(std::mem::replace(&mut multiplier, 1.0));
+                }
+                "Add" => mask = operands.next(),
+                _ => return None,
+            }
+        }
+        let softcap = match inside_tanh {
+            Some(_) => Some(multiplier.abs() as f32).filter(|softcap| softcap.is_normal())?,
+            None => 0.0,
+        };
+        Some(Self { scale: multiplier * inside_tanh.unwrap_or(1.0), softcap, mask })
+    }
 }
 
 /// A constant that adds no axes to attention's operands.

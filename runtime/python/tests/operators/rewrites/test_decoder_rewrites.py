@@ -7,26 +7,9 @@ import numpy as np
 import pytest
 
 import opweave
+from case import Case
 from differential import assert_same, draw, on_onnxruntime, open_session, run
-from graph import Graph
 from llama import END, MICROSOFT, Config, Plain
-
-
-class Case(Graph):
-    """A graph with a feed. A size is declared as fixed if positive, and left open if negative."""
-
-    def __init__(self, dtype=np.float32):
-        super().__init__()
-        self.dtype, self.feed, self.rng = dtype, {}, np.random.default_rng(0)
-
-    def fed(self, *sizes, dtype=None, value=None):
-        name = f"x{len(self.feed)}"
-        drawn = draw(self.rng, np.abs(sizes), dtype or self.dtype)
-        self.feed[name] = drawn if value is None else np.asarray(value, drawn.dtype)
-        return self.input(name, drawn.dtype, [size if size > 0 else "n" for size in sizes])
-
-    def weight(self, *shape):
-        return draw(self.rng, shape, self.dtype)
 
 
 @pytest.fixture
@@ -187,6 +170,16 @@ def test_repeated_heads(check, queries, batch, mask, dtype):
     q, k, v = heads(g, queries, batch)
     y = attend(g, q, repeat(g, k), repeat(g, v), g.fed(*mask))
     assert check(g, y) == {"GroupedAttention": 1}
+
+
+@pytest.mark.parametrize("cap", [3.0, -3.0])
+def test_repeated_heads_with_capped_scores(check, cap):
+    g = Case()
+    q, k, v = heads(g)
+    scores = g.Mul(g.MatMul(q, g.Transpose(repeat(g, k), perm=[0, 1, 3, 2])), g.dtype(0.5))
+    scores = g.Mul(g.Tanh(g.Div(scores, g.dtype(3))), g.dtype(cap))
+    weights = g.Softmax(g.Add(scores, g.fed(-3, -6)), axis=-1)
+    assert check(g, g.MatMul(weights, repeat(g, v))) == {"GroupedAttention": 1}
 
 
 @pytest.mark.parametrize("axis", [-1, 2])
