@@ -44,6 +44,7 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::control::scan::scan::KERNEL, // ai.onnx Scan 9+
     crate::ops::control::scan::scan_8::KERNEL, // ai.onnx Scan 8
     crate::ops::control::sequence_map::sequence_map::KERNEL, // ai.onnx SequenceMap 17+
+    crate::ops::fused::attention::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::fused::decoder::gated_silu::KERNEL, // opweave GatedSilu 1+
     crate::ops::fused::decoder::grouped_attention::KERNEL, // opweave GroupedAttention 1+
     crate::ops::fused::decoder::rotate::KERNEL, // opweave Rotate 1+
@@ -62,7 +63,6 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::patterns::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::patterns::one_plus_erf::KERNEL, // opweave OnePlusErf 1+
     crate::ops::fused::patterns::regrouped_normalization::KERNEL, // opweave RegroupedNormalization 1+
-    crate::ops::fused::patterns::scaled_attention::KERNEL, // opweave ScaledAttention 1+
     crate::ops::fused::precision::narrow_like::KERNEL, // opweave NarrowLike 1+
     crate::ops::fused::precision::widen::KERNEL, // opweave Widen 1+
     crate::ops::fused::projection::gated_block_projection::KERNEL, // opweave GatedBlockProjection 1+

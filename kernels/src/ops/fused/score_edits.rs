@@ -16,8 +16,15 @@ pub(super) enum Edit {
     /// A Cast from `float16` to `float32`.
     Widen,
     /// A Where that leaves the scores at which `condition` equals `keeps`.
-    Where { condition: Tensor, keeps: bool, fill: Tensor },
-    Reshape { target: Vec<i64>, allowzero: bool },
+    Where {
+        condition: Tensor,
+        keeps: bool,
+        fill: Tensor,
+    },
+    Reshape {
+        target: Vec<i64>,
+        allowzero: bool,
+    },
 }
 
 impl Edit {
@@ -119,7 +126,8 @@ impl Folded {
             }
             Edit::Reshape { target, allowzero } => {
                 let shape = reshaped_sizes(&self.shape, target, *allowzero).ok()?;
-                self.shape = shape.ends_with(&self.shape[self.shape.rank() - 2..]).then_some(shape)?;
+                self.shape =
+                    shape.ends_with(&self.shape[self.shape.rank() - 2..]).then_some(shape)?;
             }
         }
         Some(())

@@ -23,7 +23,15 @@ pub(crate) struct Scoring {
 
 impl Scoring {
     pub fn new(scale: f32) -> Self {
-        Self { scale, softcap: 0.0, kept: None, bias: None, first: None, end: None, zeroes_nan: false }
+        Self {
+            scale,
+            softcap: 0.0,
+            kept: None,
+            bias: None,
+            first: None,
+            end: None,
+            zeroes_nan: false,
+        }
     }
 
     pub fn cap(&self, scores: Expr) -> Expr {

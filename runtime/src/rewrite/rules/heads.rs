@@ -32,7 +32,8 @@ pub(super) fn rule(graph: &Upstream, node: &Node) -> Option<Replacement> {
         return None;
     }
 
-    let mut attributes = vec![("scale", Attribute::Float(scale)), ("softcap", Attribute::Float(softcap))];
+    let mut attributes =
+        vec![("scale", Attribute::Float(scale)), ("softcap", Attribute::Float(softcap))];
     attributes.push(("zeroes_nan", node.attribute("zeroes_nan")?.clone()));
     let (replacement, mask) =
         match mask.and_then(|mask| uncut(graph, mask, &graph.facts.shape(k)?[2])) {

@@ -51,7 +51,11 @@ def test_nhwc_conv_has_its_weights_transposed_too():
 
 @pytest.mark.parametrize(
     ("shape", "groups", "dtype"),
-    [((2, 37, 31, 20), 2, "float32"), ((1, 9, 5, 72), 72, "float32"), ((3, 33, 35, 12), 4, "float16")],
+    [
+        ((2, 37, 31, 20), 2, "float32"),
+        ((1, 9, 5, 72), 72, "float32"),
+        ((3, 33, 35, 12), 4, "float16"),
+    ],
 )
 def test_groups_whose_mean_dwarfs_their_spread(shape, groups, dtype):
     rng = np.random.default_rng(3)

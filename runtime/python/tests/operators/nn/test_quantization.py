@@ -276,7 +276,9 @@ def test_matmul_nbits_in_float16_with_one_scale_for_all(rng):
     feed = {"x": draw(rng, (8, 64), np.float16)}
     constants = {"codes": draw(rng, (8, 2, 16), U8), "one": np.float16(0.01), "blocks": [16]}
     product = "com.microsoft.MatMulNBits<K = 64, N = 8, block_size = 32>(x, codes, scales)"
-    check_model(parse(f"scales = Expand(one, blocks) y = {product}", feed, constants=constants), feed)
+    check_model(
+        parse(f"scales = Expand(one, blocks) y = {product}", feed, constants=constants), feed
+    )
 
 
 def test_matmul_nbits_with_reordered_rows(rng):

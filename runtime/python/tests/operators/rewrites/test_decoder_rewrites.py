@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 import pytest
+from case import Case
 
 import opweave
-from case import Case
 from differential import assert_same, draw, on_onnxruntime, open_session, run
 from llama import END, MICROSOFT, Config, Plain
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from case import Case
 
 import opweave
-from case import Case
 from differential import assert_same, check_model, on_onnxruntime, run
 
 BATCH, HEADS = 4, 3
@@ -116,11 +116,13 @@ def attention(edit, queries, keys, size, dtype=np.float32):
 
 
 def dispatches(model, feed, folder):
+    """How many a run has, without the copies that put a result in order."""
     options = opweave.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
     session = opweave.InferenceSession(model.SerializeToString(), options)
     session.run(None, feed)
-    return json.loads(Path(session.end_profiling()).read_text())
+    events = json.loads(Path(session.end_profiling()).read_text())
+    return sum(it["cat"] == "Node" and it["args"]["op_name"] != "map" for it in events)
 
 
 @pytest.mark.parametrize("sizes", [(2, 37, 16), (35, 44, 24), (131, 77, 64)])
@@ -141,12 +143,14 @@ def test_edits_that_fold_in_float16(edit, sizes):
 
 @pytest.mark.parametrize("edit", FOLDED)
 def test_edits_that_fold_take_one_dispatch(edit, tmp_path):
-    assert len(dispatches(*attention(edit, 35, 44, 24), tmp_path)) == 1
+    assert dispatches(*attention(edit, 35, 44, 24), tmp_path) == 1
 
 
 @pytest.mark.parametrize("edit", UNFOLDED)
-def test_edits_that_do_not_fold(edit):
-    check_model(*attention(edit, 9, 10, 8))
+def test_edits_that_do_not_fold(edit, tmp_path):
+    model, feed = attention(edit, 9, 10, 8)
+    check_model(model, feed)
+    assert dispatches(model, feed, tmp_path) > 1
 
 
 @pytest.mark.parametrize("queries", [2, 35, 131])
@@ -174,4 +178,4 @@ def test_heads_that_are_merged_with_the_batch(regroups_scores_back, tmp_path):
     model = g.model({"y": g.MatMul(weights, v)})
     check_model(model, g.feed)
     assert_same(run(model, g.feed), run(model, g.feed, optimize=False))
-    assert sum("attention" in str(it) for it in dispatches(model, g.feed, tmp_path)) == 1
+    assert dispatches(model, g.feed, tmp_path) == 1
