@@ -63,8 +63,8 @@ class InferenceSession(Runner, AsyncRunner):
         else:
             raise TypeError(f"expected a path or bytes, got {type(path_or_bytes).__name__}")
         source = _native.Source(origin, files.loading(options), self._config)
-        may_choose_device = options._providers or options._policy is not None or provider_options
-        may_choose_device = may_choose_device or not selection.are_bare_names(providers)
+        has_options = options._providers or options._policy is not None or provider_options
+        may_choose_device = has_options or not selection.are_bare_names(providers)
         self._native_model = source.load(opens_shared_device=not may_choose_device)
         if options._is_cancelled:
             raise Fail("loading the model was cancelled")

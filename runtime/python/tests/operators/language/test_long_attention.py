@@ -25,8 +25,14 @@ def test_heads_of_each_size(size, mask_shape, dtype):
 
 @pytest.mark.parametrize(
     ("queries", "size", "dtype"),
-    [(3, 24, "float32"), (70, 24, "float32"), (131, 64, "float32")]
-    + [(1, 72, "float16"), (70, 40, "float16"), (37, 136, "float16")],
+    [
+        (3, 24, "float32"),
+        (70, 24, "float32"),
+        (131, 64, "float32"),
+        (1, 72, "float16"),
+        (70, 40, "float16"),
+        (37, 136, "float16"),
+    ],
 )
 @pytest.mark.parametrize(("window", "softcap"), [(-1, 0.0), (21, 1.5)])
 def test_keys_out_of_reach_are_skipped(queries, size, dtype, window, softcap):

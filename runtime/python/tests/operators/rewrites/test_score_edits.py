@@ -178,4 +178,5 @@ def test_heads_that_are_merged_with_the_batch(regroups_scores_back, tmp_path):
     model = g.model({"y": g.MatMul(weights, v)})
     check_model(model, g.feed)
     assert_same(run(model, g.feed), run(model, g.feed, optimize=False))
-    assert dispatches(model, g.feed, tmp_path) == 1
+    # The second puts the heads of the result back into its batch.
+    assert dispatches(model, g.feed, tmp_path) == 2
