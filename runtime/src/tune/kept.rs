@@ -3,11 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
-use opweave_kernels::{Choices, Decision, Error, Result, Task, error};
+use opweave_kernels::{Choices, Decision, Error, Result, Task, ensure, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::measure::{Measurement, measure};
+use super::measure::{Measurement, Trust, measure};
 use super::speeds::Speeds;
 use crate::gpu::{AdapterKind, Device, Store};
 use crate::plan::Settings;
@@ -52,12 +52,12 @@ pub(super) async fn speeds(device: &Device, store: &Store, may_measure: bool) ->
     drop(device.gpu().probe());
     let measured = measured.inspect_err(|error| tracing::info!("the GPU is not measured: {error}"));
     // What a busy GPU gave is left for a later process to improve on.
-    if let Ok(Measurement { speeds, is_steady: true }) = measured
+    if let Ok(Measurement { speeds, trust: Trust::Steady }) = measured
         && let Err(error) = write(store, &name, &speeds)
     {
         tracing::info!("{error}");
     }
-    let speeds = measured.ok().map(|measured| measured.speeds);
+    let speeds = measured.ok().filter(|it| it.trust != Trust::Disturbed).map(|it| it.speeds);
     store.remember(&name, serde_json::to_vec(&speeds).ok()?);
     speeds
 }
@@ -65,9 +65,11 @@ pub(super) async fn speeds(device: &Device, store: &Store, may_measure: bool) ->
 pub(super) async fn measure_anew(device: &Device) -> Result<Speeds> {
     let store = store_of(device)?;
     let _turn = store.measuring.lock().await;
-    let Measurement { speeds, is_steady } = measure(device).await?;
+    let Measurement { speeds, trust } = measure(device).await?;
     device.synchronize()?;
-    if !is_steady {
+    let busy = "another program is using the GPU, so it cannot be measured; tune again without it";
+    ensure!(trust != Trust::Disturbed, Device, "{busy}");
+    if trust == Trust::Varying {
         tracing::warn!(
             "the times vary; if another program is using the GPU, tune again without it"
         );

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use opweave_kernels::trace::{Load, Probe};
 use opweave_kernels::{Result, ensure};
 
+use super::delays::Delays;
 use super::speeds::Speeds;
 use super::stopwatch::{Stopwatch, Timed};
 use crate::gpu::{AdapterKind, Device};
@@ -19,8 +20,16 @@ const IDLE: Load = Load { workgroups: 1, turns: 0 };
 
 pub(super) struct Measurement {
     pub speeds: Speeds,
-    /// Whether the times have repeated, as they do not while another program has the GPU.
-    pub is_steady: bool,
+    pub trust: Trust,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trust {
+    Steady,
+    /// The times have not repeated, but are of the right size.
+    Varying,
+    /// Probes have waited for another program, so the speeds may be far too low.
+    Disturbed,
 }
 
 pub(super) async fn measure(device: &Device) -> Result<Measurement> {
@@ -34,8 +43,11 @@ pub(super) async fn measure(device: &Device) -> Result<Measurement> {
     let probes = [Probe::Arithmetic(IDLE), Probe::Memory(bytes), Probe::Fragments(IDLE)];
     stopwatch.compile(&probes[..2 + usize::from(has_matrices)]).await?;
     let compiled = start.elapsed();
-    let overhead = stopwatch.prepare(Probe::Arithmetic(IDLE), 1).await?.least(8).await?;
-    let bench = Bench { stopwatch, overhead, deadline: start + PATIENCE };
+    let idle = stopwatch.prepare(Probe::Arithmetic(IDLE), 1).await?;
+    let bench = Bench { stopwatch, idle, delays: Delays::default(), deadline: start + PATIENCE };
+    for _ in 0..8 {
+        bench.delay().await?;
+    }
 
     bench.wake().await?;
     let (turns, alone) = bench.grow(MAX_TURNS, |turns| arithmetic(1, turns)).await?;
@@ -51,12 +63,19 @@ pub(super) async fn measure(device: &Device) -> Result<Measurement> {
         bytes: 2.0 * bytes as f64 * bench.dispatch_rate(Probe::Memory(bytes)).await?,
         dispatches: bench.dispatch_rate(Probe::Arithmetic(IDLE)).await?,
     };
+    // Programs do not take turns on a software driver.
+    let is_shared = device.adapter().kind() != AdapterKind::Software && bench.delays.are_common();
+    let trust = match (is_shared, is_steady) {
+        (true, _) => Trust::Disturbed,
+        (false, true) => Trust::Steady,
+        (false, false) => Trust::Varying,
+    };
     tracing::info!(
-        "measured {speeds:.0?} in {:.2?}, {compiled:.0?} of it to compile; steady: {is_steady}",
+        "measured {speeds:.0?} in {:.2?}, {compiled:.0?} of it to compile: {trust:?}",
         start.elapsed()
     );
     ensure!(speeds.are_possible(), Device, "the GPU's times make no sense");
-    Ok(Measurement { speeds, is_steady })
+    Ok(Measurement { speeds, trust })
 }
 
 /// One dispatch of the probe of arithmetic.
@@ -66,8 +85,9 @@ fn arithmetic(workgroups: usize, turns: usize) -> (Probe, usize) {
 
 struct Bench<'a> {
     stopwatch: Stopwatch<'a>,
-    /// The seconds of a submission that has nothing to do.
-    overhead: f64,
+    /// A submission that has nothing to do.
+    idle: Timed<'a>,
+    delays: Delays,
     deadline: Instant,
 }
 
@@ -76,13 +96,30 @@ impl<'a> Bench<'a> {
         Instant::now() < self.deadline
     }
 
+    /// The seconds that a submission waits just now.
+    async fn delay(&self) -> Result<f64> {
+        self.idle.once().await.inspect(|&seconds| self.delays.note(seconds))
+    }
+
+    /// The least of so many times of `probe`, and of the delays between them. Whatever disturbs a
+    /// time makes it longer.
+    async fn least(&self, probe: &Timed<'_>, times: usize) -> Result<(f64, f64)> {
+        let (mut seconds, mut delay) = (f64::INFINITY, f64::INFINITY);
+        for _ in 0..times {
+            seconds = seconds.min(probe.once().await?);
+            delay = delay.min(self.delay().await?);
+        }
+        Ok((seconds, delay))
+    }
+
     async fn seconds(&self, probe: &Timed<'_>) -> Result<f64> {
-        Ok(self.net(probe.least(if self.has_time() { 3 } else { 1 }).await?))
+        let (seconds, _) = self.least(probe, if self.has_time() { 3 } else { 1 }).await?;
+        Ok(self.net(seconds))
     }
 
     /// A time without the overhead, which a busy host may have made seem larger than it is.
     fn net(&self, seconds: f64) -> f64 {
-        (seconds - self.overhead).max(seconds / 8.0)
+        (seconds - self.delays.least()).max(seconds / 8.0)
     }
 
     /// Raises a number, up to `most`, until the dispatches that `work` makes of it take a [`SPAN`].
@@ -98,7 +135,8 @@ impl<'a> Bench<'a> {
             let mut seconds = self.net(timed.once().await?);
             if seconds >= SPAN {
                 // A first use, or a disturbance, looks like enough work.
-                seconds = seconds.min(self.seconds(&timed).await?);
+                let (again, delay) = self.least(&timed, 3).await?;
+                seconds = seconds.min(again - delay).max(SPAN / 16.0);
             }
             if seconds >= SPAN || number == most {
                 return Ok((number, timed));
@@ -141,7 +179,7 @@ impl<'a> Bench<'a> {
     async fn steady_rate(&self, probe: &Timed<'_>) -> Result<(f64, bool)> {
         let mut times = [0.0; 7];
         for time in &mut times {
-            *time = probe.once().await?;
+            (*time, _) = self.least(probe, 1).await?;
         }
         times.sort_by(f64::total_cmp);
         Ok((probe.operations / self.net(times[0]), times[3] < 1.25 * times[0]))

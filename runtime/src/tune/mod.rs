@@ -1,5 +1,6 @@
 //! What is measured of an adapter: its profile, and the candidates that have proved fastest.
 
+mod delays;
 mod kept;
 mod measure;
 mod profile;

@@ -18,7 +18,8 @@ impl Profile {
     /// Measures the adapter anew, in less than a second. The sessions that are built from then on
     /// use the result, in this process and in later ones.
     ///
-    /// It fails if [tuning](crate::DeviceBuilder::tuning) is off, or its folder cannot be written.
+    /// It fails if [tuning](crate::DeviceBuilder::tuning) is off, its folder cannot be written, or
+    /// another program keeps the GPU busy.
     pub fn measure(device: &Device) -> Result<Self> {
         pollster::block_on(kept::measure_anew(device)).map(Self)
     }

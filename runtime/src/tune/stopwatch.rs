@@ -85,13 +85,4 @@ impl Timed<'_> {
         submission.finished(gpu, Wait::Block).await?;
         Ok(start.elapsed().as_secs_f64())
     }
-
-    /// The least of so many times, since whatever disturbs one makes it longer.
-    pub async fn least(&self, times: usize) -> Result<f64> {
-        let mut least = f64::INFINITY;
-        for _ in 0..times {
-            least = least.min(self.once().await?);
-        }
-        Ok(least)
-    }
 }
