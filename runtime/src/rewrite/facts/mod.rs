@@ -3,6 +3,7 @@
 //! It all follows from constants, and from what each run's inputs are checked for: type, rank and
 //! fixed sizes. The names of sizes, and what a model declares of other values, count for nothing.
 
+mod border;
 mod dtype;
 mod elements;
 mod known;

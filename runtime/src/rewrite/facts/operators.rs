@@ -1,4 +1,4 @@
-//! The operators that facts are followed through: those that transformers are made of.
+//! The operators that facts are followed through: those that transformers and speech models are made of.
 //!
 //! A kernel computes with sizes that are numbers, so it cannot say what becomes of an unknown one.
 //! These rules do, and `tests` holds each against the traces of its kernel.
@@ -8,7 +8,7 @@ use opweave_kernels::DataType;
 use super::dtype::{self, TypeRule};
 use super::query::{Query, Sizes};
 use super::size::Size;
-use super::{elements, shape};
+use super::{border, elements, shape};
 
 type ShapeRule = fn(&Query) -> Option<Sizes>;
 /// It may take the output to be a scalar or a vector.
@@ -26,6 +26,7 @@ pub(super) struct Rule {
 pub(super) static RULES: &[Rule] = &[
     Rule::new(&["Cast", "CastLike", "Neg", "Not", "IsNaN", "Sqrt", "Reciprocal"], shape::same),
     Rule::new(&["Sin", "Cos", "Erf", "Tanh", "Sigmoid", "Relu", "Gelu"], shape::same),
+    Rule::new(&["Exp", "Log", "Softplus", "LeakyRelu", "Ceil", "Floor"], shape::same),
     Rule::new(&["Abs"], shape::same).elements(elements::abs),
     Rule::new(&["Sub", "Div", "Pow", "And", "Or"], shape::broadcast_all),
     Rule::new(&["Less", "LessOrEqual", "Greater", "GreaterOrEqual"], shape::broadcast_all),
@@ -35,7 +36,9 @@ pub(super) static RULES: &[Rule] = &[
     Rule::new(&["MatMul"], shape::mat_mul),
     Rule::new(&["Gemm"], shape::gemm),
     Rule::new(&["Shape"], shape::shape).elements(elements::shape),
-    Rule::keeping_type(&["Softmax", "Trilu", "ScatterND"], shape::same),
+    Rule::keeping_type(&["Softmax", "Trilu", "ScatterND", "CumSum"], shape::same),
+    Rule::keeping_type(&["Conv"], border::conv),
+    Rule::keeping_type(&["Pad"], border::pad),
     Rule::keeping_type(&["Reshape"], shape::reshape).elements(elements::same),
     Rule::keeping_type(&["Squeeze"], shape::squeeze).elements(elements::same),
     Rule::keeping_type(&["Unsqueeze"], shape::unsqueeze).elements(elements::same),
@@ -47,7 +50,7 @@ pub(super) static RULES: &[Rule] = &[
     Rule::keeping_type(&["Transpose"], shape::transpose),
     Rule::keeping_type(&["Expand"], shape::expand),
     Rule::keeping_type(&["Tile"], shape::tile),
-    Rule::keeping_type(&["ReduceMean"], shape::reduce),
+    Rule::keeping_type(&["ReduceMean", "ReduceSum"], shape::reduce),
     Rule { has_like_outputs: true, ..Rule::keeping_type(&["Split"], shape::split) },
     Rule::new(&["Concat"], shape::concat).dtype(dtype::of_either).elements(elements::concat),
     Rule::new(&["ConstantOfShape"], shape::filled).dtype(dtype::of_value),
