@@ -11,6 +11,7 @@ use super::Target;
 use super::fused::{Fused, MAP};
 use crate::ir::{
     Action, BufferId, Field, Formula, Forwarding, Invocation, Leaf, Port, Role, Source, Transfer,
+    Uniform,
 };
 use crate::types::{DataType, Run};
 
@@ -190,13 +191,14 @@ fn add_target(producer: &mut Invocation, port: usize, part: Part, buffer: Buffer
         - forwarding.get_or_insert(Forwarding { port, first_target: ports.len() }).first_target;
     let numbers = [
         ("forward_source_start", part.source_start),
-        ("forward_source_pitch", part.source_pitch),
         ("forward_span", (part.rows - 1) * part.source_pitch + part.width),
         ("forward_width", part.width),
         ("forward_start", part.start),
         ("forward_pitch", part.pitch),
     ];
-    uniforms.extend(numbers.map(|(name, value)| (Field(name, Some(number as u16)), value.into())));
+    let field = |name| Field(name, Some(number as u16));
+    uniforms.push((field("forward_source_pitch"), Uniform::divisor(part.source_pitch)));
+    uniforms.extend(numbers.map(|(name, value)| (field(name), value.into())));
     ports.push(Port {
         name: TARGETS[number],
         role: Role::Output { buffer, in_place: false },

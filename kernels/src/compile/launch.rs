@@ -82,11 +82,16 @@ impl Launch {
                 .iter()
                 .map(|(name, value)| (*name, value.dtype()))
                 .collect(),
+            divisors: (0..=u16::MAX)
+                .zip(&invocation.uniforms)
+                .filter_map(|(position, (_, value))| value.is_divisor().then_some(position))
+                .collect(),
             buffers: SmallVec::new(),
             ports: Vec::with_capacity(invocation.ports.len()),
             has_checks: invocation.ports.iter().any(|port| port.formula.has_checks()),
             forwarding: invocation.forwarding,
             floats: Floats::of(&device.features),
+            has_u64: device.features.u64,
             has_browser_subgroups: device.features.is_browser
                 && device.features.subgroups.is_some(),
         };

@@ -3,6 +3,7 @@
 mod forward;
 mod fuse;
 mod fused;
+mod inverse;
 mod launch;
 mod pages;
 mod prologue;

@@ -12,11 +12,14 @@ pub struct Shader {
     pub(crate) template: &'static Template,
     pub(crate) constants: Vec<(&'static str, Constant)>,
     pub(crate) uniforms: Vec<(Field, DataType)>,
+    /// The positions of those that are divisors.
+    pub(crate) divisors: SmallVec<[u16; 8]>,
     pub(crate) buffers: SmallVec<[BufferForm; 8]>,
     pub(crate) ports: Vec<PortForm>,
     pub(crate) has_checks: bool,
     pub(crate) forwarding: Option<Forwarding>,
     pub(crate) floats: Floats,
+    pub(crate) has_u64: bool,
     /// A browser wants subgroups enabled, which naga refuses.
     pub(crate) has_browser_subgroups: bool,
 }

@@ -1,5 +1,6 @@
 //! The layout of a shader's uniform buffer, which its numbers and its WGSL both follow.
 
+use super::inverse::Inverse;
 use super::shader::Shader;
 use crate::ir::Invocation;
 use crate::types::DataType;
@@ -41,6 +42,25 @@ pub(super) enum Word {
     },
     /// The bits of infinity, which fast math lets a compiler drop from wherever it can see them.
     Infinity,
+    /// The two words of a divisor's [`Inverse`].
+    Factor(Divisor),
+    Steps(Divisor),
+}
+
+/// A word that the shader divides by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Divisor {
+    Given(usize),
+    Size { port: usize, leaf: usize, axis: usize },
+}
+
+impl Divisor {
+    pub fn word(self) -> Word {
+        match self {
+            Self::Given(position) => Word::Given(position),
+            Self::Size { port, leaf, axis } => Word::Size { port, leaf, axis },
+        }
+    }
 }
 
 impl Shader {
@@ -65,6 +85,20 @@ impl Shader {
             }
         }
         visit(Word::Infinity);
+        for divisor in self.all_divisors().filter(|_| self.has_u64) {
+            visit(Word::Factor(divisor));
+            visit(Word::Steps(divisor));
+        }
+    }
+
+    /// Those that the kernel has passed, and the sizes of the leaves' inner axes.
+    pub(super) fn all_divisors(&self) -> impl Iterator<Item = Divisor> {
+        let sizes = self.ports.iter().enumerate().flat_map(|(port, form)| {
+            form.leaves.iter().enumerate().flat_map(move |(leaf, form)| {
+                (1..form.rank.into()).map(move |axis| Divisor::Size { port, leaf, axis })
+            })
+        });
+        self.divisors.iter().map(|&position| Divisor::Given(position.into())).chain(sizes)
     }
 }
 
@@ -87,6 +121,8 @@ impl Word {
                 (if is_high { bits >> 32 } else { bits }) as u32
             }
             Self::Infinity => f32::INFINITY.to_bits(),
+            Self::Factor(divisor) => Inverse::of(divisor.word().value(invocation)).factor,
+            Self::Steps(divisor) => Inverse::of(divisor.word().value(invocation)).steps(),
         }
     }
 
@@ -106,6 +142,8 @@ impl Word {
                 format!("{}_literal{literal}{}", name(port), if is_high { "_high" } else { "" })
             }
             Self::Infinity => "infinity_bits".into(),
+            Self::Factor(divisor) => divisor.word().name(shader) + "_inverse_factor",
+            Self::Steps(divisor) => divisor.word().name(shader) + "_inverse_steps",
         }
     }
 

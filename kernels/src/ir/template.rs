@@ -115,6 +115,7 @@ impl From<&'static str> for Constant {
 pub struct Uniform {
     dtype: DataType,
     bits: u32,
+    is_divisor: bool,
 }
 
 /// The name of a field of `uniforms`. The items of a list are numbered.
@@ -129,6 +130,16 @@ impl fmt::Display for Field {
 }
 
 impl Uniform {
+    /// A count for which the shader also gets `over_NAME(n)` and `modulo_NAME(n)`. Those are faster
+    /// than `/` and `%`, and hold for every `n` but the largest.
+    pub(crate) fn divisor(count: usize) -> Self {
+        Self { is_divisor: true, ..count.into() }
+    }
+
+    pub(crate) fn is_divisor(self) -> bool {
+        self.is_divisor
+    }
+
     pub(crate) fn dtype(self) -> DataType {
         self.dtype
     }
@@ -140,19 +151,19 @@ impl Uniform {
 
 impl From<f32> for Uniform {
     fn from(value: f32) -> Self {
-        Self { dtype: DataType::Float32, bits: value.to_bits() }
+        Self { dtype: DataType::Float32, ..value.to_bits().into() }
     }
 }
 
 impl From<i32> for Uniform {
     fn from(value: i32) -> Self {
-        Self { dtype: DataType::Int32, bits: value as u32 }
+        Self { dtype: DataType::Int32, ..(value as u32).into() }
     }
 }
 
 impl From<u32> for Uniform {
     fn from(bits: u32) -> Self {
-        Self { dtype: DataType::Uint32, bits }
+        Self { dtype: DataType::Uint32, bits, is_divisor: false }
     }
 }
 

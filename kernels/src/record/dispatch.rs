@@ -68,10 +68,30 @@ impl<'cx> Dispatch<'cx> {
 
     /// Passes a list of sizes as `uniforms.name0`, `uniforms.name1` and so on, and sets the
     /// template's variable `name` to their number. The `indexing` component works on such a list.
-    pub fn shape(mut self, name: &'static str, sizes: &[usize]) -> Self {
-        let field = |(&size, axis): (&usize, u16)| (Field(name, Some(axis)), size.into());
-        self.invocation.uniforms.extend(sizes.iter().zip(0..=u16::MAX).map(field));
-        self.constant(name, sizes.len())
+    pub fn shape(self, name: &'static str, sizes: &[usize]) -> Self {
+        // An offset is never divided by the first size.
+        let uniform = |(axis, &size)| if axis > 0 { Uniform::divisor(size) } else { size.into() };
+        self.numbered(name, sizes.iter().enumerate().map(uniform))
+    }
+
+    /// Like [`shape`](Self::shape), for numbers that nothing is divided by.
+    pub(crate) fn list(self, name: &'static str, numbers: &[usize]) -> Self {
+        self.numbered(name, numbers.iter().map(|&number| number.into()))
+    }
+
+    fn numbered(
+        mut self,
+        name: &'static str,
+        values: impl ExactSizeIterator<Item = Uniform>,
+    ) -> Self {
+        let (count, fields) = (values.len(), (0..=u16::MAX).map(|at| Field(name, Some(at))));
+        self.invocation.uniforms.extend(fields.zip(values));
+        self.constant(name, count)
+    }
+
+    /// Passes a [divisor](Uniform::divisor).
+    pub(crate) fn divisor(self, name: &'static str, count: usize) -> Self {
+        self.uniform(name, Uniform::divisor(count))
     }
 
     /// Declares `read_name(index)`, which gives the elements of a tensor or an expression.

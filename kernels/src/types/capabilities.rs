@@ -27,9 +27,13 @@ impl Features {
     /// Those that `tier` allows.
     pub fn capped(self, tier: Tier) -> Self {
         match tier {
-            Tier::Baseline => {
-                Self { subgroups: None, f16: false, f64: false, ..self.capped(Tier::Native) }
-            }
+            Tier::Baseline => Self {
+                subgroups: None,
+                f16: false,
+                u64: false,
+                f64: false,
+                ..self.capped(Tier::Native)
+            },
             Tier::Native => Self { matrix_shapes: MatrixShapes::NONE, ..self },
             Tier::Matrix => self,
         }

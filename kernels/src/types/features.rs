@@ -10,6 +10,8 @@ pub struct Features {
     pub subgroups: Option<Subgroups>,
     /// Whether WGSL has the type `f16`.
     pub f16: bool,
+    /// Whether it has `u64`.
+    pub u64: bool,
     /// Whether it has `f64`, and `u64` for its bits.
     pub f64: bool,
     /// The shapes of the cooperative matrices that multiply `f16` and sum in `f32`.
@@ -31,6 +33,7 @@ impl Features {
     pub const NONE: Self = Self {
         subgroups: None,
         f16: false,
+        u64: false,
         f64: false,
         matrix_shapes: MatrixShapes::NONE,
         rounds_to_nearest: false,

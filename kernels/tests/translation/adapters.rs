@@ -9,7 +9,7 @@ pub fn paged() -> Capabilities {
 }
 
 pub fn with_f64() -> Capabilities {
-    Capabilities { features: Features { f64: true, ..Features::NONE }, ..PLAIN }
+    Capabilities { features: Features { u64: true, f64: true, ..Features::NONE }, ..PLAIN }
 }
 
 pub fn all() -> [(&'static str, Capabilities); 6] {
@@ -17,6 +17,7 @@ pub fn all() -> [(&'static str, Capabilities); 6] {
         let features = Features {
             subgroups: Some(Subgroups { min, max, expected }),
             f16: true,
+            u64: true,
             matrix_shapes: matrices.map(|size| [size; 3]).into_iter().collect(),
             rounds_to_nearest: expected == 32,
             fuses_fma: min == max,
@@ -33,6 +34,7 @@ pub fn all() -> [(&'static str, Capabilities); 6] {
     };
     let mut browser = native(32, [32, 128, 32], None);
     (browser.features.is_browser, browser.features.rounds_to_nearest) = (true, false);
+    browser.features.u64 = false;
     [
         ("a browser", PLAIN),
         ("a browser with subgroups", browser),

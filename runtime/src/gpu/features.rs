@@ -22,6 +22,7 @@ pub(super) fn read(
     Features {
         subgroups: subgroups.filter(|it| !it.varies() || numbers_subgroups()),
         f16: features.contains(wgpu::Features::SHADER_F16),
+        u64: features.contains(wgpu::Features::SHADER_INT64),
         f64: features.contains(F64),
         matrix_shapes: if has_matrices { shapes(matrices) } else { MatrixShapes::NONE },
         // DirectX rounds toward zero, and Vulkan leaves it to the driver.
@@ -99,7 +100,8 @@ pub(super) fn required(features: &Features) -> wgpu::Features {
     let mut required = wgpu::Features::empty();
     required.set(wgpu::Features::SUBGROUP, features.subgroups.is_some());
     required.set(wgpu::Features::SHADER_F16, features.f16);
-    required.set(F64, features.f64);
+    required.set(wgpu::Features::SHADER_INT64, features.u64);
+    required.set(wgpu::Features::SHADER_F64, features.f64);
     required.set(wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX, features.matrices().is_some());
     required
 }

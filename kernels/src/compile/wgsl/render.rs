@@ -8,7 +8,7 @@ use tera::Tera;
 use super::link::Module;
 use super::print::{self, Printer};
 use crate::compile::Shader;
-use crate::compile::shader::{BufferForm, LeafForm, PortForm, PortKind};
+use crate::compile::shader::{BufferForm, Lanes, LeafForm, PortForm, PortKind};
 use crate::host::Op;
 use crate::ir::{Action, Transfer, embed};
 use crate::types::{DataType, Result, error};
@@ -60,7 +60,9 @@ impl Shader {
         let main = tera.render_str(self.template.source, &variables, false);
 
         let status = self.has_checks.then(|| self.pages().sum::<usize>());
+        let divisors: Vec<_> = self.all_divisors().map(|it| it.word().name(self)).collect();
         let variables = tera::context! {
+            divisors => &divisors, has_u64 => &self.has_u64,
             buffers => &buffers, ports => &ports, uniforms => &uniforms, status => &status,
             fuses_fma => &self.floats.fuses_fma, browser_subgroups => &self.has_browser_subgroups,
             varies => &self.constants.contains(&("varies", true.into()))
@@ -143,6 +145,8 @@ struct PortView {
     kind: &'static str,
     quads: bool,
     octets: bool,
+    /// Whether it reads quads of `float16` as they are stored, so that it can put off decoding them.
+    plain_halves: bool,
     /// Of the value that the template reads or writes.
     #[serde(flatten)]
     types: Types,
@@ -181,11 +185,16 @@ impl PortView {
             PortKind::Output { buffer, .. } => Some(buffer),
             _ => None,
         };
+        let is_plain_half = |leaf: &LeafForm| {
+            let dtype = leaf.buffer.map(|id| shader.buffers[usize::from(id)].dtype);
+            leaf.lanes == Lanes::Adjacent && dtype == Some(DataType::Float16)
+        };
         Self {
             name: port.name,
             kind,
             quads: port.transfer.has_quads(),
             octets: port.transfer == Transfer::Octets,
+            plain_halves: port.instructions.len() == 1 && port.leaves.iter().any(is_plain_half),
             types: Types::of(dtype),
             result: Types::of(port.dtype()),
             arguments: arguments.iter().copied().map(print::value_type).collect(),

@@ -107,8 +107,8 @@ impl<'a> Operands<'a> {
         Ok(dispatch
             .constant("bias_per_query", per_query)
             .constant("zeroes_nan", *zeroes_nan)
-            .uniform("heads", self.batch.last().copied().unwrap_or(1))
-            .uniform("queries", queries)
+            .divisor("heads", self.batch.last().copied().unwrap_or(1))
+            .divisor("queries", queries)
             .uniform("keys", keys)
             .uniform("k_size", key_size)
             .uniform("v_size", value_size)

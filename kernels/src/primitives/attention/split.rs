@@ -30,7 +30,7 @@ pub(super) fn attend(cx: &mut Context, operands: &Operands) -> Result<Tensor> {
         .constant("lanes", lanes)
         .constant("held", held)
         .constant("is_split", parts > 1)
-        .uniform("parts", parts)
+        .divisor("parts", parts)
         .uniform("part_keys", part_keys)
         .workgroups((rows / held).saturating_mul(parts));
     if parts == 1 {
@@ -44,8 +44,8 @@ pub(super) fn attend(cx: &mut Context, operands: &Operands) -> Result<Tensor> {
         .constant("lanes", lanes)
         .constant("zeroes_nan", operands.scoring.zeroes_nan)
         .uniform("elements", rows * size)
-        .uniform("size", size)
-        .uniform("parts", parts)
+        .divisor("size", size)
+        .divisor("parts", parts)
         .input("x", partial)
         .quads(true)
         .output("y", shape, dtype)

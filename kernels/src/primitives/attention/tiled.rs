@@ -130,7 +130,7 @@ impl Threads {
         let [y] = (operands.declare(dispatch, transfers)?)
             .constant("key_quads", quads[0])
             .constant("value_quads", quads[1])
-            .uniform("query_tiles", query_tiles)
+            .divisor("query_tiles", query_tiles)
             .output("y", operands.result_shape(), operands.dtype())
             .quads(true)
             .workgroups(operands.batch.elements() * query_tiles)

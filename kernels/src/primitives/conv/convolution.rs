@@ -79,7 +79,7 @@ fn implicit_gemm(
             .describe(dispatch)
             .shape("output", &positions)
             .uniform("channels", x.shape()[1])
-            .uniform("group_channels", group_channels)
+            .divisor("group_channels", group_channels)
             .input("a", image)
     })?;
     y.move_axis(-1, 1)

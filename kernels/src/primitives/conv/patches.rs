@@ -68,8 +68,9 @@ pub(super) fn convolve(
     let dispatch = (window.describe(cx.dispatch(&CONV_MATRIX).matrices(matrices)))
         .constant("taps_down", TAPS[0])
         .constant("taps_across", TAPS[1])
-        .shape("output", &window.output)
-        .shape("patches", &patches)
+        .list("output", &window.output)
+        .divisor("patches_down", patches[0])
+        .divisor("patches_across", patches[1])
         .uniform("channels", channels)
         .input("a", image)
         .octets(true);

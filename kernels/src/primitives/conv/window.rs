@@ -182,11 +182,11 @@ impl Window {
     pub(super) fn describe<'cx>(&self, dispatch: Dispatch<'cx>) -> Dispatch<'cx> {
         dispatch
             .constant("spatial", self.rank())
-            .shape("size", &self.input)
+            .list("size", &self.input)
             .shape("kernel", &self.kernel)
-            .shape("stride", &self.strides)
-            .shape("dilation", &self.dilations)
-            .shape("pad", &self.pads_before)
+            .list("stride", &self.strides)
+            .list("dilation", &self.dilations)
+            .list("pad", &self.pads_before)
     }
 
     /// The `[batch, output...]` places of the windows on `x`, of `[batch, channels, input...]`.

@@ -121,9 +121,9 @@ impl Walk<'_> {
             .constant("gates", gates)
             .constant("extras", self.extras.map_or(0, |extras| extras.shape()[2] / hidden))
             .uniform("steps", steps)
-            .uniform("batch", batch)
+            .divisor("batch", batch)
             .uniform("sequences", directions * batch)
-            .uniform("hidden", hidden)
+            .divisor("hidden", hidden)
             .input("input", self.inputs)
             .input("weights", &self.weights)
             .quads(true);

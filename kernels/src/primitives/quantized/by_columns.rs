@@ -190,7 +190,7 @@ pub(super) fn multiply(cx: &mut Context, a: &Tensor, b: Columns, tiles: Tiles) -
         .constant("has_tiles", capacity > 1 || routes.is_some())
         .constant("is_padded", b.words() * b.word_size() != depth)
         .uniform("rows", rows)
-        .uniform("tiles", count)
+        .divisor("tiles", count)
         .uniform("columns", columns)
         .uniform("depth", depth);
     dispatch = b.declare(dispatch, run == 4);
@@ -199,7 +199,7 @@ pub(super) fn multiply(cx: &mut Context, a: &Tensor, b: Columns, tiles: Tiles) -
     }
     if let Some(Routes { slots, matrices }) = routes {
         let uses = rows / (a.shape().elements() / depth);
-        dispatch = dispatch.uniform("uses", uses).input("slots", slots).input("matrices", matrices);
+        dispatch = dispatch.divisor("uses", uses).input("slots", slots).input("matrices", matrices);
     }
     let [y] = dispatch
         .output("y", shape, a.dtype())

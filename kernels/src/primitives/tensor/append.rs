@@ -169,11 +169,11 @@ fn store(
     let Headroom { axis, item, capacity, .. } = *headroom;
     let (elements, run) = (x.shape().elements(), x.shape()[axis] * item);
     let mut dispatch = (cx.dispatch(&APPEND))
-        .uniform("run", run)
+        .divisor("run", run)
         .uniform("pitch", capacity * item)
         .uniform("start", start * item);
     if let Some(lag) = lag {
-        dispatch = dispatch.uniform("entry", elements / x.shape()[0]).input("lag", lag * item);
+        dispatch = dispatch.divisor("entry", elements / x.shape()[0]).input("lag", lag * item);
     }
     let [] = (dispatch.input("x", x))
         .quads(true)

@@ -104,12 +104,12 @@ fn copy_quads(
         return Ok(None);
     }
 
-    let mut dispatch = cx.dispatch(&CONCAT).shape("widths", &widths).joins_rows(&widths);
+    let mut dispatch = cx.dispatch(&CONCAT).list("widths", &widths).joins_rows(&widths);
     for (x, name) in tensors.iter().zip(NAMES) {
         dispatch = dispatch.input(name, x.permute(&order)?).quads(true).streamed();
     }
     let [joined] = dispatch
-        .uniform("width", widths.iter().sum::<usize>())
+        .divisor("width", widths.iter().sum::<usize>())
         .output("y", [shape.elements()], dtype)
         .quads(true)
         .threads(shape.elements() / 4)
