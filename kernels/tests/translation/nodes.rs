@@ -159,6 +159,7 @@ fn products(dtype: DataType) -> Vec<Node> {
     nodes.extend([
         half(half(gated)).int("K", 248).int("N", 8).int("block_size", 32),
         node("Conv", dtype, &[&[1, 32, 258, 258], &[32, 32, 3, 3]]),
+        node("Conv", dtype, &[&[1, 256, 34, 34], &[256, 256, 3, 3]]),
         Node { domain: "com.microsoft", ..mixture.input(dtype, &[4, 16, 8]) },
         blocks.clone().input(dtype, &[36, 8]),
         Node { inputs: many_rows.chain(blocks.inputs[1..].to_vec()).collect(), ..blocks.clone() },

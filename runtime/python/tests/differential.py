@@ -1,5 +1,9 @@
 """Runs small models on opweave and on an independent reference, and compares the answers."""
 
+import json
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -64,8 +68,8 @@ def single_node(op, inputs, *, outputs=1, opset=23, domain="", **attributes):
     return make_model([node], feed, results, constants, opset), feed
 
 
-def open_session(model, tier=TIERS[-1], optimize=True):
-    options = opweave.SessionOptions()
+def open_session(model, tier=TIERS[-1], optimize=True, options=None):
+    options = options or opweave.SessionOptions()
     if not optimize:
         options.graph_optimization_level = opweave.GraphOptimizationLevel.ORT_DISABLE_ALL
     providers = [("WebGpuExecutionProvider", {"tier": tier})]
@@ -74,6 +78,17 @@ def open_session(model, tier=TIERS[-1], optimize=True):
 
 def run(model, feed, **settings):
     return open_session(model, **settings).run(None, feed)
+
+
+def profile(model, feed, **settings):
+    """What a profile tells of each dispatch of a run."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = opweave.SessionOptions()
+        options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
+        session = open_session(model, options=options, **settings)
+        session.run(None, feed)
+        events = json.loads(Path(session.end_profiling()).read_text())
+    return [event["args"] for event in events if event["cat"] == "Node"]
 
 
 def on_onnxruntime(model, feed):

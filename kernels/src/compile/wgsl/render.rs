@@ -26,6 +26,7 @@ static ENGINE: LazyLock<Result<Tera, String>> = LazyLock::new(|| {
         ("pages", embed!("shared/pages.wgsl.tera")),
         ("matvec", embed!("shared/matvec.wgsl.tera")),
         ("storage", embed!("shared/storage.wgsl.tera")),
+        ("winograd", embed!("shared/winograd.wgsl.tera")),
         (INTERFACE, embed!("shared/interface.wgsl.tera")),
     ];
     tera.add_raw_templates(shared).map_err(|error| error.to_string())?;

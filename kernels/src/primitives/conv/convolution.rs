@@ -1,7 +1,7 @@
 //! Convolution in any number of dimensions. Results have their channels last in memory.
 
-use super::patches;
 use super::window::MAX_TAPS;
+use super::{patches, winograd};
 use crate::primitives::matmul::gemm::{Gemm, MAX_DEPTH};
 use crate::primitives::matmul::tile::Problem;
 use crate::primitives::{Reduction, Window, matmul, reduce};
@@ -72,6 +72,9 @@ fn implicit_gemm(
     };
     let image = cx.contiguous(&x.move_axis(1, -1)?)?;
     if let Some(y) = patches::convolve(cx, &image, window, &gemm)? {
+        return y.move_axis(-1, 1);
+    }
+    if let Some(y) = winograd::convolve(cx, &image, window, &gemm)? {
         return y.move_axis(-1, 1);
     }
     let y = gemm.run(cx, group_channels, |dispatch| {

@@ -4,6 +4,7 @@ mod convolution;
 mod patches;
 mod transposed;
 pub(crate) mod window;
+mod winograd;
 
 pub(crate) use self::convolution::convolve;
 pub(crate) use self::transposed::{convolve_transposed, overlap_add};

@@ -32,11 +32,8 @@ pub(super) fn convolve(
     const GATHERING: f64 = 1.15;
 
     let (images, channels) = (image.shape()[0], image.shape()[image.rank() - 1]);
-    let is_plain = window.kernel[..] == TAPS
-        && window.strides.elements() == 1
-        && window.dilations.elements() == 1
-        && product.problem.batch == 1
-        && channels.is_multiple_of(SLAB);
+    let is_plain =
+        window.is_dense(&TAPS) && product.problem.batch == 1 && channels.is_multiple_of(SLAB);
     let Some(matrices) = cx.capabilities.matrices_for(product.dtype).filter(|_| is_plain) else {
         return Ok(None);
     };

@@ -189,6 +189,11 @@ impl Window {
             .list("pad", &self.pads_before)
     }
 
+    /// Whether it has just this `kernel`, and skips no pixel by a stride or a dilation.
+    pub(super) fn is_dense(&self, kernel: &[usize]) -> bool {
+        self.kernel[..] == *kernel && self.strides.elements() == 1 && self.dilations.elements() == 1
+    }
+
     /// The `[batch, output...]` places of the windows on `x`, of `[batch, channels, input...]`.
     ///
     /// A size of an image that a stride has shrunk counts as fixed. Images seldom change their size, and tiles

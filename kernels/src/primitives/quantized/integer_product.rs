@@ -133,7 +133,7 @@ pub(crate) fn integer_convolve(
 
     let depth = channels.next_multiple_of(4) * window.kernel.elements();
     let is_empty = [x.shape(), w.shape(), &window.output].iter().any(|shape| shape.contains(&0));
-    // Narrow groups would leave most of a tile idle.
+    // Narrow groups would leave most of a tile idle. Groups are summed directly, so floats are exact.
     let is_narrow = groups > 1 && channels * window.kernel.elements() <= MAX_FLOAT_DEPTH;
     if is_narrow || is_empty || depth > MAX_DEPTH {
         let dtype = if is_narrow { DataType::Float32 } else { DataType::Int32 };

@@ -66,7 +66,8 @@ class Profile:
             return
         for nodes, operators, (shader, begin, end) in dispatches:
             name = f"{'+'.join(nodes) or shader}_kernel_time"
-            arguments = {"op_name": "+".join(operators) or shader, "provider": WEBGPU}
+            operator = "+".join(operators) or shader
+            arguments = {"op_name": operator, "provider": WEBGPU, "shader": shader}
             self._events.append(("Node", name, GPU_THREAD, start + begin, end - begin, arguments))
 
     def write(self) -> str:

@@ -1,14 +1,10 @@
 """What exports do to attention's scores is done in its one dispatch, or else node by node."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 from case import Case
 
-import opweave
-from differential import assert_same, check_model, on_onnxruntime, run
+from differential import assert_same, check_model, on_onnxruntime, profile, run
 
 BATCH, HEADS = 4, 3
 
@@ -115,14 +111,9 @@ def attention(edit, queries, keys, size, dtype=np.float32):
     return g.model({"y": g.MatMul(g.Softmax(scores, axis=-1), v)}), g.feed
 
 
-def dispatches(model, feed, folder):
+def dispatches(model, feed):
     """How many a run has, without the copies that put a result in order."""
-    options = opweave.SessionOptions()
-    options.enable_profiling, options.profile_file_prefix = True, str(folder / "profile")
-    session = opweave.InferenceSession(model.SerializeToString(), options)
-    session.run(None, feed)
-    events = json.loads(Path(session.end_profiling()).read_text())
-    return sum(it["cat"] == "Node" and it["args"]["op_name"] != "map" for it in events)
+    return sum(step["op_name"] != "map" for step in profile(model, feed))
 
 
 @pytest.mark.parametrize("sizes", [(2, 37, 16), (35, 44, 24), (131, 77, 64)])
@@ -142,15 +133,15 @@ def test_edits_that_fold_in_float16(edit, sizes):
 
 
 @pytest.mark.parametrize("edit", FOLDED)
-def test_edits_that_fold_take_one_dispatch(edit, tmp_path):
-    assert dispatches(*attention(edit, 35, 44, 24), tmp_path) == 1
+def test_edits_that_fold_take_one_dispatch(edit):
+    assert dispatches(*attention(edit, 35, 44, 24)) == 1
 
 
 @pytest.mark.parametrize("edit", UNFOLDED)
-def test_edits_that_do_not_fold(edit, tmp_path):
+def test_edits_that_do_not_fold(edit):
     model, feed = attention(edit, 9, 10, 8)
     check_model(model, feed)
-    assert dispatches(model, feed, tmp_path) > 1
+    assert dispatches(model, feed) > 1
 
 
 @pytest.mark.parametrize("queries", [2, 35, 131])
@@ -166,7 +157,7 @@ def test_a_where_hides_a_product_that_is_not_finite(queries):
 
 
 @pytest.mark.parametrize("regroups_scores_back", [True, False])
-def test_heads_that_are_merged_with_the_batch(regroups_scores_back, tmp_path):
+def test_heads_that_are_merged_with_the_batch(regroups_scores_back):
     g = Case()
     q, transposed_k, v = g.fed(12, -9, 8), g.fed(12, 8, -10), g.fed(12, -10, 8)
     scores = g.Reshape(g.MatMul(q, transposed_k), [BATCH, HEADS, 9, 10])
@@ -179,4 +170,4 @@ def test_heads_that_are_merged_with_the_batch(regroups_scores_back, tmp_path):
     check_model(model, g.feed)
     assert_same(run(model, g.feed), run(model, g.feed, optimize=False))
     # The second puts the heads of the result back into its batch.
-    assert dispatches(model, g.feed, tmp_path) == 2
+    assert dispatches(model, g.feed) == 2
