@@ -19,7 +19,8 @@ static RESULTS: Template = builtin!("conv", "winograd_results");
 const SIDE: usize = 4;
 const POINTS: usize = 36;
 /// The elements of each of the three transformed tensors, which a direct product does without.
-const MAX_SCRATCH: usize = 16 << 20;
+/// With these a network's memory grows by about a tenth, and with twice as many by a third.
+const MAX_SCRATCH: usize = 10 << 20;
 /// A thread that sums its windows directly stays below the 65,535 iterations at which Mesa 22 stops.
 const MAX_CHANNELS: usize = 1536;
 
