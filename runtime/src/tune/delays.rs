@@ -22,6 +22,11 @@ impl Delays {
         self.0.lock().iter().copied().fold(f64::INFINITY, f64::min)
     }
 
+    /// Whether even the quickest may have waited. Then the rest tell nothing.
+    pub fn are_all_long(&self) -> bool {
+        self.least() > Self::TURN
+    }
+
     /// Whether so many have waited for a turn that the best of a few timings may have, too.
     pub fn are_common(&self) -> bool {
         let (late, all) = (self.least() + Self::TURN, self.0.lock());

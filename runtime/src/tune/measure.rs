@@ -26,7 +26,7 @@ pub(super) struct Measurement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trust {
     Steady,
-    /// The times have not repeated, but are of the right size.
+    /// The speeds are of the right size, but a later process may find better ones.
     Varying,
     /// Probes have waited for another program, so the speeds may be far too low.
     Disturbed,
@@ -65,14 +65,15 @@ pub(super) async fn measure(device: &Device) -> Result<Measurement> {
     };
     // Programs do not take turns on a software driver.
     let is_shared = device.adapter().kind() != AdapterKind::Software && bench.delays.are_common();
-    let trust = match (is_shared, is_steady) {
+    let trust = match (is_shared, is_steady && !bench.delays.are_all_long()) {
         (true, _) => Trust::Disturbed,
         (false, true) => Trust::Steady,
         (false, false) => Trust::Varying,
     };
     tracing::info!(
-        "measured {speeds:.0?} in {:.2?}, {compiled:.0?} of it to compile: {trust:?}",
-        start.elapsed()
+        "measured {speeds:.0?} in {:.2?}, {compiled:.0?} of it to compile, and delays from {:.0?}: {trust:?}",
+        start.elapsed(),
+        Duration::from_secs_f64(bench.delays.least()),
     );
     ensure!(speeds.are_possible(), Device, "the GPU's times make no sense");
     Ok(Measurement { speeds, trust })
@@ -81,6 +82,11 @@ pub(super) async fn measure(device: &Device) -> Result<Measurement> {
 /// One dispatch of the probe of arithmetic.
 fn arithmetic(workgroups: usize, turns: usize) -> (Probe, usize) {
     (Probe::Arithmetic(Load { workgroups, turns }), 1)
+}
+
+/// A time without its `delay`, which a busy host may have made seem larger than it is.
+fn net(seconds: f64, delay: f64) -> f64 {
+    (seconds - delay).max(seconds / 8.0)
 }
 
 struct Bench<'a> {
@@ -113,13 +119,8 @@ impl<'a> Bench<'a> {
     }
 
     async fn seconds(&self, probe: &Timed<'_>) -> Result<f64> {
-        let (seconds, _) = self.least(probe, if self.has_time() { 3 } else { 1 }).await?;
-        Ok(self.net(seconds))
-    }
-
-    /// A time without the overhead, which a busy host may have made seem larger than it is.
-    fn net(&self, seconds: f64) -> f64 {
-        (seconds - self.delays.least()).max(seconds / 8.0)
+        let (seconds, delay) = self.least(probe, if self.has_time() { 3 } else { 1 }).await?;
+        Ok(net(seconds, delay))
     }
 
     /// Raises a number, up to `most`, until the dispatches that `work` makes of it take a [`SPAN`].
@@ -132,7 +133,7 @@ impl<'a> Bench<'a> {
         loop {
             let (probe, count) = work(number);
             let timed = self.stopwatch.prepare(probe, count).await?;
-            let mut seconds = self.net(timed.once().await?);
+            let mut seconds = net(timed.once().await?, self.delays.least());
             if seconds >= SPAN {
                 // A first use, or a disturbance, looks like enough work.
                 let (again, delay) = self.least(&timed, 3).await?;
@@ -177,12 +178,13 @@ impl<'a> Bench<'a> {
 
     /// The operations in a second, and whether most of several runs come near that.
     async fn steady_rate(&self, probe: &Timed<'_>) -> Result<(f64, bool)> {
-        let mut times = [0.0; 7];
+        let (mut times, mut delay) = ([0.0; 7], f64::INFINITY);
         for time in &mut times {
-            (*time, _) = self.least(probe, 1).await?;
+            *time = probe.once().await?;
+            delay = delay.min(self.delay().await?);
         }
         times.sort_by(f64::total_cmp);
-        Ok((probe.operations / self.net(times[0]), times[3] < 1.25 * times[0]))
+        Ok((probe.operations / net(times[0], delay), times[3] < 1.25 * times[0]))
     }
 
     /// The most workgroups of so many `turns` that take no longer than one, which takes `span`.
