@@ -156,6 +156,8 @@ fn products(dtype: DataType) -> Vec<Node> {
     };
     let gated = Node { domain: "opweave", ..node("GatedBlockProjection", dtype, &[&[1, 248]]) };
     let half = |node: Node| node.weight(Uint8, &[8, 8, 16]).weight(dtype, &[8, 8]);
+    let large = Node { domain: "com.microsoft", ..node("MatMulNBits", dtype, &[]) };
+    let large = large.weight(Uint8, &[1 << 16, 8, 16]).weight(dtype, &[1 << 16, 8]);
     nodes.extend([
         half(half(gated)).int("K", 248).int("N", 8).int("block_size", 32),
         node("Conv", dtype, &[&[1, 32, 258, 258], &[32, 32, 3, 3]]),
@@ -167,6 +169,7 @@ fn products(dtype: DataType) -> Vec<Node> {
         recurrent("GRU", 3, 256).int("linear_before_reset", 1),
         node("Conv", dtype, &[&[1, 8, 13, 13], &[16, 8, 3, 3]]),
         normalized.clone().then(node("MatMul", dtype, &[&[256, 64]])),
+        normalized.clone().then(large.int("K", 256).int("N", 1 << 16).int("block_size", 32)),
         normalized.then(Node { inputs: blocks.inputs[1..].to_vec(), ..blocks.clone() }),
         blocks,
     ]);

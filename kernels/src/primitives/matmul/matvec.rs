@@ -52,11 +52,19 @@ pub(crate) fn matvec(
 
 /// Declares the input `a`, which is read again for every four columns.
 pub(crate) fn with_rows(dispatch: Dispatch, a: Tensor, capacity: Problem) -> Dispatch {
+    let dispatch = dispatch.subgroups().input("a", a).quads(true);
+    let dispatch = if is_streamed(capacity) { dispatch.streamed() } else { dispatch };
+    dispatch.accept_prologue(may_normalize(capacity))
+}
+
+/// Whether the normalization of `a` may move into the shader.
+pub(crate) fn may_normalize(capacity: Problem) -> bool {
+    capacity.rows == 1 && is_streamed(capacity)
+}
+
+fn is_streamed(Problem { rows, columns, depth, .. }: Problem) -> bool {
     /// Up to this many readings, computing `a` each time is quicker than a dispatch of its own.
     const MAX_STREAMED: usize = 1 << 23;
 
-    let Problem { rows, depth, .. } = capacity;
-    let dispatch = dispatch.subgroups().input("a", a).quads(true);
-    let is_small = Shape::from([rows, capacity.columns / 4, depth]).elements() <= MAX_STREAMED;
-    if is_small { dispatch.streamed().accept_prologue(rows == 1) } else { dispatch }
+    Shape::from([rows, columns / 4, depth]).elements() <= MAX_STREAMED
 }

@@ -171,16 +171,23 @@ pub(super) fn multiply(cx: &mut Context, a: &Tensor, b: Columns, tiles: Tiles) -
     let (all_columns, quads) = (halves * columns, columns.div_ceil(4));
     // A small product takes as long as one thread's code does, so that is kept short.
     let run = if b.has_quads_of_codes() && all_columns * depth >= LARGE { 4 } else { 1 };
-    // With few results, latency counts; with many, fewer barriers do.
-    let work = ("block_matvec", [capacity, held, all_columns, depth, b.words()], a.dtype());
-    let (lanes, decision) = cx.capabilities.choose_to_fill(work, |units| {
-        let to_fill = 2048 * units / (capacity * quads * halves).max(1);
-        (bucket(to_fill + 1) / 2).min(bucket(b.words() / run)).clamp(8, THREADS / halves)
-    });
-
     // A row that is routed is never alone, so no normalization moves into the shader.
     let most_rows = (capacity * held).max(if routes.is_some() { 2 } else { 1 });
     let problem = Problem { batch: 1, rows: most_rows, columns: all_columns, depth };
+    let is_padded = b.words() * b.word_size() != depth;
+    // Each thread would spend a third of its work on normalizing what it multiplies.
+    let stages = run == 4
+        && !is_padded
+        && matvec::may_normalize(problem)
+        && 8 * bucket(depth) <= cx.capabilities.workgroup_memory;
+    // With few results, latency counts; with many, fewer barriers do.
+    let work = ("block_matvec", [capacity, held, all_columns, depth, b.words()], a.dtype());
+    let (lanes, decision) = cx.capabilities.choose_to_fill(work, |units| {
+        let threads = if stages { 1024 } else { 2048 };
+        let to_fill = threads * units / (capacity * quads * halves).max(1);
+        (bucket(to_fill + 1) / 2).min(bucket(b.words() / run)).clamp(8, THREADS / halves)
+    });
+
     let mut dispatch = matvec::with_rows(cx.dispatch(&BLOCK_MATVEC), a.clone(), problem)
         .octets(depth.is_multiple_of(8))
         .decided(decision)
@@ -188,7 +195,8 @@ pub(super) fn multiply(cx: &mut Context, a: &Tensor, b: Columns, tiles: Tiles) -
         .constant("held", held)
         .constant("run", run)
         .constant("has_tiles", capacity > 1 || routes.is_some())
-        .constant("is_padded", b.words() * b.word_size() != depth)
+        .constant("is_padded", is_padded)
+        .constant("staged_depth", if stages { bucket(depth) } else { 0 })
         .uniform("rows", rows)
         .divisor("tiles", count)
         .uniform("columns", columns)

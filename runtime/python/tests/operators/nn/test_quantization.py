@@ -15,6 +15,7 @@ from differential import (
     on_onnx_reference,
     on_onnxruntime,
     parse,
+    profile,
     run,
     single_node,
 )
@@ -270,6 +271,24 @@ def test_matmul_nbits_with_every_block_size(rng, bits):
         node = {"domain": MICROSOFT, "K": depth, "N": columns, "bits": bits, "block_size": block}
         inputs = [a, *map(Constant, [codes, scale, zero])]
         check("MatMulNBits", inputs, expected=[want.astype(np.float32)], **node)
+
+
+@pytest.mark.parametrize(("bits", "dtype"), [(4, np.float16), (8, np.float32)])
+def test_a_large_matmul_nbits_of_one_normalized_row(rng, bits, dtype):
+    columns, depth = 16004, 1056
+    feed = {"x": draw(rng, (1, depth), dtype)}
+    constants = {
+        "gain": draw(rng, depth, dtype),
+        "codes": draw(rng, (columns, depth // 32, 4 * bits), U8),
+        "scales": scales(rng, (columns, depth // 32)).astype(dtype),
+    }
+    product = (
+        f"com.microsoft.MatMulNBits<K = {depth}, N = {columns}, bits = {bits}, block_size = 32>"
+    )
+    text = f"row = LayerNormalization(x, gain) y = {product}(row, codes, scales)"
+    model = parse(text, feed, constants=constants)
+    check_model(model, feed)
+    assert [step["shader"] for step in profile(model, feed)] == ["block_matvec"]
 
 
 def test_matmul_nbits_in_float16_with_one_scale_for_all(rng):
