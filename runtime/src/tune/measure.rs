@@ -63,8 +63,7 @@ pub(super) async fn measure(device: &Device) -> Result<Measurement> {
         bytes: 2.0 * bytes as f64 * bench.dispatch_rate(Probe::Memory(bytes)).await?,
         dispatches: bench.dispatch_rate(Probe::Arithmetic(IDLE)).await?,
     };
-    // Programs do not take turns on a software driver.
-    let is_shared = device.adapter().kind() != AdapterKind::Software && bench.delays.are_common();
+    let is_shared = bench.delays.are_common(device.adapter().kind());
     let trust = match (is_shared, is_steady && !bench.delays.are_all_long()) {
         (true, _) => Trust::Disturbed,
         (false, true) => Trust::Steady,
