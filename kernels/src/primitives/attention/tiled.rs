@@ -43,7 +43,7 @@ impl Threads {
         let queries = bucket(operands.queries);
         let rows = capacity(&operands.batch).saturating_mul(queries);
         // Twice the quads in a thread save shuffles, which pays only for much work.
-        let is_large = bucket(operands.keys) >= 4096 && rows >= 256 * device.compute_units;
+        let is_large = bucket(operands.keys) >= 2048 && rows >= 256 * device.compute_units;
         let lanes = bucket(key / if is_large || key > 16 { 4 } else { 2 });
         // A compiler that can narrow its subgroups below 32 has too few registers for wide ones.
         let subgroups = device.features.subgroups.filter(|it| it.min >= 32 || !it.varies())?;
