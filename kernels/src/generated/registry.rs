@@ -48,6 +48,9 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::decoder::gated_silu::KERNEL, // opweave GatedSilu 1+
     crate::ops::fused::decoder::grouped_attention::KERNEL, // opweave GroupedAttention 1+
     crate::ops::fused::decoder::rotate::KERNEL, // opweave Rotate 1+
+    crate::ops::fused::indexing::expanded_non_zero::KERNEL, // opweave ExpandedNonZero 1+
+    crate::ops::fused::indexing::remaining_non_zero::KERNEL, // opweave RemainingNonZero 1+
+    crate::ops::fused::indexing::scatter_along::KERNEL, // opweave ScatterAlong 1+
     crate::ops::fused::matmul::fused_gemm::KERNEL, // com.microsoft FusedGemm 1+
     crate::ops::fused::matmul::fused_mat_mul::KERNEL, // com.microsoft FusedMatMul 1+
     crate::ops::fused::matmul::fused_mat_mul_activation::KERNEL, // com.microsoft FusedMatMulActivation 1+
@@ -58,7 +61,6 @@ pub static KERNELS: &[crate::record::Kernel] = &[
     crate::ops::fused::normalization::skip_group_norm::KERNEL, // com.microsoft SkipGroupNorm 1+
     crate::ops::fused::normalization::skip_layer_normalization::KERNEL, // com.microsoft SkipLayerNormalization 1+
     crate::ops::fused::normalization::skip_simplified_layer_normalization::KERNEL, // com.microsoft SkipSimplifiedLayerNormalization 1+
-    crate::ops::fused::patterns::expanded_non_zero::KERNEL, // opweave ExpandedNonZero 1+
     crate::ops::fused::patterns::mean_square::KERNEL, // opweave MeanSquare 1+
     crate::ops::fused::patterns::normalize::KERNEL, // opweave Normalize 1+
     crate::ops::fused::patterns::one_plus_erf::KERNEL, // opweave OnePlusErf 1+

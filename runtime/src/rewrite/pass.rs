@@ -108,12 +108,15 @@ impl<'a> Rewriter<'a> {
         if node.is("Identity") && node.outputs.len() == 1 && node.input(0).is_some() {
             return self.alias(&node.outputs, &node.inputs);
         }
-        if let Some(kernel) = self.repeatable_kernel(&node) {
-            if self.folder.fold(self.module, &node, &kernel) {
-                return;
-            }
-            if let Some(equal) = kept.equals.find(&node, &kept.nodes) {
-                return self.alias(&node.outputs, &equal.outputs);
+        if let Ok(kernel) = Bound::new(&node, self.registry) {
+            // Only then do its outputs depend on its inputs and attributes alone.
+            if kernel.is_pure() && node.subgraphs().next().is_none() {
+                if self.folder.fold(self.module, &node, &kernel) {
+                    return;
+                }
+                if let Some(equal) = kept.equals.find(&node, &kept.nodes) {
+                    return self.alias(&node.outputs, &equal.outputs);
+                }
             }
             self.learner.learn(&mut self.facts, &node, &kernel);
         }
@@ -135,12 +138,6 @@ impl<'a> Rewriter<'a> {
         kept.producers.extend(node.outputs.iter().flatten().map(|&output| (output, position)));
         kept.equals.add(&node, position);
         kept.nodes.push(node);
-    }
-
-    /// The kernel of `node`, if its outputs depend on its inputs and attributes alone.
-    fn repeatable_kernel(&self, node: &Node) -> Option<Bound> {
-        let kernel = Bound::new(node, self.registry).ok()?;
-        (kernel.is_pure() && node.subgraphs().next().is_none()).then_some(kernel)
     }
 
     /// Makes the output of `node` a constant or an earlier value, and says whether it could.

@@ -2,6 +2,7 @@
 
 pub(crate) mod attention;
 pub(crate) mod decoder;
+pub(crate) mod indexing;
 pub(crate) mod matmul;
 pub(crate) mod normalization;
 pub(crate) mod patterns;

@@ -3,7 +3,6 @@
 //! A rewrite sees no shapes, so each of these gives what its pattern gives for any operands.
 
 use crate::ops::nn::normalization::{group_normalization, instance_normalization};
-use crate::ops::tensor::select::non_zero;
 use crate::ops::tensor::shape::reshaped_sizes;
 use crate::primitives;
 use crate::record::prelude::*;
@@ -71,15 +70,4 @@ fn one_plus_erf(
     #[attr] factor: f32,
 ) -> Result<Tensor> {
     cx.map(multipliers.iter().fold((x.expr() * -factor).erfc(), |y, multiplier| y * multiplier))
-}
-
-/// `places` is the NonZero of `mask`.
-#[kernel(domain = "opweave", since = 1, note = "a NonZero of an Expand that may change nothing")]
-fn expanded_non_zero(
-    cx: &mut Context,
-    expanded: Tensor,
-    mask: Tensor,
-    places: Tensor,
-) -> Result<Tensor> {
-    if expanded.shape() == mask.shape() { Ok(places) } else { non_zero(cx, expanded) }
 }

@@ -112,7 +112,7 @@ pub(crate) fn tuple_coordinates(
 }
 
 /// `indices` as checked `int32` coordinates along `axis` of `data`.
-fn resolve(indices: &Tensor, data: &Tensor, axis: usize) -> Result<Expr> {
+pub(crate) fn resolve(indices: &Tensor, data: &Tensor, axis: usize) -> Result<Expr> {
     check_indices(indices)?;
     let (size, is_empty) = (data.shape()[axis], indices.shape().elements() == 0);
     ensure!(size > 0 || is_empty, "any index is out of range for axis {axis} of {}", data.shape());

@@ -32,9 +32,18 @@ fn top_k(
 
 #[kernel(domain = "ai.onnx", since = 9, note = "waits for the count")]
 pub(crate) fn non_zero(cx: &mut Context, x: Tensor) -> Result<Tensor> {
+    non_zero_coordinates(cx, &x, None)
+}
+
+/// What NonZero gives. It waits for the `count` only if that is not known.
+pub(crate) fn non_zero_coordinates(
+    cx: &mut Context,
+    x: &Tensor,
+    count: Option<usize>,
+) -> Result<Tensor> {
     let mask = cx.map(!x.expr().observed().eq(Tensor::zero(x.dtype())?))?;
     let mask = flattened(cx, &mask)?;
-    let positions = positions_where(cx, &mask)?;
+    let positions = positions_where(cx, &mask, count)?;
     let mut column =
         |sizes: Shape| cx.host_tensor([x.rank(), 1], DataType::Int32, sizes.iter().copied());
     let strides = column((1..=x.rank()).map(|axis| x.shape()[axis..].iter().product()).collect())?;
@@ -53,7 +62,7 @@ fn compress(
     let is_mask = condition.rank() == 1 && condition.dtype() == DataType::Bool;
     ensure!(is_mask, "the condition is {condition:?}, not a vector of bool");
     let length = condition.shape()[0].min(input.shape()[axis]);
-    let positions = positions_where(cx, &condition.narrow(0, 0, length)?)?;
+    let positions = positions_where(cx, &condition.narrow(0, 0, length)?, None)?;
     take(cx, &input, axis, &positions)
 }
 
@@ -69,7 +78,7 @@ pub(crate) fn unique(
     let keys = slice_keys(cx, &x, axis)?;
     let classes = Classes::of(cx, &keys)?;
 
-    let starts = positions_where(cx, &classes.is_first)?;
+    let starts = positions_where(cx, &classes.is_first, None)?;
     let count = starts.shape()[0];
     let next = Expr::coordinate(&[count], 0) + 1;
     let ends = next.lt(count).select(starts.at(&[next]), length);

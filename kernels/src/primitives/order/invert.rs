@@ -43,15 +43,25 @@ pub(crate) fn invert_indices(
     Ok(positions)
 }
 
-/// The `int32` positions at which the vector `mask` holds. Their number is read back from the GPU.
-pub(crate) fn positions_where(cx: &mut Context, mask: &Tensor) -> Result<Tensor> {
+/// The `int32` positions at which the vector `mask` holds. Unless their `total` is given, it is read
+/// back from the GPU.
+pub(crate) fn positions_where(
+    cx: &mut Context,
+    mask: &Tensor,
+    total: Option<usize>,
+) -> Result<Tensor> {
     let Some(last) = mask.shape().elements().checked_sub(1) else {
         return Tensor::empty([0].into(), DataType::Int32);
     };
     let counts = scan(cx, mask.expr().cast(DataType::Int32), 0, |a, b| a + b)?;
-    // A readback takes a whole buffer, so the total gets its own.
-    let total = cx.copy(&counts.pick(0, last)?)?;
-    let total = cx.value::<i64>(&total)? as usize;
+    let total = match total {
+        Some(total) => total,
+        None => {
+            // A readback takes a whole buffer, so the total gets its own.
+            let total = cx.copy(&counts.pick(0, last)?)?;
+            cx.value::<i64>(&total)? as usize
+        }
+    };
     let positions = invert_indices(cx, mask.expr().select(counts.expr() - 1, -1), total)?;
     Ok(positions.varying_as(&Shape::from([total]).varying_at(0)))
 }

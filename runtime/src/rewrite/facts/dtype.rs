@@ -120,6 +120,11 @@ pub(super) fn of_both(query: &Query) -> Option<DataType> {
     query.dtype(0).filter(|&dtype| query.dtype(1) == Some(dtype))
 }
 
+/// That of the first input, unless the node asks for another.
+pub(super) fn of_like(query: &Query) -> Option<DataType> {
+    query.dtype(0).filter(|_| query.node.attribute("dtype").is_none())
+}
+
 pub(super) fn of_value(query: &Query) -> Option<DataType> {
     match query.node.attribute("value")? {
         Attribute::Tensor(value) => Some(value.dtype()),

@@ -10,6 +10,10 @@ pub(super) fn same(query: &Query) -> Option<Sizes> {
     query.shape(0)
 }
 
+pub(super) fn same_rank(query: &Query) -> Option<Sizes> {
+    Some(vec![None; query.sizes(0)?.len()])
+}
+
 pub(super) fn broadcast_all(query: &Query) -> Option<Sizes> {
     let mut inputs = 0..query.node.inputs.len();
     inputs.try_fold(Vec::new(), |all, input| Some(broadcast(&all, &query.shape(input)?)))
@@ -42,6 +46,25 @@ pub(super) fn gather(query: &Query) -> Option<Sizes> {
     let axis = place(query.node.integer("axis").unwrap_or(0), sizes.len())?;
     sizes.splice(axis..=axis, query.shape(1)?);
     Some(sizes)
+}
+
+pub(super) fn gather_nd(query: &Query) -> Option<Sizes> {
+    let (data, mut sizes) = (query.shape(0)?, query.shape(1)?);
+    let indexed = sizes.pop()??.fixed()?.checked_add(query.node.integer("batch_dims").unwrap_or(0));
+    sizes.extend_from_slice(data.get(usize::try_from(indexed?).ok()?..)?);
+    Some(sizes)
+}
+
+pub(super) fn non_zero(query: &Query) -> Option<Sizes> {
+    Some(vec![query.sizes(0).map(|sizes| Size::Fixed(sizes.len() as i64)), None])
+}
+
+pub(super) fn range(query: &Query) -> Option<Sizes> {
+    let length = match [0, 1, 2].map(|input| query.elements(input)) {
+        [Some([Size::Fixed(0)]), Some([limit]), Some([Size::Fixed(1)])] => Some(limit.clone()),
+        _ => None,
+    };
+    Some(vec![length])
 }
 
 pub(super) fn transpose(query: &Query) -> Option<Sizes> {
@@ -101,22 +124,23 @@ pub(super) fn reshape(query: &Query) -> Option<Sizes> {
         let own = input.and_then(|input| input.get(axis));
         *size = match size.take() {
             Some(Size::Fixed(0)) => own.cloned(),
-            // If it turns out to be 0, the input's size is taken instead.
+            // If it turns out to be 0, the input's size is taken instead, or the run fails.
             Some(size @ Size::Varying(_)) => {
-                own.filter(|own| own.vanishes_with(&size)).map(|_| size)
+                let holds = input.is_some() && own.is_none_or(|own| own.vanishes_with(&size));
+                holds.then_some(size)
             }
             size => size,
         };
     }
     if let Some(free) = sizes.iter().position(|size| *size == Some(Size::Fixed(-1))) {
         sizes[free] = Some(Size::Fixed(1));
-        sizes[free] = input.and_then(|input| quotient(input, &sizes)).map(Size::Fixed);
+        sizes[free] = input.and_then(|input| quotient(input, &sizes));
     }
     Some(sizes)
 }
 
-/// The elements of one shape over those of another, if their unknowns cancel.
-fn quotient(dividend: &[Size], divisor: &[Option<Size>]) -> Option<i64> {
+/// The elements of one shape over those of another, if that is a number or one of its sizes.
+fn quotient(dividend: &[Size], divisor: &[Option<Size>]) -> Option<Size> {
     let (mut above, mut below) = (dividend.to_vec(), Vec::new());
     for size in divisor {
         let size = size.as_ref()?;
@@ -128,7 +152,13 @@ fn quotient(dividend: &[Size], divisor: &[Option<Size>]) -> Option<i64> {
     let count = |sizes: &[Size]| {
         sizes.iter().try_fold(1_i64, |count, size| count.checked_mul(size.fixed()?))
     };
-    count(&above)?.checked_div(count(&below)?)
+    let unknown = above.iter().position(|size| size.fixed().is_none());
+    let unknown = unknown.map(|position| above.swap_remove(position));
+    let (above, below) = (count(&above)?, count(&below)?);
+    match unknown {
+        Some(unknown) => (above == below).then_some(unknown),
+        None => above.checked_div(below).map(Size::Fixed),
+    }
 }
 
 pub(super) fn slice(query: &Query) -> Option<Sizes> {

@@ -1,6 +1,7 @@
 //! The patterns that are recognised, a file for each.
 
 mod absorb;
+mod assignment;
 mod attention;
 mod batch_norm;
 mod gelu;
@@ -20,7 +21,7 @@ use crate::graph::Node;
 
 /// A rule looks back from the last node of its pattern, and gives what replaces that node.
 /// The nodes before it stay as long as something else uses them.
-const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 13] = [
+const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 15] = [
     normalize::mean_square,
     normalize::rule,
     softmax::rule,
@@ -31,7 +32,9 @@ const RULES: [fn(&Upstream, &Node) -> Option<Replacement>; 13] = [
     batch_norm::rule,
     gelu::rule,
     group_norm::rule,
-    mask::rule,
+    mask::expanded,
+    mask::inverted,
+    assignment::rule,
     reshape::rule,
     absorb::rule,
 ];
