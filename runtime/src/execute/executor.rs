@@ -50,8 +50,10 @@ impl Executor {
         let mut growth = self.back_off.lock().growth(number);
         loop {
             let feed = Feed::new(request, number, growth)?;
-            growth = match Run::new(&self.resources, request, &feed, number, meter).complete().await
-            {
+            let run = Run::new(&self.resources, request, &feed, number, meter);
+            #[cfg(not(target_family = "wasm"))]
+            let run = run.planning_ahead(self.ahead.is_some());
+            growth = match run.complete().await {
                 Ok(outputs) => {
                     #[cfg(not(target_family = "wasm"))]
                     self.ahead.iter().for_each(|ahead| ahead.note(request.planner, &feed));

@@ -88,6 +88,16 @@ impl Feed {
         Query { signature, host_inputs, resumption: None, interrupt }
     }
 
+    /// Copies of the host inputs that may be shapes or flags, for work that outlasts the run. The
+    /// caller may reuse the memory that an input borrows.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn small_inputs(&self) -> FxHashMap<BufferId, Arc<HostData>> {
+        const MAX_ELEMENTS: usize = 64;
+
+        let small = self.host_inputs.iter().filter(|(_, data)| data.elements() <= MAX_ELEMENTS);
+        small.map(|(&buffer, data)| (buffer, data.unshared().into())).collect()
+    }
+
     /// Whether any input may get headroom, or fill its own.
     pub fn appends(&self) -> bool {
         self.signature.tensors.iter().any(|input| input.appending != Appending::Plain)

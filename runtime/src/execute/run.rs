@@ -53,6 +53,9 @@ pub(super) struct Run<'a> {
     foreseen: Option<Signature>,
     /// When the GPU began and ended each dispatch so far, if they are timed.
     times: Option<Vec<Range<Duration>>>,
+    /// Whether another thread may make its later plans.
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser has no threads"))]
+    plans_ahead: bool,
 }
 
 impl<'a> Run<'a> {
@@ -64,7 +67,13 @@ impl<'a> Run<'a> {
         meter: &'a mut Meter,
     ) -> Self {
         let memory = Memory::new(&resources.device, feed);
-        Self { resources, request, feed, number, meter, memory, foreseen: None, times: None }
+        let (foreseen, times, plans_ahead) = Default::default();
+        Self { resources, request, feed, number, meter, memory, foreseen, times, plans_ahead }
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    pub fn planning_ahead(self, plans_ahead: bool) -> Self {
+        Self { plans_ahead, ..self }
     }
 
     /// Gives the outputs that the request names, in its order.
@@ -132,12 +141,17 @@ impl<'a> Run<'a> {
             return Ok(plan);
         }
         self.meter.enter(Phase::Plan);
-        planner.revise(query).or_else(|obstacle| {
+        let plan = planner.revise(query).or_else(|obstacle| {
             let mut observer = self.observer();
             let plan = planner.trace(query, obstacle, &mut observer);
             self.note_host_work(&mut observer);
             plan
-        })
+        })?;
+        #[cfg(not(target_family = "wasm"))]
+        if self.plans_ahead && query.resumption.is_none() {
+            super::ahead::plan_chain(planner, self.feed, &plan);
+        }
+        Ok(plan)
     }
 
     fn observer(&self) -> Observer {

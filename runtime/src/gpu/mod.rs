@@ -37,6 +37,6 @@ pub(crate) use self::queue::{Mapping, Submission, Wait};
 pub use self::statistics::Statistics;
 pub(crate) use self::threads::{Pending, THREADS, for_each_slow};
 #[cfg(not(target_family = "wasm"))]
-pub(crate) use self::threads::{fill_spare_threads, side_by_side, try_each_slow};
+pub(crate) use self::threads::{fill_spare_threads, on_spare_thread, side_by_side, try_each_slow};
 pub(crate) use self::timer::Timer;
 pub(crate) use self::transfer::Readback;

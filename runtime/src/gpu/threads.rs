@@ -150,6 +150,18 @@ pub(crate) fn fill_spare_threads<W: FnOnce() + Send + 'static>(work: impl Fn() -
     }
 }
 
+/// Starts `work` if a thread is free for work that no run has asked for.
+#[cfg(not(target_family = "wasm"))]
+pub(crate) fn on_spare_thread(work: impl FnOnce() + Send + 'static) {
+    let Some(pool) = POOL.as_ref() else { return };
+    if let Some(permit) = pool.spare.try_acquire() {
+        pool.threads.spawn(move || {
+            work();
+            drop(permit);
+        });
+    }
+}
+
 /// Starts `work`, and does not wait for it.
 fn spawn(work: impl FnOnce() + wgpu::WasmNotSend + 'static) {
     #[cfg(not(target_family = "wasm"))]

@@ -111,6 +111,20 @@ impl PlanCache {
         signature.continued_from(&std::mem::replace(&mut self.growing, growing)?)
     }
 
+    /// The answer that the last two plans got which started where `handover` leaves off.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn recurring_answer(
+        &self,
+        handover: &super::Handover,
+    ) -> Option<Arc<opweave_kernels::HostData>> {
+        let earlier = self.later.plans.latest_first().filter_map(|kept| kept.resumption.as_ref());
+        let mut answers = earlier
+            .filter(|earlier| earlier.checkpoint.state.place == handover.checkpoint.state.place)
+            .filter_map(|earlier| earlier.answers.last());
+        let ((_, last), (_, before)) = (answers.next()?, answers.next()?);
+        super::chain::has_same_data(last, before).then(|| last.clone())
+    }
+
     fn shelf(&mut self, query: Query) -> &mut Shelf {
         if query.resumption.is_some() { &mut self.later } else { &mut self.first }
     }

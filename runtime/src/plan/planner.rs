@@ -118,6 +118,24 @@ impl Planner {
         self.cache.lock().make_room();
     }
 
+    /// Where a run will go on after `plan`, which started from `last`, if what it reads back is
+    /// what the last two runs have read there.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn guess_resumption(
+        &self,
+        plan: &Plan,
+        last: Option<&super::Resumption>,
+    ) -> Option<super::Resumption> {
+        let (super::Ending::Handover(handover), [wanted]) =
+            (&plan.ending, &plan.segment.downloads[..])
+        else {
+            return None;
+        };
+        let answer = self.cache.lock().recurring_answer(handover)?;
+        let fits = (answer.dtype(), answer.elements()) == (wanted.dtype, wanted.elements);
+        fits.then(|| handover.resume(last, Some(answer)))
+    }
+
     /// Notes a run, and tells what the next one is expected to have, if anything.
     pub fn foresee(&self, signature: &Signature) -> Option<Signature> {
         self.cache.lock().foresee(signature)

@@ -145,6 +145,21 @@ fn counting_planner() -> Planner {
 }
 
 #[test]
+fn an_answer_is_guessed_once_two_runs_in_a_row_have_got_it() {
+    let planner = counting_planner();
+    let is_guessed = |(rows, count)| {
+        let run = Run::of(rows);
+        let resumption = after_count(&planner, &run, count);
+        let guess = planner.guess_resumption(&planner.find(run.query()).unwrap(), None);
+        let query = Query { resumption: Some(&resumption), ..run.query() };
+        planner.trace(query, Obstacle::NothingNear, &mut Observer::default()).unwrap();
+        guess.map(|guess| guess == resumption)
+    };
+    let guesses = [(100, 5), (101, 5), (102, 5), (103, 7), (104, 7), (105, 7)].map(is_guessed);
+    assert_eq!(guesses, [None, None, Some(true), Some(false), None, Some(true)]);
+}
+
+#[test]
 fn the_plan_after_a_readback_is_kept_for_its_value_and_revised_for_others() {
     let (planner, run) = (counting_planner(), Run::of(100));
     let [first, again, other] = [101, 101, 103].map(|count| after_count(&planner, &run, count));

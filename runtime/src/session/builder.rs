@@ -120,7 +120,8 @@ impl SessionBuilder {
     }
 
     /// Whether, once the sizes of its inputs have varied, the session compiles the shaders for
-    /// nearby sizes in the background, so that later runs need not wait for them.
+    /// nearby sizes in the background, so that later runs need not wait for them. A run that reads
+    /// values back then also has its later plans made on another thread.
     ///
     /// It is on by default, except on a software driver, whose runs need the same cores. A session
     /// with [kernels](Self::kernel) of your own never does, since it would call them unasked.

@@ -1,5 +1,7 @@
 """One session reads other values back in run after run, and meets some of them again."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,41 @@ def test_a_mask_that_is_used_again_after_an_expand(columns):
         y = NonZero(expanded)
     """
     check_runs(text, ["y", "places"], {"columns": [columns], "second": [1]})
+
+
+@pytest.mark.parametrize(("first", "second"), [("mask", "rest"), ("rest", "mask")])
+def test_a_mask_and_its_inverse_are_counted_once(first, second, tmp_path):
+    text = f"""
+        mask = Greater(x, half)
+        rest = Not(mask)
+        places = NonZero({first})
+        y = NonZero({second})
+    """
+    check_runs(text, ["y", "places"])
+    options = opweave.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    feed = feed_of(9, 3)
+    session = open_session(parse(text, feed, ["y", "places"], CONSTANTS), options=options)
+    session.run(None, feed)
+    assert Path(session.end_profiling()).read_text().count('"cat": "Wait"') == 1
+
+
+def test_plans_that_are_made_ahead_for_guessed_values():
+    text = """
+        m = Abs(n)
+        places = Range(zero, m, one)
+        rows = Gather(x, places)
+        large = Greater(rows, limit)
+        y = NonZero(large)
+    """
+    constants = CONSTANTS | {"limit": np.float32(2.5)}
+    model = parse(text, feed_of(1, 1), ["y", "rows"], constants)
+    options = opweave.SessionOptions()
+    options.add_session_config_entry("opweave.compile_ahead", "1")
+    session = open_session(model, options=options)
+    for rows in range(33, 64):
+        feed = feed_of(rows, 5 + rows // 7)
+        assert_same(session.run(None, feed), on_onnxruntime(model, feed))
 
 
 def test_a_float_that_the_host_reads():

@@ -3,6 +3,7 @@
 //! It only traces and compiles. So it takes no memory for tensors or weights, and leaves the
 //! session's plans as they are.
 
+mod chain;
 mod exit;
 mod outlook;
 mod traffic;
@@ -15,6 +16,7 @@ use opweave_kernels::Shader;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
+pub(super) use self::chain::plan_chain;
 use self::outlook::Outlook;
 use self::traffic::{Change, Traffic};
 use super::feed::Feed;

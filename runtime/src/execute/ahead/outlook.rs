@@ -13,7 +13,7 @@ use crate::plan::{Interrupt, Observer, Outline, Planner, Query, Signature};
 pub(super) struct Outlook {
     planner: Arc<Planner>,
     signature: Signature,
-    /// Those that may be shapes or flags, which kernels read. A trace stops at any other.
+    /// A trace stops at any other that a kernel reads.
     small_inputs: FxHashMap<BufferId, Arc<HostData>>,
     traffic: Traffic,
     /// Listed by the first worker, since no run should wait for that.
@@ -23,14 +23,10 @@ pub(super) struct Outlook {
 
 impl Outlook {
     pub fn new(planner: &Arc<Planner>, feed: &Feed, traffic: Traffic) -> Self {
-        const MAX_ELEMENTS: usize = 64;
-
-        let small = feed.host_inputs.iter().filter(|(_, data)| data.elements() <= MAX_ELEMENTS);
         Self {
             planner: planner.clone(),
             signature: feed.signature.clone(),
-            // The caller may reuse the memory that an input borrows.
-            small_inputs: small.map(|(&buffer, data)| (buffer, data.unshared().into())).collect(),
+            small_inputs: feed.small_inputs(),
             traffic,
             guesses: OnceLock::new(),
             taken: AtomicUsize::new(0),
