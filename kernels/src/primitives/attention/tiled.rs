@@ -48,13 +48,16 @@ impl Threads {
         // A compiler that can narrow its subgroups below 32 has too few registers for wide ones.
         let subgroups = device.features.subgroups.filter(|it| it.min >= 32 || !it.varies())?;
         // `zeroes_nan` goes through the keys once more for each of a thread's 16 quads.
-        let iterations = operands.keys / 2 * if operands.scoring.zeroes_nan { 33 } else { 1 };
+        let repeats = if operands.scoring.zeroes_nan { 16 * operands.keys } else { 0 };
+        let iterations = operands.keys / lanes + operands.keys / 8 + repeats;
         let suits = key == value
             && lanes <= subgroups.min.min(8)
             && queries >= 4 * REGISTER_THREADS / lanes
             && device.workgroup_memory >= 20 << 10
-            && (rows / 4).saturating_mul(lanes) >= 192 * device.compute_units
+            && (rows / 4).saturating_mul(lanes) >= 64 * device.compute_units
             && !device.features.has_few_registers
+            // A browser cannot tell that the barriers for subgroups that are not full are uniform.
+            && !(device.features.is_browser && subgroups.varies())
             && iterations <= MAX_ITERATIONS;
         suits.then_some(Self::InRegisters { lanes })
     }
@@ -107,8 +110,7 @@ impl Threads {
 
     pub fn attend(self, cx: &mut Context, operands: &Operands) -> Result<Tensor> {
         let octets = matches!(self, Self::OnMatrices { .. });
-        let bias_quads = !matches!(self, Self::Plain { .. });
-        let transfers = Transfers { query_quads: true, octets, bias_quads };
+        let transfers = Transfers { query_quads: true, octets, bias_quads: octets };
         let quads = if octets { operands.quads_of(16) } else { operands.quads() };
         let (tile, dispatch) = match self {
             Self::Plain { rows } => {

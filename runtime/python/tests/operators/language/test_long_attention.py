@@ -10,7 +10,12 @@ RNG = np.random.default_rng(0)
 
 @pytest.mark.parametrize(
     ("size", "mask_shape", "dtype"),
-    [(64, None, np.float32), (28, (131, 77), np.float32), (80, (1, 77), np.float32)],
+    [
+        (64, None, np.float32),
+        (28, (131, 77), np.float32),
+        (80, (1, 77), np.float32),
+        (128, (131, 77), np.float32),
+    ],
 )
 def test_heads_of_each_size(size, mask_shape, dtype):
     q, k, v = (draw(RNG, (2, 3, length, size), dtype) for length in (131, 77, 77))
@@ -21,6 +26,18 @@ def test_heads_of_each_size(size, mask_shape, dtype):
         mask[:, :9] = -np.inf
         inputs.append(np.ascontiguousarray(np.broadcast_to(mask, (131, 77))))
     check("Attention", inputs)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("magnitude", [1, 8, 8000])
+def test_scores_that_keep_rising_to_any_height(magnitude, dtype):
+    q = np.abs(draw(RNG, (2, 3, 131, 40))) * magnitude
+    k = np.ones((2, 3, 77, 40)) * np.linspace(-magnitude, magnitude, 77)[:, None]
+    q, k, v = q.astype(dtype), k.astype(dtype), draw(RNG, (2, 3, 77, 40), dtype)
+    scores = q.astype(np.float64) @ k.swapaxes(2, 3) / 40**0.5
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    want = weights / weights.sum(-1, keepdims=True) @ v
+    check("Attention", [q, k, v], expected=[want.astype(dtype)])
 
 
 @pytest.mark.parametrize(
