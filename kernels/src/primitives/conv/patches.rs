@@ -29,7 +29,7 @@ pub(super) fn convolve(
     product: &Gemm,
 ) -> Result<Option<Tensor>> {
     /// What gathering adds to the time of a plain product.
-    const GATHERING: f64 = 1.15;
+    const GATHERING: f64 = 1.27;
 
     let (images, channels) = (image.shape()[0], image.shape()[image.rank() - 1]);
     let is_plain =

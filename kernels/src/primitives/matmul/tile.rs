@@ -30,7 +30,7 @@ pub(crate) struct Tile {
     cost: Cost,
 }
 
-/// Nanoseconds on an H200, fitted to the products of six models and to one of 4096³. An
+/// Nanoseconds on an H200, fitted to the products of common models and to one of 4096³. An
 /// adapter's [`Prices`] scale them.
 #[derive(Clone, Copy, Debug)]
 struct Cost {
@@ -143,16 +143,17 @@ const TILES: [Tile; 10] = [
 ];
 
 /// For fragments of 16 × 16.
-const MATRIX_TILES: [Tile; 9] = [
-    Tile::new([4, 4], [64, 32], 32, [975, 975, 5214, 8107]),
-    Tile::new([2, 2], [64, 64], 32, [460, 800, 3600, 9000]),
-    Tile::new([2, 4], [64, 32], 64, [1070, 1070, 3351, 8799]),
-    Tile::new([2, 2], [32, 32], 32, [212, 574, 753, 9000]),
-    Tile::new([2, 2], [32, 32], 64, [401, 692, 897, 9000]),
-    Tile::new([1, 4], [32, 32], 32, [300, 580, 907, 9000]),
-    Tile::new([2, 2], [32, 16], 128, [736, 860, 1092, 9000]),
-    Tile::new([2, 2], [32, 16], 64, [319, 648, 543, 9000]),
-    Tile::new([4, 1], [16, 16], 64, [262, 653, 395, 8800]),
+const MATRIX_TILES: [Tile; 10] = [
+    Tile::new([4, 4], [64, 32], 32, [967, 967, 5764, 7847]),
+    Tile::new([2, 2], [64, 64], 32, [408, 682, 3099, 8408]),
+    Tile::new([2, 2], [64, 48], 32, [367, 676, 2125, 7963]),
+    Tile::new([2, 4], [64, 32], 64, [1091, 1091, 2981, 8078]),
+    Tile::new([2, 2], [32, 32], 32, [206, 534, 703, 8389]),
+    Tile::new([2, 2], [32, 32], 64, [374, 594, 825, 8773]),
+    Tile::new([1, 4], [32, 32], 32, [274, 525, 771, 8975]),
+    Tile::new([2, 2], [32, 16], 128, [662, 696, 848, 9015]),
+    Tile::new([2, 2], [32, 16], 64, [289, 539, 430, 9090]),
+    Tile::new([4, 1], [16, 16], 64, [232, 466, 251, 9808]),
 ];
 
 /// For weights in blocks of codes. A shorter slab would fetch a sliver of each line of the cache.
