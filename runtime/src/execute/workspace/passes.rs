@@ -1,5 +1,6 @@
 //! Encodes dispatches, ahead of time where they keep coming back.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use opweave_kernels::Result;
@@ -21,11 +22,15 @@ struct Recent {
     dispatches: Arc<[BoundCommand]>,
     /// The last job that had them.
     job: Moment,
-    encoded: Option<Pending<Encoded>>,
+    encoded: Option<Pending<Vec<Encoded>>>,
 }
 
-/// The dispatches of a job's first submission, unless they were encoded ahead.
+/// The dispatches of a job's first submission, which the GPU works on while the rest are submitted.
 const HEAD_START: usize = 10;
+/// Those of the last part of a long batch, during which wgpu frees the parts before.
+const TAIL: usize = 20;
+/// For fewer that were encoded ahead, more submissions cost more than they hide.
+const LEAST_IN_PARTS: usize = 96;
 
 impl Passes {
     /// Of one job. The encodings of more would take too much memory.
@@ -52,8 +57,15 @@ impl Passes {
     ) -> Result<Vec<Encoded>> {
         let finish = |encoder: &mut Encoder| std::mem::replace(encoder, Encoder::new(gpu)).finish();
         let known = self.recent.iter_mut().find(|recent| *recent.dispatches == *dispatches);
-        if let Some(encoded) = known.and_then(|known| known.encoded.take()?.wait()) {
-            return Ok(vec![finish(encoder), encoded]);
+        if let Some(parts) = known.and_then(|known| known.encoded.take()?.wait()) {
+            let mut ready = vec![finish(encoder)];
+            for (position, part) in parts.into_iter().enumerate() {
+                if position > 0 {
+                    Submission::new(gpu, ready.drain(..))?;
+                }
+                ready.push(part);
+            }
+            return Ok(ready);
         }
         // Growing parts let the GPU work while the rest are encoded.
         let (mut rest, mut part) = (dispatches, HEAD_START);
@@ -72,14 +84,23 @@ impl Passes {
             return;
         }
         let known = self.recent.extract_if(.., |recent| *recent.dispatches == *dispatches).next();
-        let encoded = known.as_ref().map(|known| {
-            let (mut encoder, dispatches) = (Encoder::new(gpu), known.dispatches.clone());
-            Pending::start(move || {
-                encoder.dispatch(&dispatches);
-                encoder.finish()
-            })
-        });
+        let encoded = known.as_ref().map(|known| encode_ahead(gpu, known.dispatches.clone()));
         let dispatches = known.map_or_else(|| dispatches.into(), |known| known.dispatches);
         self.recent.push(Recent { dispatches, job: self.now, encoded });
     }
+}
+
+fn encode_ahead(gpu: &Gpu, dispatches: Arc<[BoundCommand]>) -> Pending<Vec<Encoded>> {
+    let cuts = match dispatches.len() {
+        count @ ..LEAST_IN_PARTS => vec![0, count],
+        count => vec![0, HEAD_START, count - TAIL, count],
+    };
+    let parts: Vec<_> = cuts.windows(2).map(|cut| (Encoder::new(gpu), cut[0]..cut[1])).collect();
+    Pending::start(move || {
+        let encode = |(mut encoder, part): (Encoder, Range<usize>)| {
+            encoder.dispatch(&dispatches[part]);
+            encoder.finish()
+        };
+        parts.into_iter().map(encode).collect()
+    })
 }
