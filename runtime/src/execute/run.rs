@@ -8,6 +8,8 @@ use std::time::Duration;
 use opweave_kernels::trace::Failure;
 use opweave_kernels::{Error, Result, error};
 
+#[cfg(not(target_family = "wasm"))]
+use super::ahead::Forerunner;
 use super::feed::Feed;
 use super::link::Link;
 use super::memory::Memory;
@@ -56,6 +58,8 @@ pub(super) struct Run<'a> {
     /// Whether another thread may make its later plans.
     #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "a browser has no threads"))]
     plans_ahead: bool,
+    #[cfg(not(target_family = "wasm"))]
+    forerunner: Option<Forerunner>,
 }
 
 impl<'a> Run<'a> {
@@ -67,8 +71,19 @@ impl<'a> Run<'a> {
         meter: &'a mut Meter,
     ) -> Self {
         let memory = Memory::new(&resources.device, feed);
-        let (foreseen, times, plans_ahead) = Default::default();
-        Self { resources, request, feed, number, meter, memory, foreseen, times, plans_ahead }
+        Self {
+            resources,
+            request,
+            feed,
+            number,
+            meter,
+            memory,
+            foreseen: None,
+            times: None,
+            plans_ahead: false,
+            #[cfg(not(target_family = "wasm"))]
+            forerunner: None,
+        }
     }
 
     #[cfg(not(target_family = "wasm"))]
@@ -137,6 +152,11 @@ impl<'a> Run<'a> {
     /// A kept plan, a revised one, or else a traced one.
     fn plan(&mut self, query: Query) -> Result<Arc<Plan>> {
         let planner = self.request.planner;
+        #[cfg(not(target_family = "wasm"))]
+        if let Some((forerunner, resumption)) = self.forerunner.as_mut().zip(query.resumption) {
+            self.meter.enter(Phase::Plan);
+            forerunner.wait_if_at(resumption);
+        }
         if let Some(plan) = planner.find(query) {
             return Ok(plan);
         }
@@ -149,7 +169,7 @@ impl<'a> Run<'a> {
         })?;
         #[cfg(not(target_family = "wasm"))]
         if self.plans_ahead && query.resumption.is_none() {
-            super::ahead::plan_chain(planner, self.feed, &plan);
+            self.forerunner = Forerunner::start(planner, self.feed, &plan);
         }
         Ok(plan)
     }

@@ -1,7 +1,7 @@
-//! Compiles in the background the shaders of sizes near those that a session has been run at.
+//! Works ahead of a session's runs, on spare threads. It takes no memory for tensors or weights.
 //!
-//! It only traces and compiles. So it takes no memory for tensors or weights, and leaves the
-//! session's plans as they are.
+//! [`Ahead`] compiles the shaders of sizes near those that a session has been run at, and leaves its
+//! plans as they are. A [`Forerunner`] makes the plans that one run is about to need.
 
 mod chain;
 mod exit;
@@ -16,7 +16,7 @@ use opweave_kernels::Shader;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-pub(super) use self::chain::plan_chain;
+pub(super) use self::chain::Forerunner;
 use self::outlook::Outlook;
 use self::traffic::{Change, Traffic};
 use super::feed::Feed;
