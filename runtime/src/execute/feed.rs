@@ -43,7 +43,11 @@ impl Feed {
             input.free_axes = free_axes(tensor, declared).collect();
             match &tensor.storage {
                 Storage::Host(data) => {
-                    _ = host_inputs.insert(BufferId::input(position), data.clone())
+                    host_inputs.insert(BufferId::input(position), data.clone());
+                    // A cache that starts here gets its headroom at once.
+                    if data.elements() == 0 && growth == Growth::Assumed {
+                        input.appending = Appending::Moves(input.free_axes);
+                    }
                 }
                 Storage::Device { device, buffer, dtype, headroom } => {
                     // Under a second name, the buffer could be read by the dispatch that appends.

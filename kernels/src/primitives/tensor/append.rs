@@ -50,7 +50,7 @@ impl Appendix {
         new: &Tensor,
         holds: Option<Expr>,
     ) -> Result<Option<Tensor>> {
-        let Source::Device(input) = past.source else { return Ok(None) };
+        let Some(input) = input_of(cx, past) else { return Ok(None) };
         let (roomy, shape) = self.result(past, new);
         let appending = cx.buffers[input.index()].appending;
         let own = headroom_of(cx, past).filter(|own| own.axis == self.axis).cloned();
@@ -80,7 +80,7 @@ impl Appendix {
         let plain = BufferSpec::of(&headroom.whole(&shape), past.dtype())?;
         let buffer =
             cx.add_buffer(BufferSpec { headroom: Some(headroom.clone()), appending, ..plain });
-        if appending != extended {
+        if appending != extended && past.shape().elements() > 0 {
             store(cx, self.moved(past, &headroom), buffer, &headroom, 0, None)?;
         }
         let new = holds.map_or(new.expr(), |holds| new.expr().assume(holds));
@@ -113,6 +113,18 @@ impl Appendix {
         let used = place.lt(self.start).select(&old, 0);
         if self.keeps_tail { used.assume(place.lt(headroom.length) | old.eq(0)) } else { used }
     }
+}
+
+/// The buffer of `past`. An empty tensor has none, so an empty input that may grow stands in.
+fn input_of(cx: &Context, past: &Tensor) -> Option<BufferId> {
+    if let Source::Device(buffer) = past.source {
+        return Some(buffer);
+    }
+    let stands_in = |buffer: &BufferSpec| {
+        (buffer.dtype, buffer.elements) == (past.dtype(), 0)
+            && matches!(buffer.appending, Appending::Moves(_))
+    };
+    (past.shape().elements() == 0).then(|| cx.buffers.iter().position(stands_in))?.map(BufferId::at)
 }
 
 /// The headroom of the buffer that `tensor` is the whole of.

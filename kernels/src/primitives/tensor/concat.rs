@@ -32,7 +32,12 @@ pub(crate) fn concat(cx: &mut Context, tensors: &[Tensor], axis: i64) -> Result<
         total = total.saturating_add(if matches(x) { x.shape()[axis] } else { 0 });
     }
     let shape = first.shape().with(axis, total).checked()?;
-    if let [past, new] = filled[..]
+    let pair = match (tensors, &filled[..]) {
+        (_, &[past, new]) => Some((past, new)),
+        ([past, new], [_]) if *past.shape() == first.shape().with(axis, 0) => Some((past, new)),
+        _ => None,
+    };
+    if let Some((past, new)) = pair
         && let Some(appended) = Appendix::behind(past, axis).write(cx, past, new, None)?
     {
         return Ok(appended);
