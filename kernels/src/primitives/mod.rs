@@ -11,8 +11,8 @@ mod reduce;
 pub(crate) mod tensor;
 
 pub(crate) use self::attention::{
-    Attention, Recurrence, Scoring, Stage, attend, extend_past, head_sizes, merge_heads,
-    split_heads, weigh_values,
+    Attention, CodedHeads, Recurrence, Scoring, Stage, attend, extend_past, head_sizes,
+    merge_heads, split_heads, weigh_values,
 };
 pub(crate) use self::conv::{
     AutoPad, Window, WindowAttributes, convolve, convolve_transposed, overlap_add, per_axis, pool,

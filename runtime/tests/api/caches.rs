@@ -69,6 +69,21 @@ fn a_cache_creates_something_only_when_it_doubles() -> Result<()> {
 }
 
 #[test]
+fn a_cache_that_starts_empty_has_room_at_once() -> Result<()> {
+    let session = open_on_own_device(appending())?;
+    for empty in [items(&[]), items(&[]).to_device(session.device())?] {
+        let cache = run(&session, &empty, &items(&[1.0, 2.0]))?.remove(0);
+        let before = session.device().statistics().allocated_bytes();
+        let longer = append(&session, &cache, 3.0)?;
+        let added = session.device().statistics().allocated_bytes().saturating_sub(before);
+        assert!(added < 256 * size_of_val(items(&[1.0]).as_slice::<f32>()?) as u64, "{added}");
+        assert_holds(&cache, &[1.0, 2.0]);
+        assert_holds(&longer, &[1.0, 2.0, 3.0]);
+    }
+    Ok(())
+}
+
+#[test]
 fn threads_that_share_a_past_each_get_their_own_answer() -> Result<()> {
     for _ in 0..8 {
         let past = roomy()?;
@@ -134,10 +149,16 @@ fn a_cache_is_an_input_like_any_other_and_can_come_to_the_host() -> Result<()> {
 }
 
 /// An attention with two heads, whose inputs after the keys and values are these.
-fn attention(operator: &str, rest: &[&str], lengths: &[Message]) -> Message {
+fn attention(
+    operator: &str,
+    rest: &[&str],
+    lengths: &[Message],
+    settings: &[(&str, i64)],
+) -> Message {
     let node = node(operator, &[&["x"; 3], rest].concat(), "y").in_domain("com.microsoft");
     let node = node.with_outputs(&["keys", "values"]).with_int("num_heads", 2);
     let node = if lengths.len() > 1 { node.with_int("kv_num_heads", 2) } else { node };
+    let node = settings.iter().fold(node, |node, &(name, value)| node.with_int(name, value));
     let cache = |name| input(name, Float32, &["3", "2", "past", "8"]);
     let inputs = [input("x", Float32, &["3", "1", "16"]), cache("k"), cache("v")];
     let graph = graph(&[node], &[&inputs, lengths].concat(), &["y", "keys", "values"]);
@@ -170,7 +191,7 @@ fn copying_steps(
 #[test]
 fn a_batch_of_different_lengths_is_copied_only_when_the_differences_change() -> Result<()> {
     let lengths = [input("last", Int32, &["3"]), input("total", Int32, &[])];
-    let model = attention("GroupQueryAttention", &["k", "v", "last", "total"], &lengths);
+    let model = attention("GroupQueryAttention", &["k", "v", "last", "total"], &lengths, &[]);
     let lengths = |step: i32| {
         let last = [600 + step, 7 + step, 300 + step - i32::from(step >= 20)];
         let total = Tensor::from_slice([], &[601 + step])?;
@@ -185,8 +206,21 @@ fn a_batch_of_different_lengths_is_copied_only_when_the_differences_change() -> 
 #[test]
 fn a_cache_of_fixed_size_is_copied_once() -> Result<()> {
     let rest = ["", "", "", "k", "v", "known"];
-    let model = attention("MultiHeadAttention", &rest, &[input("known", Int32, &["1"])]);
+    let model = attention("MultiHeadAttention", &rest, &[input("known", Int32, &["1"])], &[]);
     let known = |step: i32| Ok(vec![("known", Tensor::from_slice([1], &[300 + step])?)]);
     assert_eq!(copying_steps(model, 700, known)?, [0]);
+    Ok(())
+}
+
+#[test]
+fn a_cache_that_slides_is_copied_only_around_an_eviction() -> Result<()> {
+    let lengths = [input("last", Int32, &["3"]), input("total", Int32, &[])];
+    let settings = [("sliding_window_cache", 1), ("local_window_size", 681)];
+    let model = attention("GroupQueryAttention", &["k", "v", "last", "total"], &lengths, &settings);
+    let lengths = |step: i32| {
+        let total = Tensor::from_slice([], &[696 + step])?;
+        Ok(vec![("last", Tensor::from_slice([3], &[695 + step; 3])?), ("total", total)])
+    };
+    assert_eq!(copying_steps(model, 700, lengths)?, [0, 5, 6, 25, 26]);
     Ok(())
 }

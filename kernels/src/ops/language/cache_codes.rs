@@ -1,6 +1,6 @@
 //! Caches of keys or values that hold them in fewer bits.
 
-use crate::primitives::{head_sizes, unpack};
+use crate::primitives::{CodedHeads, head_sizes, unpack};
 use crate::record::prelude::*;
 
 /// The codes of one cache of `[batch, heads, length, size]`.
@@ -53,6 +53,12 @@ impl CacheCodes {
         }
         let [low, high] = [0, 1].map(|first| codes.stepped(3, first, x.shape()[3] / 2, 2));
         cx.map(low?.expr() | (high?.expr() << 4))
+    }
+
+    /// What attention can read in place of the decoded `codes`, unless two share a byte.
+    pub fn readable(&self, codes: &Tensor) -> Option<CodedHeads> {
+        let (codes, scale) = (codes.clone(), self.scale.clone());
+        (self.dtype != DataType::Uint8).then_some(CodedHeads { codes, scale })
     }
 
     pub fn decode(&self, cx: &mut Context, codes: &Tensor, dtype: DataType) -> Result<Tensor> {

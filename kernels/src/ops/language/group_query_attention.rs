@@ -2,6 +2,7 @@
 
 use super::cache_codes::CacheCodes;
 use super::rotary::Rotation;
+use super::sliding::{Slid, Window};
 use super::span::Span;
 use crate::primitives::{Attention, Stage, merge_heads, normalize, split_heads};
 use crate::record::prelude::*;
@@ -72,21 +73,25 @@ fn group_query_attention(
     let k = key_codes.as_ref().map_or(Ok(k.clone()), |codes| codes.encode(cx, &k))?;
     let v = value_codes.as_ref().map_or(Ok(v.clone()), |codes| codes.encode(cx, &v))?;
     let ([present_key, present_value], [k, v], first_key) = if sliding_window_cache {
-        let k = span.slide(cx, past_key, &k, local_window_size)?;
-        let v = span.slide(cx, past_value, &v, local_window_size)?;
-        ([k.present, v.present], [k.seen, v.seen], Some(k.first))
+        let window = Window::new(&span, [past_key, past_value], [k, v], local_window_size)?;
+        let Slid { present, seen, first } = window.slide(cx)?;
+        (present, seen, Some(first))
     } else {
         let (k, v) = span.extend(cx, [past_key, past_value], [k, v])?;
         let seen = [k.narrow(2, 0, span.total)?, v.narrow(2, 0, span.total)?];
         ([k, v], seen, None)
     };
+    let codes = [(&key_codes, &k), (&value_codes, &v)].map(|(it, x)| it.as_ref()?.readable(x));
     let k = key_codes.map_or(Ok(k.clone()), |codes| codes.decode(cx, &k, q.dtype()))?;
     let v = value_codes.map_or(Ok(v.clone()), |codes| codes.decode(cx, &v, q.dtype()))?;
 
     let mut attention = Attention::new(cx, [&q, &k, &v], scale)?;
+    attention.offer_codes(codes)?;
     attention.cap(softcap);
     let smoothing = (smooth_softmax == 1).then(|| Tensor::full(&[1], q.dtype(), 0));
-    attention.sink = head_sink.or(smoothing.transpose()?);
+    if let Some(sink) = head_sink.or(smoothing.transpose()?) {
+        attention.add_sink(cx, &sink)?;
+    }
     if let Some(bias) = attention_bias {
         let mut bias = bias.narrow(3, 0, span.total)?;
         if let Some(first) = first_key.clone() {

@@ -10,4 +10,5 @@ pub(crate) mod group_query_attention;
 pub(crate) mod linear_attention;
 pub(crate) mod multi_head_attention;
 pub(crate) mod rotary;
+pub(crate) mod sliding;
 pub(crate) mod span;

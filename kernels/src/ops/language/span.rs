@@ -11,17 +11,9 @@ pub(super) struct Span {
     last: Tensor,
     /// How many of each entry's queries are no padding, if that is given.
     valid: Option<Tensor>,
-    queries: usize,
+    pub queries: usize,
     /// No sequence is longer.
     pub total: usize,
-}
-
-/// What [`Span::slide`] gives.
-pub(super) struct Slid {
-    pub present: Tensor,
-    pub seen: Tensor,
-    /// The position of the first that is seen, along the first of five axes.
-    pub first: Expr,
 }
 
 impl Span {
@@ -45,6 +37,11 @@ impl Span {
         });
         let valid = valid.transpose()?;
         Ok(Self { last: cx.reshape(last, [batch])?, valid, queries, total: total as usize })
+    }
+
+    /// Whether every query is a new token of its sequence.
+    pub fn has_no_padding(&self) -> bool {
+        self.valid.is_none() && !self.is_prompt()
     }
 
     /// Whether nothing precedes the queries, whose padding is on the right.
@@ -100,46 +97,6 @@ impl Span {
         Ok((keys, values.map_or_else(|| self.write(cx, past_value, value), Ok)?))
     }
 
-    /// The cache of a sliding window of `width`, with the `new` keys or values.
-    ///
-    /// Also gives all that the queries may see: the resident past, and then the new ones.
-    pub fn slide(
-        &self,
-        cx: &mut Context,
-        past: Option<Tensor>,
-        new: &Tensor,
-        width: i64,
-    ) -> Result<Slid> {
-        let Some(past) = past else { bail!("a sliding cache needs past_key and past_value") };
-        let (capacity, length) = (head_sizes(&past)?[2], head_sizes(new)?[2]);
-        let fits = past.shape().with(2, length) == *new.shape() && past.dtype() == new.dtype();
-        ensure!(fits && length == self.queries, "cannot append {new:?} to the cache {past:?}");
-        let holds_window = (1..=capacity as i64).contains(&width);
-        ensure!(holds_window, "the cache {past:?} cannot hold a window of {width}");
-
-        // Whenever the cache is full, all but a window less one is evicted.
-        let step = capacity + 1 - width as usize;
-        let evicted = |count: Expr| ((count - capacity).max(0) + (step - 1)) / step * step;
-        let (before, after) = (self.past(4), self.last(4) + 1);
-        let after = after.require(after.ge(&before) & before.ge(0), "seqlens_k is out of range");
-        let items_from = |first: Expr, shape: &Shape| {
-            let mut coordinates = Expr::coordinates(shape);
-            let position = &coordinates[2] + first;
-            coordinates[2] = &position - evicted(before.clone());
-            let kept = past.at(&coordinates);
-            coordinates[2] = &position - &before;
-            let item = position.lt(&before).select(kept, new.at(&coordinates));
-            position.lt(&after).select(item, 0).broadcast(shape)
-        };
-        let seen = items_from(evicted(before.clone()), &past.shape().with(2, capacity + length));
-        let present = items_from(evicted(after.clone()), past.shape());
-        Ok(Slid {
-            present: cx.map_in_order(&present, &[0, 1, 2, 3])?,
-            seen: cx.map_in_order(&seen, &[0, 1, 2, 3])?,
-            first: evicted(self.past(5)),
-        })
-    }
-
     /// Where the new tokens go in `past`, if that can be told while planning.
     ///
     /// Only the GPU may know the lengths, so they are taken to differ as they last did.
@@ -159,7 +116,7 @@ impl Span {
     }
 
     /// `None` if a sequence is longer than the total, or shorter than the queries.
-    fn read_lags(&self, cx: &mut Context) -> Result<Option<Lags>> {
+    pub fn read_lags(&self, cx: &mut Context) -> Result<Option<Lags>> {
         let lag = |last: i64| {
             let last = usize::try_from(last).ok()?;
             (self.queries..=self.total).contains(&(last + 1)).then(|| self.total - 1 - last)

@@ -1,19 +1,24 @@
 //! Scaled dot-product attention.
 
-use super::operands::Operands;
+use super::operands::{CodedHeads, Operands};
 use super::scoring::Scoring;
 use super::split;
 use super::tiled::Threads;
-use crate::primitives::{matmul, softmax};
+use crate::primitives::matmul;
 use crate::record::prelude::*;
-use crate::types::PerAxis;
 
 /// `softmax(scoring(q × kᵀ)) × v`, where each operand is `[..., heads, length, size]`.
 ///
 /// Leading axes broadcast. The result lies in memory with its heads inside its length.
-pub(crate) fn attend(
+pub(crate) fn attend(cx: &mut Context, tensors: [&Tensor; 3], scoring: &Scoring) -> Result<Tensor> {
+    attend_to_codes(cx, tensors, [None, None], scoring)
+}
+
+/// The same. A few queries read the `codes` of `k` and `v` in their place.
+pub(super) fn attend_to_codes(
     cx: &mut Context,
     [q, k, v]: [&Tensor; 3],
+    codes: [Option<CodedHeads>; 2],
     scoring: &Scoring,
 ) -> Result<Tensor> {
     let ranks_fit = [q, k, v].iter().all(|operand| operand.rank() >= 2);
@@ -22,7 +27,7 @@ pub(crate) fn attend(
         return step_by_step(cx, [q, k, v], scoring);
     };
     let y = if split::suits(&operands) {
-        split::attend(cx, &operands)?
+        split::attend(cx, &operands, codes)?
     } else if let Some(threads) = Threads::choose(&cx.capabilities, &operands) {
         threads.attend(cx, &operands)?
     } else {
@@ -41,8 +46,7 @@ fn step_by_step(cx: &mut Context, [q, k, v]: [&Tensor; 3], scoring: &Scoring) ->
     let scores = scoring.cap(scores.expr() * scoring.scale);
     let scores = scoring.kept.iter().fold(scores, |scores, kept| kept.select(scores, 0));
     let scores = cx.map(bias.map_or(scores.clone(), |bias| scores + bias))?;
-    let last: PerAxis<bool> = (0..scores.rank()).map(|axis| axis + 1 == scores.rank()).collect();
-    let weights = softmax(cx, &scores, &last)?;
+    let weights = scoring.weights(cx, &scores)?;
     weigh_values(cx, &weights, v, scoring.zeroes_nan)
 }
 

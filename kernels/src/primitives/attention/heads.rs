@@ -1,8 +1,9 @@
 //! What the attention operators share. Their operands are `[batch, heads, length, size]`.
 
-use super::dot_product::{attend, weigh_values};
+use super::dot_product::{attend_to_codes, weigh_values};
+use super::operands::CodedHeads;
 use super::scoring::{Scoring, hide};
-use crate::primitives::{Reduction, concat, matmul, reduce, softmax};
+use crate::primitives::{Reduction, concat, matmul, reduce};
 use crate::record::prelude::*;
 
 /// Marks the keys among scores of `[batch, groups, heads in a group, queries, keys]`.
@@ -57,8 +58,10 @@ pub(crate) struct Attention {
     v: Tensor,
     scores: Shape,
     scoring: Scoring,
-    /// For each head, the score of a further key that has no value.
-    pub sink: Option<Tensor>,
+    /// The axis that the keys and the values have gained.
+    shared_axis: i64,
+    /// Of the keys, and of the values.
+    codes: [Option<CodedHeads>; 2],
     /// Whether a query may be left without any key. Its result is zero then.
     pub may_mask_all: bool,
 }
@@ -88,7 +91,8 @@ impl Attention {
             v: cx.map(v.expr().cast(q.dtype()))?.unsqueeze(&shared)?,
             scores: Shape::from([batch, groups, members, queries, keys]).checked()?,
             scoring: Scoring::new(scale.unwrap_or((size as f32).sqrt().recip())),
-            sink: None,
+            shared_axis: shared[0],
+            codes: [None, None],
             may_mask_all: false,
         })
     }
@@ -117,6 +121,17 @@ impl Attention {
         cx.reshape(&x, Shape::join([&x.shape()[..1], heads, &x.shape()[2..]]))
     }
 
+    /// Tells what the keys and the values have been decoded from, which takes less time to read.
+    pub fn offer_codes(&mut self, offered: [Option<CodedHeads>; 2]) -> Result<()> {
+        let align = |x: &Tensor| x.padded_rank(4 - x.rank(), 0).unsqueeze(&[self.shared_axis]);
+        for (own, offered) in self.codes.iter_mut().zip(offered) {
+            if let Some(CodedHeads { codes, scale }) = offered {
+                *own = Some(CodedHeads { codes: align(&codes)?, scale: align(&scale)? });
+            }
+        }
+        Ok(())
+    }
+
     /// Aligns one integer for each batch entry with the scores, as `int32`.
     pub fn per_entry(&self, cx: &mut Context, x: &Tensor) -> Result<Expr> {
         Ok(cx.reshape(x, [self.scores[0], 1, 1, 1, 1])?.expr().cast(DataType::Int32))
@@ -127,6 +142,12 @@ impl Attention {
         let bias = bias.into().cast(self.q.dtype().widened());
         let earlier = self.scoring.bias.take();
         self.scoring.bias = Some(earlier.map_or(bias.clone(), |earlier| earlier + bias));
+    }
+
+    /// Adds a key that has no value, with one of these `scores` for each head.
+    pub fn add_sink(&mut self, cx: &mut Context, scores: &Tensor) -> Result<()> {
+        self.scoring.sink = Some(self.align(cx, &scores.padded_rank(0, 2))?);
+        Ok(())
     }
 
     /// If `magnitude` is positive, scores are squashed to it before the bias is added.
@@ -162,26 +183,25 @@ impl Attention {
 
     /// The weighted values, and the scores at the `stage` that is asked for.
     pub fn run(self, cx: &mut Context, stage: Option<Stage>) -> Result<(Tensor, Option<Tensor>)> {
-        if stage.is_none() && self.sink.is_none() {
-            let y = attend(cx, [&self.q, &self.k, &self.v], &self.scoring)?;
+        let Some(stage) = stage else {
+            let tensors = [&self.q, &self.k, &self.v];
+            let y = attend_to_codes(cx, tensors, self.codes.clone(), &self.scoring)?;
             let y = self.clear_masked_rows(cx, y)?;
             return Ok((self.ungroup(cx, &y)?, None));
-        }
+        };
         let scaled = self.scaled_products(cx)?;
         let capped = cx.map(self.scoring.cap(scaled.expr()))?;
         let biased = cx.map(self.whole_bias().map_or(capped.expr(), |bias| bias + &capped))?;
-        let weights = self.weights(cx, &biased)?;
-        let shown = stage.map(|stage| {
-            let scores = match stage {
-                Stage::Scaled => &scaled,
-                Stage::Capped => &capped,
-                Stage::Biased => &biased,
-                Stage::Weights => &weights,
-            };
-            let scores = cx.map(scores.expr().cast(self.q.dtype()))?;
-            self.ungroup(cx, &scores)
-        });
-        Ok((self.weigh_values(cx, &weights)?, shown.transpose()?))
+        let weights = self.scoring.weights(cx, &biased)?;
+        let weights = self.clear_masked_rows(cx, weights)?;
+        let shown = match stage {
+            Stage::Scaled => &scaled,
+            Stage::Capped => &capped,
+            Stage::Biased => &biased,
+            Stage::Weights => &weights,
+        };
+        let shown = cx.map(shown.expr().cast(self.q.dtype()))?;
+        Ok((self.weigh_values(cx, &weights)?, Some(self.ungroup(cx, &shown)?)))
     }
 
     /// `scale · q × kᵀ`, in at least `float32`: unscaled products can overflow `float16`.
@@ -197,17 +217,6 @@ impl Attention {
         let y = weigh_values(cx, weights, &v, self.scoring.zeroes_nan)?;
         let y = cx.map(y.expr().cast(self.q.dtype()))?;
         self.ungroup(cx, &y)
-    }
-
-    fn weights(&self, cx: &mut Context, scores: &Tensor) -> Result<Tensor> {
-        let mut all = scores.clone();
-        if let Some(sink) = &self.sink {
-            let sink = self.align(cx, &sink.padded_rank(0, 2))?;
-            let sink = cx.map(sink.expr().cast(scores.dtype()))?;
-            all = concat(cx, &[all, sink.broadcast_to(&self.scores.with(4, 1))?], 4)?;
-        }
-        let weights = softmax(cx, &all, &KEYS)?.narrow(4, 0, self.scores[4])?;
-        self.clear_masked_rows(cx, weights)
     }
 
     /// A softmax over nothing but `-inf` is NaN.

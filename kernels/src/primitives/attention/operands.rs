@@ -1,19 +1,31 @@
 //! What the attention shaders are given.
 
 use super::scoring::Scoring;
+use crate::ir::Source;
 use crate::record::Dispatch;
 use crate::record::prelude::*;
+use crate::types::row_major;
 
 /// Within this, a thread stays below the 65,535 loop iterations at which Mesa 22 stops.
 const MAX_HEAD_SIZE: usize = 256;
 
-/// How much of its ports a shader reads at once.
+/// How a shader reads its ports, and how much of them at once.
 pub(super) struct Transfers {
     pub query_quads: bool,
     /// Of the keys and the values.
     pub octets: bool,
     /// Where the keys are whole quads.
     pub bias_quads: bool,
+    /// What it reads in place of the keys, and of the values.
+    pub codes: [Option<CodedHeads>; 2],
+}
+
+/// Keys or values in a narrow type, of which they are a multiple.
+#[derive(Clone)]
+pub(crate) struct CodedHeads {
+    pub codes: Tensor,
+    /// It is the same for every key.
+    pub scale: Tensor,
 }
 
 /// Operands that the attention shaders take.
@@ -77,6 +89,23 @@ impl<'a> Operands<'a> {
         Shape::join([outer, &[self.queries], heads, &[self.value_size]])
     }
 
+    /// How many more buffers a shader may bind than [`declare`](Self::declare) and a result need.
+    pub fn spare_bindings(&self, cx: &mut Context) -> Result<usize> {
+        let Scoring { kept, bias, first, end, sink, .. } = self.scoring;
+        let (mut sources, mut has_checks) = (Vec::new(), false);
+        for expr in [kept, bias, first, end].into_iter().flatten() {
+            let formula = cx.flatten(expr, &row_major(expr.shape().rank()))?;
+            has_checks |= formula.has_checks();
+            for leaf in formula.leaves {
+                if leaf.source != Source::Index && !sources.contains(&leaf.source) {
+                    sources.push(leaf.source);
+                }
+            }
+        }
+        let bound = 4 + sources.len() + usize::from(has_checks) + usize::from(sink.is_some());
+        Ok(cx.capabilities.storage_buffers.saturating_sub(bound))
+    }
+
     /// Gives a dispatch its inputs, and the uniforms that the component `attention_score` reads.
     pub fn declare<'cx>(
         &self,
@@ -85,7 +114,7 @@ impl<'a> Operands<'a> {
     ) -> Result<Dispatch<'cx>> {
         let &Self { tensors: [q, k, v], queries, keys, key_size, value_size, .. } = self;
         let batched = |rows, columns| Shape::join([&self.batch, &[rows, columns]]);
-        let Scoring { scale, softcap, kept, bias, first, end, zeroes_nan } = self.scoring;
+        let Scoring { scale, softcap, kept, bias, first, end, sink, zeroes_nan } = self.scoring;
         let has_rows = |x: &Expr| x.shape().iter().rev().nth(1).is_some_and(|&rows| rows > 1);
         let per_query = bias.iter().chain(kept).any(has_rows);
         let kept = kept.as_ref().map(|kept| kept.cast(DataType::Float32));
@@ -99,6 +128,22 @@ impl<'a> Operands<'a> {
         for (name, bound) in [("first", first), ("end", end)] {
             if let Some(bound) = bound {
                 dispatch = dispatch.input(name, bound.broadcast(&batched(queries, 1)));
+            }
+        }
+        if let Some(sink) = sink {
+            let sink = sink.broadcast_to(&batched(1, 1))?;
+            dispatch = dispatch.input("sink", sink.expr().cast(DataType::Float32));
+        }
+        let sides = [("k", "k_scale", k), ("v", "v_scale", v)];
+        for ((name, scale_name, plain), coded) in sides.into_iter().zip(&transfers.codes) {
+            let (_, _, size) = matrix(plain);
+            let read = coded.as_ref().map_or(plain, |coded| &coded.codes);
+            dispatch = (dispatch.input(name, read.broadcast_to(&batched(keys, size))?))
+                .quads(true)
+                .octets(transfers.octets);
+            if let Some(CodedHeads { scale, .. }) = coded {
+                let scale = scale.broadcast_to(&batched(1, size))?;
+                dispatch = dispatch.input(scale_name, scale.expr().widened()).quads(true);
             }
         }
         if *softcap > 0.0 {
@@ -116,12 +161,6 @@ impl<'a> Operands<'a> {
             .input("q", q.broadcast_to(&batched(queries, key_size))?)
             .quads(transfers.query_quads)
             .streamed()
-            .input("k", k.broadcast_to(&batched(keys, key_size))?)
-            .quads(true)
-            .octets(transfers.octets)
-            .input("v", v.broadcast_to(&batched(keys, value_size))?)
-            .quads(true)
-            .octets(transfers.octets)
             .products(&[self.batch.elements(), queries, keys, key_size + value_size]))
     }
 }

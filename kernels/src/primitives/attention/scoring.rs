@@ -1,6 +1,8 @@
 //! What lies between the products of attention and its softmax.
 
+use crate::primitives::{concat, softmax};
 use crate::record::prelude::*;
+use crate::types::PerAxis;
 
 /// How products become scores. Its expressions broadcast to `[..., queries, keys]`.
 #[derive(Clone)]
@@ -16,6 +18,8 @@ pub(crate) struct Scoring {
     /// for a later query. Shaders skip the keys that no query of their tile sees.
     pub first: Option<Expr>,
     pub end: Option<Expr>,
+    /// The score of a further key that has no value. It broadcasts to `[..., 1, 1]`.
+    pub sink: Option<Tensor>,
     /// Whether weights that are NaN become 0, as PyTorch has it for queries that see no key.
     /// A NaN among the values still reaches the result.
     pub zeroes_nan: bool,
@@ -30,6 +34,7 @@ impl Scoring {
             bias: None,
             first: None,
             end: None,
+            sink: None,
             zeroes_nan: false,
         }
     }
@@ -45,6 +50,17 @@ impl Scoring {
             [self.first.as_ref().map(|it| key.ge(it)), self.end.as_ref().map(|it| key.lt(it))];
         let visible = bounds.into_iter().flatten();
         visible.fold(self.bias.clone(), |bias, visible| Some(hide(bias, visible, dtype)))
+    }
+
+    /// The softmax of complete `scores` over the keys, and over the sink.
+    pub fn weights(&self, cx: &mut Context, scores: &Tensor) -> Result<Tensor> {
+        let last = scores.rank() - 1;
+        let marked: PerAxis<bool> = (0..=last).map(|axis| axis == last).collect();
+        let Some(sink) = &self.sink else { return softmax(cx, scores, &marked) };
+        let sink = cx.map(sink.expr().cast(scores.dtype()))?;
+        let parts = [scores.clone(), sink.broadcast_to(&scores.shape().with(last, 1))?];
+        let all = concat(cx, &parts, -1)?;
+        softmax(cx, &all, &marked)?.narrow(last, 0, scores.shape()[last])
     }
 }
 

@@ -1,6 +1,6 @@
 //! Attention for few queries, which finds its parallelism along the keys.
 
-use super::operands::{Operands, Transfers};
+use super::operands::{CodedHeads, Operands, Transfers};
 use crate::ir::{Template, builtin};
 use crate::record::prelude::*;
 use crate::types::{bucket, capacity};
@@ -19,12 +19,19 @@ pub(super) fn suits(operands: &Operands) -> bool {
 }
 
 /// The result has the shape [`Operands::result_shape`].
-pub(super) fn attend(cx: &mut Context, operands: &Operands) -> Result<Tensor> {
+pub(super) fn attend(
+    cx: &mut Context,
+    operands: &Operands,
+    codes: [Option<CodedHeads>; 2],
+) -> Result<Tensor> {
     let (shape, dtype, size) = (operands.result_shape(), operands.dtype(), operands.value_size);
     let split = Split::choose(cx, operands);
     let (rows, parts) = (shape.elements() / size, operands.keys.div_ceil(split.part_keys));
     let Split { quads, lanes, held, part_keys } = split;
-    let transfers = Transfers { query_quads: false, octets: quads == 2, bias_quads: false };
+    // Each binds its scale beside its codes.
+    let has_room = codes.iter().all(Option::is_none) || operands.spare_bindings(cx)? >= 2;
+    let codes = codes.map(|codes| codes.filter(|_| has_room));
+    let transfers = Transfers { query_quads: false, octets: quads == 2, bias_quads: false, codes };
     let dispatch = (operands.declare(cx.dispatch(&ATTENTION_SPLIT).subgroups(), transfers)?)
         .constant("quads", quads)
         .constant("lanes", lanes)

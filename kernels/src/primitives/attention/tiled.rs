@@ -1,6 +1,7 @@
 //! Attention for many queries, of which each workgroup takes a tile.
 
 use super::operands::{Operands, Transfers};
+use super::spans;
 use crate::ir::{Template, builtin};
 use crate::record::prelude::*;
 use crate::types::{Capabilities, Matrices, bucket, capacity};
@@ -110,9 +111,11 @@ impl Threads {
 
     pub fn attend(self, cx: &mut Context, operands: &Operands) -> Result<Tensor> {
         let octets = matches!(self, Self::OnMatrices { .. });
-        let transfers = Transfers { query_quads: true, octets, bias_quads: octets };
+        let transfers =
+            Transfers { query_quads: true, octets, bias_quads: octets, codes: [None, None] };
         let quads = if octets { operands.quads_of(16) } else { operands.quads() };
-        let (tile, dispatch) = match self {
+        let spans = spans::of_bias(cx, operands)?;
+        let (tile, mut dispatch) = match self {
             Self::Plain { rows } => {
                 (16 * rows, cx.dispatch(&ATTENTION).constant("thread_rows", rows))
             }
@@ -128,6 +131,11 @@ impl Threads {
                 (subgroups * share_rows, dispatch)
             }
         };
+        if let Some(spans) = spans {
+            let blocks = spans::blocks(operands.queries);
+            let spans = spans.broadcast_to(&Shape::join([&operands.batch, &[blocks, 2]]))?;
+            dispatch = dispatch.uniform("query_blocks", blocks).input("spans", spans);
+        }
         let query_tiles = operands.queries.div_ceil(tile);
         let [y] = (operands.declare(dispatch, transfers)?)
             .constant("key_quads", quads[0])

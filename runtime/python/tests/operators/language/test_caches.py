@@ -1,10 +1,21 @@
 """Caches that are quantized, that slide, or that have a fixed size."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import opweave
-from differential import TIERS, assert_same, check, draw, on_onnxruntime, run, single_node
+from differential import (
+    TIERS,
+    assert_same,
+    check,
+    check_model,
+    draw,
+    on_onnxruntime,
+    profile,
+    run,
+    single_node,
+)
 
 RNG = np.random.default_rng(0)
 CONTRIB = {"domain": "com.microsoft", "outputs": 3}
@@ -14,6 +25,10 @@ SIZE = 16
 
 def floats(*shape):
     return draw(RNG, shape)
+
+
+def floats_as(inputs, dtype):
+    return [x.astype(dtype) if x is not None and x.dtype.kind == "f" else x for x in inputs]
 
 
 def step(count, lengths, pasts):
@@ -34,6 +49,46 @@ def test_a_quantized_cache(bits, mode, count, lengths):
     inputs = [*step(count, lengths, pasts), *[None] * 5, *scales]
     attributes = {"k_quant_type": mode, "v_quant_type": mode, "kv_cache_bit_width": bits}
     check("GroupQueryAttention", inputs, **attributes, **GROUPED)
+
+
+@pytest.mark.parametrize("window", [-1, 150])
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_a_long_quantized_cache_with_sinks(has_bias, window):
+    pasts = [draw(RNG, (2, 2, 1300, SIZE), np.int8) for _ in "kv"]
+    scales = [RNG.uniform(0.01, 0.02, (1, 2, 1, SIZE)).astype(np.float32) for _ in "kv"]
+    bias = floats(1, 4, 1, 1301) if has_bias else None
+    inputs = [*step(1, [1301, 1301], pasts), None, None, None, bias, floats(4) + 6, *scales]
+    modes = {"k_quant_type": "PER_CHANNEL", "v_quant_type": "PER_CHANNEL", "kv_cache_bit_width": 8}
+    check("GroupQueryAttention", inputs, local_window_size=window, **modes, **GROUPED)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("codes", [np.int8, ml_dtypes.float8_e4m3fn])
+def test_a_token_reads_the_codes_as_they_are(codes, dtype):
+    pasts = [RNG.integers(-15, 16, (1, 2, 40, SIZE)).astype(codes) for _ in "kv"]
+    inputs = step(1, [41], pasts)
+    inputs[1:3] = [np.round(8 * x).clip(-15, 15) / 8 for x in inputs[1:3]]
+    inputs[:3] = floats_as(inputs[:3], dtype)
+    decoded = [*floats_as(inputs[:3], "f"), *(past.astype("f") / 8 for past in pasts), *inputs[5:]]
+    want = on_onnxruntime(*single_node("GroupQueryAttention", decoded, **GROUPED))[0]
+    inputs += [*[None] * 5, np.float32([1 / 8]), np.float32([1 / 8])]
+    modes = {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": 8}
+    model, feed = single_node("GroupQueryAttention", inputs, **modes, **GROUPED)
+    for tier in TIERS:
+        assert_same(run(model, feed, tier=tier)[0], want.astype(dtype))
+
+
+@pytest.mark.parametrize(
+    ("count", "dtype"), [(1, "float16"), (20, "float32"), (70, "float16"), (300, "float32")]
+)
+def test_sinks_of_any_score_in_one_shader(count, dtype):
+    inputs = step(count, [count + 9], [floats(1, 2, 9, SIZE) for _ in "kv"])
+    inputs += [*[None] * 4, np.float32([-np.inf, 0.5, 4, 200])]
+    narrow = floats_as(inputs, dtype)
+    want = on_onnxruntime(*single_node("GroupQueryAttention", floats_as(narrow, "f"), **GROUPED))
+    model, feed = single_node("GroupQueryAttention", narrow, **GROUPED)
+    check_model(model, feed, [array.astype(dtype) for array in want])
+    assert any(step["shader"].startswith("attention") for step in profile(model, feed))
 
 
 def resident(length, capacity, window):

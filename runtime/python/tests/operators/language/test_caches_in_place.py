@@ -17,6 +17,15 @@ GROUPED = helper.make_node(
     kv_num_heads=2,
     **CONTRIB,
 )
+SLIDING = helper.make_node(
+    GROUPED.op_type,
+    GROUPED.input,
+    OUTPUTS,
+    kv_num_heads=2,
+    sliding_window_cache=1,
+    local_window_size=5,
+    **CONTRIB,
+)
 FIXED = helper.make_node(
     "MultiHeadAttention",
     ["q", "k", "v", "", "", "", "past_key", "past_value", "known"],
@@ -93,6 +102,17 @@ def test_a_ragged_batch(capacity, dtype, tier):
     decoder = Decoder(tier=tier, dtype=dtype)
     cache = decoder.steps(decoder.cache(3, capacity), [3, 8, 1], 9)
     decoder.step(cache, [14, 19, 12], count=3)
+    decoder.assert_nothing_changed()
+
+
+@pytest.mark.parametrize("lengths", [[3], [9, 9], [3, 14, 8]])
+@pytest.mark.parametrize("capacity", [5, 6, 11])
+def test_a_cache_that_slides(capacity, lengths):
+    decoder = Decoder([SLIDING])
+    past = decoder.steps(decoder.cache(len(lengths), capacity), lengths, 17)
+    for count in [2, 1, 9]:
+        ends = [length + 16 + count for length in lengths]
+        decoder.steps(decoder.step(past, ends, count), [end + 1 for end in ends], 3)
     decoder.assert_nothing_changed()
 
 
