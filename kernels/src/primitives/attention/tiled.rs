@@ -117,7 +117,9 @@ impl Threads {
         let spans = spans::of_bias(cx, operands)?;
         let (tile, mut dispatch) = match self {
             Self::Plain { rows } => {
-                (16 * rows, cx.dispatch(&ATTENTION).constant("thread_rows", rows))
+                let has_few_registers = cx.capabilities.features.has_few_registers;
+                let dispatch = cx.dispatch(&ATTENTION).constant("thread_rows", rows);
+                (16 * rows, dispatch.constant("has_few_registers", has_few_registers))
             }
             Self::InRegisters { lanes } => {
                 let dispatch = cx.dispatch(&ATTENTION_REGISTERS).subgroups();
