@@ -97,12 +97,16 @@ fn compile_in_parallel(
     shaders: &[&Shader],
     cells: &[Cell],
 ) -> Vec<Option<opweave_kernels::Error>> {
+    use std::time::Instant;
+
     let mut failures = vec![None; cells.len()];
     let all = cells.iter().zip(shaders).zip(&mut failures);
     let missing: Vec<_> = all.filter(|((cell, _), _)| !cell.is_initialized()).collect();
-    let (count, start) = (missing.len(), std::time::Instant::now());
+    let (count, start) = (missing.len(), Instant::now());
     super::threads::for_each_slow(missing, |((cell, shader), failure)| {
+        let start = Instant::now();
         *failure = pollster::block_on(fill(gpu, cell, shader)).err();
+        tracing::debug!("the shader {:?} took {:.0?} to compile", shader.name(), start.elapsed());
     });
     if count > 0 {
         tracing::info!("compiled {count} shaders in {:.0?}", start.elapsed());
