@@ -119,7 +119,7 @@ impl Planner {
     }
 
     /// Where a run will go on after `plan`, which started from `last`, if what it reads back is
-    /// what the last two runs have read there.
+    /// what the last two plans from there were made for.
     #[cfg(not(target_family = "wasm"))]
     pub fn guess_resumption(
         &self,

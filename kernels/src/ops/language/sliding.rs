@@ -54,7 +54,7 @@ impl<'a> Window<'a> {
         }
         let present = self.copy(cx, self.span.last(4) + 1, self.capacity)?;
         // What is left after an eviction holds the window of the last token.
-        if self.span.queries == 1 && self.span.has_no_padding() {
+        if self.span.queries == 1 && self.span.appends_every_query() {
             return Ok(Slid { seen: present.clone(), present, first: self.evicted(after) });
         }
         let seen = self.copy(cx, self.span.past(4), self.capacity + self.span.queries)?;
@@ -103,7 +103,7 @@ impl<'a> Window<'a> {
     fn appendix(&self, cx: &mut Context) -> Result<Option<Appendix>> {
         let (Self { span, capacity, .. }, (past, new)) = (self, &self.sides[0]);
         // If every other step evicts, moving to a buffer with headroom only adds a copy.
-        if !span.has_no_padding() || self.stride <= 2 || new.shape().elements() == 0 {
+        if !span.appends_every_query() || self.stride <= 2 || new.shape().elements() == 0 {
             return Ok(None);
         }
         let longest = span.total - span.queries;

@@ -39,8 +39,8 @@ impl Span {
         Ok(Self { last: cx.reshape(last, [batch])?, valid, queries, total: total as usize })
     }
 
-    /// Whether every query is a new token of its sequence.
-    pub fn has_no_padding(&self) -> bool {
+    /// Whether each query is known to be a new token of its sequence. A prompt may be padded.
+    pub fn appends_every_query(&self) -> bool {
         self.valid.is_none() && !self.is_prompt()
     }
 

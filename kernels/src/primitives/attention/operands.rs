@@ -30,7 +30,7 @@ pub(crate) struct CodedHeads {
 
 /// Operands that the attention shaders take.
 pub(super) struct Operands<'a> {
-    tensors: [&'a Tensor; 3],
+    pub tensors: [&'a Tensor; 3],
     pub scoring: &'a Scoring,
     pub batch: Shape,
     pub queries: usize,
@@ -102,7 +102,8 @@ impl<'a> Operands<'a> {
                 }
             }
         }
-        let bound = 4 + sources.len() + usize::from(has_checks) + usize::from(sink.is_some());
+        let others = usize::from(has_checks) + usize::from(sink.is_some());
+        let bound = self.tensors.len() + sources.len() + others + 1;
         Ok(cx.capabilities.storage_buffers.saturating_sub(bound))
     }
 

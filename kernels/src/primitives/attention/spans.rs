@@ -6,16 +6,15 @@ use crate::record::prelude::*;
 use crate::types::{PerAxis, bucket, capacity};
 
 /// The queries that share a span. Every tile is made of whole blocks.
-const BLOCK: usize = 16;
-/// The lowest `float16`. Exporters hide a key with that, or with less.
-const HIDDEN: f32 = -65_504.0;
-/// A hidden key weighs nothing beside one with more bias than this. A query with any bias between
-/// the two skips no key.
-const PLAINLY_SEEN: f32 = -1e4;
+pub(super) const BLOCK: usize = 16;
+/// A key with more bias is seen. A query with a key that is neither seen nor hidden skips none.
+const SEEN: f32 = -1000.0;
+/// A score that is so much below another has a weight of 0 in `float32`.
+const UNDERFLOW: f32 = 128.0;
 
 /// Of `[..., blocks, 2]`: how many keys there are from the first that a block sees, and up to the last.
 ///
-/// `None` unless the two dispatches are cheap beside the attention.
+/// `None` unless finding that is cheap beside the attention.
 pub(super) fn of_bias(cx: &mut Context, operands: &Operands) -> Result<Option<Tensor>> {
     let (scoring, keys) = (operands.scoring, operands.keys);
     let Some(bias) = scoring.bias.as_ref().filter(|bias| pays(cx, operands, bias)) else {
@@ -24,13 +23,16 @@ pub(super) fn of_bias(cx: &mut Context, operands: &Operands) -> Result<Option<Te
     if operands.spare_bindings(cx)? == 0 {
         return Ok(None);
     }
+    // Even the highest product leaves a hidden key no weight beside one that is seen.
+    let is_hidden = bias.lt(largest_product(cx, operands)? * -2.0 + (SEEN - UNDERFLOW));
+
     // An axis in front tells the two sides apart.
     let scores = bias.broadcast(&Shape::from(&vec![1; operands.batch.rank() + 2][..]));
     let sides = Shape::join([&[2], scores.shape()]);
     let last = sides.rank() - 1;
     let (side, key) = (Expr::coordinate(&sides, 0), Expr::coordinate(&sides, last));
     let distance = side.eq(0).select(Expr::from(keys) - &key, key + 1);
-    let distance = bias.le(HIDDEN).select(0, bias.gt(PLAINLY_SEEN).select(distance, keys));
+    let distance = is_hidden.select(0, bias.gt(SEEN).select(distance, keys));
     let only_last: PerAxis<bool> = (0..=last).map(|axis| axis == last).collect();
     let rows = reduce(cx, distance.cast(DataType::Float32), &only_last, Reduction::Max)?;
 
@@ -46,23 +48,28 @@ pub(super) fn of_bias(cx: &mut Context, operands: &Operands) -> Result<Option<Te
     spans.pick(last, 0).map(Some)
 }
 
-/// The blocks of so many queries.
-pub(super) fn blocks(queries: usize) -> usize {
-    queries.div_ceil(BLOCK)
+/// No scaled product has a larger magnitude. It is not finite if a query or a key is not.
+fn largest_product(cx: &mut Context, operands: &Operands) -> Result<Expr> {
+    let mut largest = |x: &Tensor| {
+        let largest = reduce(cx, x.expr().abs(), &vec![true; x.rank()], Reduction::Max)?;
+        cx.reshape(&largest, [])
+    };
+    let [q, k, _] = operands.tensors;
+    Ok(largest(q)?.expr() * largest(k)? * (operands.key_size as f32 * operands.scoring.scale.abs()))
 }
 
 fn pays(cx: &Context, operands: &Operands, bias: &Expr) -> bool {
     const LEAST_KEYS: usize = 512;
     /// Above this, a `float32` no longer counts them.
     const MOST_KEYS: usize = 1 << 24;
-    const LEAST_SCORES_PER_UNIT: usize = 1 << 19;
+    const LEAST_SCORES_PER_UNIT: usize = 1 << 20;
     /// The scores that must share each element of the bias.
     const LEAST_SHARERS: usize = 4;
 
     let (scoring, keys) = (operands.scoring, bucket(operands.keys));
     let scores = capacity(&operands.batch).saturating_mul(bucket(operands.queries) * keys);
     let elements = Shape::join([&operands.batch, &[operands.queries, operands.keys]]).elements();
-    // With a reach as well, the key that is plainly seen might lie outside it.
+    // With a reach as well, the key that is seen might lie outside it.
     (scoring.first.is_none() && scoring.end.is_none())
         && (LEAST_KEYS..=MOST_KEYS).contains(&keys)
         && scores >= LEAST_SCORES_PER_UNIT * cx.capabilities.compute_units

@@ -110,10 +110,14 @@ impl Threads {
     }
 
     pub fn attend(self, cx: &mut Context, operands: &Operands) -> Result<Tensor> {
-        let octets = matches!(self, Self::OnMatrices { .. });
-        let transfers =
-            Transfers { query_quads: true, octets, bias_quads: octets, codes: [None, None] };
-        let quads = if octets { operands.quads_of(16) } else { operands.quads() };
+        let is_on_matrices = matches!(self, Self::OnMatrices { .. });
+        let transfers = Transfers {
+            query_quads: true,
+            octets: is_on_matrices,
+            bias_quads: is_on_matrices,
+            codes: [None, None],
+        };
+        let quads = if is_on_matrices { operands.quads_of(16) } else { operands.quads() };
         let spans = spans::of_bias(cx, operands)?;
         let (tile, mut dispatch) = match self {
             Self::Plain { rows } => {
@@ -134,9 +138,11 @@ impl Threads {
             }
         };
         if let Some(spans) = spans {
-            let blocks = spans::blocks(operands.queries);
+            let blocks = operands.queries.div_ceil(spans::BLOCK);
             let spans = spans.broadcast_to(&Shape::join([&operands.batch, &[blocks, 2]]))?;
-            dispatch = dispatch.uniform("query_blocks", blocks).input("spans", spans);
+            dispatch = (dispatch.constant("span_block", spans::BLOCK))
+                .uniform("query_blocks", blocks)
+                .input("spans", spans);
         }
         let query_tiles = operands.queries.div_ceil(tile);
         let [y] = (operands.declare(dispatch, transfers)?)

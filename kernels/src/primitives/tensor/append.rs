@@ -50,7 +50,7 @@ impl Appendix {
         new: &Tensor,
         holds: Option<Expr>,
     ) -> Result<Option<Tensor>> {
-        let Some(input) = input_of(cx, past) else { return Ok(None) };
+        let Some(input) = input_of(cx, past, self.axis) else { return Ok(None) };
         let (roomy, shape) = self.result(past, new);
         let appending = cx.buffers[input.index()].appending;
         let own = headroom_of(cx, past).filter(|own| own.axis == self.axis).cloned();
@@ -115,14 +115,15 @@ impl Appendix {
     }
 }
 
-/// The buffer of `past`. An empty tensor has none, so an empty input that may grow stands in.
-fn input_of(cx: &Context, past: &Tensor) -> Option<BufferId> {
+/// The buffer of `past`. An empty tensor has none, so an empty input that may grow along `axis`
+/// stands in.
+fn input_of(cx: &Context, past: &Tensor, axis: usize) -> Option<BufferId> {
     if let Source::Device(buffer) = past.source {
         return Some(buffer);
     }
     let stands_in = |buffer: &BufferSpec| {
         (buffer.dtype, buffer.elements) == (past.dtype(), 0)
-            && matches!(buffer.appending, Appending::Moves(_))
+            && matches!(buffer.appending, Appending::Moves(axes) if axes.contains(axis))
     };
     (past.shape().elements() == 0).then(|| cx.buffers.iter().position(stands_in))?.map(BufferId::at)
 }

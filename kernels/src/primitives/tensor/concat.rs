@@ -34,6 +34,7 @@ pub(crate) fn concat(cx: &mut Context, tensors: &[Tensor], axis: i64) -> Result<
     let shape = first.shape().with(axis, total).checked()?;
     let pair = match (tensors, &filled[..]) {
         (_, &[past, new]) => Some((past, new)),
+        // A cache that starts empty.
         ([past, new], [_]) if *past.shape() == first.shape().with(axis, 0) => Some((past, new)),
         _ => None,
     };

@@ -52,6 +52,13 @@ def test_a_key_that_is_nearly_hidden_leaves_the_hidden_ones_their_weight():
     check_model(parse(ATTENTION, feed), feed, attended(**feed))
 
 
+def test_a_product_that_outweighs_its_mask():
+    mask = np.where(np.arange(KEYS) < 100, 0, -65_504).astype(np.float32)
+    feed = operands(np.float32) | {"mask": mask}
+    feed["q"][..., 0], feed["k"][:, :, -1, 0] = 1, 90_000
+    check_model(parse(ATTENTION, feed), feed, attended(**feed))
+
+
 @pytest.mark.skipif(Device({}).kind != "software", reason="a large GPU would not look at this mask")
 def test_values_that_no_query_sees_are_never_read():
     mask = np.where(VISIBLE["padding"], 0, -np.inf).astype(np.float32)
