@@ -2,6 +2,7 @@
 //! holds nothing that fast math would drop. It needs no GPU.
 
 mod adapters;
+mod node;
 mod nodes;
 
 use std::collections::HashSet;
@@ -33,7 +34,7 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     let tuned = adapters::all().map(|(adapter, device)| (adapter, device, nodes::tuned()));
     let others = [
         ("any adapter", adapters::PLAIN, [nodes::plain(), nodes::large()].concat()),
-        ("Vulkan", adapters::with_f64(), nodes::double()),
+        ("Vulkan", adapters::with_f64(), [nodes::double(), nodes::classical()].concat()),
         ("small bindings", adapters::paged(), nodes::large()),
     ];
     for (adapter, device, nodes) in tuned.into_iter().chain(others) {
@@ -181,9 +182,7 @@ fn every_line_of_every_template_is_rendered() {
     let lines: HashSet<_> = VARIANTS.iter().flat_map(|it| it.wgsl.lines()).map(str::trim).collect();
     let rendered = Vec::from_iter(lines).join("\n");
     let mut missing = Vec::new();
-    // `nodes` has no trees and no support vector machine, so their two templates are not translated.
-    let is_covered = |(path, _): &(PathBuf, String)| !path.parent().unwrap().ends_with("ml");
-    for (path, text) in sources("tera").into_iter().filter(is_covered) {
+    for (path, text) in sources("tera") {
         let without = |text: &str, open: &str, close: &str| {
             let pieces = text.split(open).filter_map(|piece| piece.rsplit(close).next());
             pieces.collect::<Vec<_>>().join("\n")

@@ -1,134 +1,19 @@
 //! Nodes that between them render every branch of every template.
 
 use opweave_kernels::DataType::{self, Float16, Float32, Float64, Int8, Int32, Int64, Uint8};
-use opweave_kernels::registry::{Attribute, Outcome, Registry};
-use opweave_kernels::trace::{Attempt, Input, Launch, Trace, buffer_of, constant};
-use opweave_kernels::{
-    Appending, Capabilities, Context, Headroom, HostData, Result, Tensor, Value,
-};
+use opweave_kernels::registry::Attribute;
+use opweave_kernels::trace::Input;
+use opweave_kernels::{Appending, Headroom};
+
+use crate::node::{Node, Operand, node};
 
 const LONG: usize = 300_001;
-
-/// A node, with each of its inputs on the device unless it is a weight or a list of numbers.
-#[derive(Clone, Debug)]
-pub struct Node {
-    domain: &'static str,
-    operator: &'static str,
-    inputs: Vec<Operand>,
-    attributes: Vec<(&'static str, Attribute)>,
-    outputs: usize,
-    /// The node that reads its first output.
-    next: Option<Box<Node>>,
-    /// Whether its outputs are results even so.
-    is_kept: bool,
-}
-
-#[derive(Clone, Debug)]
-enum Operand {
-    Device(Input),
-    Numbers(Vec<i64>),
-    Weight(DataType, Vec<usize>),
-    Omitted,
-}
-
-fn node(operator: &'static str, dtype: DataType, shapes: &[&[usize]]) -> Node {
-    let (inputs, attributes) = Default::default();
-    let node = Node {
-        domain: "ai.onnx",
-        operator,
-        inputs,
-        attributes,
-        outputs: 1,
-        next: None,
-        is_kept: false,
-    };
-    shapes.iter().fold(node, |node, shape| node.input(dtype, shape))
-}
-
-impl Node {
-    fn with(mut self, operand: Operand) -> Self {
-        self.inputs.push(operand);
-        self
-    }
-
-    fn input(self, dtype: DataType, shape: &[usize]) -> Self {
-        self.with(Operand::Device(Input::dense(shape.into(), dtype)))
-    }
-
-    fn weight(self, dtype: DataType, shape: &[usize]) -> Self {
-        self.with(Operand::Weight(dtype, shape.to_vec()))
-    }
-
-    fn numbers(self, numbers: &[i64]) -> Self {
-        self.with(Operand::Numbers(numbers.to_vec()))
-    }
-
-    fn set(mut self, name: &'static str, value: Attribute) -> Self {
-        self.attributes.push((name, value));
-        self
-    }
-
-    fn int(self, name: &'static str, value: i64) -> Self {
-        self.set(name, Attribute::Int(value))
-    }
-
-    fn then(self, next: Self) -> Self {
-        Self { next: Some(Box::new(next)), ..self }
-    }
-
-    /// Its launches, up to the first value that it would read back.
-    pub fn launches(&self, registry: &Registry, device: &Capabilities) -> Result<Vec<Launch>> {
-        let mut trace = Trace::new(device.clone(), true);
-        let mut chain = Vec::new();
-        for node in std::iter::successors(Some(self), |node| node.next.as_deref()) {
-            chain.push((node, node.operands(&mut trace)?));
-        }
-        let (mut outputs, mut kept) = (Vec::new(), Vec::new());
-        for (node, operands) in chain {
-            let inputs: Vec<&Value> = outputs.iter().take(1).chain(&operands).collect();
-            match trace.attempt(0, node.outputs, |cx| node.call(cx, registry, &inputs)) {
-                Attempt::Needs(demand) => return trace.take_launches(&[demand.buffer]),
-                Attempt::Finished(values) => outputs = values?,
-            }
-            kept.extend(outputs.iter().filter(|_| node.is_kept || node.next.is_none()).cloned());
-        }
-        let results: Vec<_> = kept.iter().flat_map(Value::tensors).flat_map(buffer_of).collect();
-        trace.take_launches(&results)
-    }
-
-    fn operands(&self, trace: &mut Trace) -> Result<Vec<Value>> {
-        let declare = |operand: &Operand| match operand {
-            Operand::Device(input) => Ok(trace.input(input)?.1.into()),
-            Operand::Numbers(numbers) => Ok(Tensor::from_slice([numbers.len()], numbers)?.into()),
-            Operand::Weight(dtype, shape) => {
-                let count = shape.iter().product();
-                let zeros = vec![0; dtype.size_in_bytes(count).unwrap()];
-                let data = HostData::from_bytes(*dtype, count, zeros.into())?;
-                Ok(constant(shape[..].into(), data.into_weight())?.into())
-            }
-            Operand::Omitted => Ok(Value::None),
-        };
-        self.inputs.iter().map(declare).collect()
-    }
-
-    fn call(&self, cx: &mut Context, registry: &Registry, inputs: &[&Value]) -> Result<Vec<Value>> {
-        let kernels = registry.resolve(self.domain, self.operator, 27);
-        let kernel = kernels.iter().find(|it| it.refused_type(inputs).is_none()).unwrap();
-        let given = |name: &&str| self.attributes.iter().find(|(own, _)| own == name);
-        let attributes: Vec<_> =
-            kernel.attributes.iter().map(|name| given(name).map(|it| it.1.clone())).collect();
-        match (kernel.call)(cx, inputs, &attributes)? {
-            Outcome::Values(values) => Ok(values.into_vec()),
-            Outcome::Call(_) => panic!("{} has a subgraph", self.operator),
-        }
-    }
-}
 
 /// Those whose shaders depend on an adapter's features or limits.
 pub fn tuned() -> Vec<Node> {
     [Float32, Float16]
         .into_iter()
-        .flat_map(|it| [products(it), attention(it)])
+        .flat_map(|it| [products(it), attention(it), cached_attention(it)])
         .flatten()
         .chain(rows())
         .collect()
@@ -202,7 +87,30 @@ fn attention(dtype: DataType) -> Vec<Node> {
             .int("spans_later_axes", 0)
             .int("zeroes_nan", 0)
     });
-    [&masked[..], &zeroing, &filled, &[capped, unmasked]].concat()
+    let long_mask = attend([64, 2048, 2048, 32]).input(dtype, &[2048, 2048]);
+    [&masked[..], &zeroing, &filled, &[capped, unmasked, long_mask]].concat()
+}
+
+/// With sinks, a window and a cache of codes.
+fn cached_attention(dtype: DataType) -> Vec<Node> {
+    let attend = |[heads, queries, past, size]: [usize; 4]| {
+        let (new, cache) = ([1, queries, heads * size], [1, heads, past, size]);
+        let node = (node("GroupQueryAttention", dtype, &[&new[..]; 3]))
+            .input(Int8, &cache)
+            .input(Int8, &cache)
+            .input(Int32, &[1])
+            .numbers(&[(past + queries) as i64]);
+        let node = (0..4).fold(node, |node, _| node.with(Operand::Omitted));
+        let node = (node.input(dtype, &[heads]).input(Float32, &[1]).input(Float32, &[1]))
+            .int("num_heads", heads as i64)
+            .int("kv_num_heads", heads as i64)
+            .int("local_window_size", 40)
+            .int("kv_cache_bit_width", 8)
+            .text("k_quant_type", "PER_TENSOR")
+            .text("v_quant_type", "PER_TENSOR");
+        Node { domain: "com.microsoft", outputs: 3, ..node }
+    };
+    [[2, 1, 300, 64], [2, 35, 9, 64], [64, 1024, 9, 32]].map(attend).into()
 }
 
 fn rows() -> Vec<Node> {
@@ -221,7 +129,6 @@ fn rows() -> Vec<Node> {
 
 /// Those whose shaders are the same everywhere.
 pub fn plain() -> Vec<Node> {
-    let text = |text: &str| Attribute::Text(text.into());
     let bytes = |[rows, columns, depth]: [usize; 3]| {
         node("MatMulInteger", Uint8, &[&[rows, depth], &[depth, columns]])
     };
@@ -260,7 +167,7 @@ pub fn plain() -> Vec<Node> {
     let left_half = node("Slice", Float32, &[]).numbers(&[0]).numbers(&[64]).numbers(&[1]);
     let flatten = node("Reshape", Float32, &[]).numbers(&[-1]);
     vec![
-        Node { domain: "com.microsoft", ..packed.set("update_rule", text("linear")) },
+        Node { domain: "com.microsoft", ..packed.text("update_rule", "linear") },
         Node { domain: "com.microsoft", outputs: 3, ..step },
         node("Concat", Float32, &[&[4096, 64], &[4096, 8]]).int("axis", 1),
         Node { is_kept: true, ..product.then(left_half.then(flatten)) },
@@ -269,8 +176,8 @@ pub fn plain() -> Vec<Node> {
         bytes([2048, 2048, 64]),
         node("DynamicQuantizeLinear", Float32, &[&[999]]),
         node("Conv", Float32, &[&[1, 8, 13, 13], &[8, 1, 3, 3]]).int("group", 8),
-        node("MaxPool", Float32, &[&[1, 3, 13]]).set("kernel_shape", Attribute::Ints(vec![3])),
-        node("MaxPool", Float32, &[&[1, 8, 13]]).set("kernel_shape", Attribute::Ints(vec![3])),
+        node("MaxPool", Float32, &[&[1, 3, 13]]).ints("kernel_shape", &[3]),
+        node("MaxPool", Float32, &[&[1, 8, 13]]).ints("kernel_shape", &[3]),
         node("ReduceSum", Float32, &[&[67, 999]]).numbers(&[0]),
         node("ReduceMax", Int64, &[&[67, 999]]).numbers(&[1]),
         node("CumSum", Float32, &[&[LONG]]).numbers(&[0]),
@@ -278,16 +185,52 @@ pub fn plain() -> Vec<Node> {
         node("TopK", Float32, &[&[9999]]).numbers(&[30]),
         node("Gather", Int8, &[&[99, 7]]).input(Int32, &[99]),
         scatter(Float32),
-        scatter(Float32).set("reduction", text("add")),
+        scatter(Float32).text("reduction", "add"),
         suppress.clone().int("center_point_box", 1),
         suppress,
-        Node { outputs: 3, ..linear.clone().set("update_rule", text("linear")) },
+        Node { outputs: 3, ..linear.clone().text("update_rule", "linear") },
         linear.with(Operand::Omitted).input(Float32, token).input(Float32, &[1, 9, 2]),
         node("Concat", Float32, &[])
             .with(Operand::Device(cache))
             .input(Float32, &[1, 8])
             .int("axis", 0),
     ]
+}
+
+/// Trees and support vector machines.
+pub fn classical() -> Vec<Node> {
+    let stump = |dtype, rows: usize, aggregate: &str, targets: i64| {
+        let modes = ["BRANCH_LEQ", "LEAF", "LEAF"].map(String::from);
+        node("TreeEnsembleRegressor", dtype, &[&[rows, 1]])
+            .set("nodes_modes", Attribute::Texts(modes.into()))
+            .ints("nodes_treeids", &[0; 3])
+            .ints("nodes_nodeids", &[0, 1, 2])
+            .ints("nodes_featureids", &[0; 3])
+            .floats("nodes_values", &[0.5; 3])
+            .ints("nodes_truenodeids", &[1, 0, 0])
+            .ints("nodes_falsenodeids", &[2, 0, 0])
+            .ints("target_treeids", &[0; 2])
+            .ints("target_nodeids", &[1, 2])
+            .ints("target_ids", &[0, targets - 1])
+            .floats("target_weights", &[1.0, 2.0])
+            .int("n_targets", targets)
+            .text("aggregate_function", aggregate)
+    };
+    let calibrated = node("SVMClassifier", Float32, &[&[9, 1]])
+        .ints("classlabels_ints", &[0, 1, 2])
+        .ints("vectors_per_class", &[1; 3])
+        .floats("support_vectors", &[1.0; 3])
+        .floats("coefficients", &[1.0; 6])
+        .floats("rho", &[0.0; 3])
+        .floats("prob_a", &[1.0; 3])
+        .floats("prob_b", &[0.0; 3]);
+    let nodes = [
+        stump(Float32, 9, "MIN", 1),
+        stump(Float32, 1 << 22, "MAX", 2),
+        stump(Float64, 9, "SUM", 1),
+        Node { outputs: 2, ..calibrated },
+    ];
+    nodes.map(|node| Node { domain: "ai.onnx.ml", ..node }).into()
 }
 
 /// Those in `float64`, with its conversions from and to every type.
