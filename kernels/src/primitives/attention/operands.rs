@@ -14,8 +14,8 @@ pub(super) struct Transfers {
     pub query_quads: bool,
     /// Of the keys and the values.
     pub octets: bool,
-    /// Where the keys are whole quads.
-    pub bias_quads: bool,
+    /// Quads or octets, where the keys are whole ones.
+    pub wide_bias: bool,
     /// What it reads in place of the keys, and of the values.
     pub codes: [Option<CodedHeads>; 2],
 }
@@ -119,11 +119,14 @@ impl<'a> Operands<'a> {
         let has_rows = |x: &Expr| x.shape().iter().rev().nth(1).is_some_and(|&rows| rows > 1);
         let per_query = bias.iter().chain(kept).any(has_rows);
         let kept = kept.as_ref().map(|kept| kept.cast(DataType::Float32));
-        for (name, per_key) in [("bias", bias), ("kept", &kept)] {
+        // Only what is read as it is stored can move in octets.
+        let bias = bias.as_ref().map(Expr::unwidened);
+        for (name, per_key) in [("bias", bias), ("kept", kept.as_ref())] {
             if let Some(per_key) = per_key {
                 let rows = if per_query { queries } else { 1 };
                 dispatch = (dispatch.input(name, per_key.broadcast(&batched(rows, keys))))
-                    .quads(transfers.bias_quads && keys.is_multiple_of(4));
+                    .quads(transfers.wide_bias && keys.is_multiple_of(4))
+                    .octets(transfers.wide_bias && keys.is_multiple_of(8));
             }
         }
         for (name, bound) in [("first", first), ("end", end)] {

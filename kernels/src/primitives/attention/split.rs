@@ -31,7 +31,7 @@ pub(super) fn attend(
     // Each binds its scale beside its codes.
     let has_room = codes.iter().all(Option::is_none) || operands.spare_bindings(cx)? >= 2;
     let codes = codes.map(|codes| codes.filter(|_| has_room));
-    let transfers = Transfers { query_quads: false, octets: quads == 2, bias_quads: false, codes };
+    let transfers = Transfers { query_quads: false, octets: quads == 2, wide_bias: false, codes };
     let dispatch = (operands.declare(cx.dispatch(&ATTENTION_SPLIT).subgroups(), transfers)?)
         .constant("quads", quads)
         .constant("lanes", lanes)

@@ -114,7 +114,7 @@ impl Threads {
         let transfers = Transfers {
             query_quads: true,
             octets: is_on_matrices,
-            bias_quads: is_on_matrices,
+            wide_bias: is_on_matrices,
             codes: [None, None],
         };
         let quads = if is_on_matrices { operands.quads_of(16) } else { operands.quads() };

@@ -144,6 +144,14 @@ impl Expr {
         self.cast(self.dtype().widened())
     }
 
+    /// The same values as they are stored, if this only [widens](Self::widened) a tensor.
+    pub(crate) fn unwidened(&self) -> &Self {
+        let Term::Apply(Op::Cast, operands) = &self.0.term else { return self };
+        let source = &operands[0];
+        let is_stored = matches!(source.0.term, Term::Load(_));
+        if is_stored && source.dtype().widened() == self.dtype() { source } else { self }
+    }
+
     /// The values as floats of at least 32 bits, whatever their type.
     pub(crate) fn real(&self) -> Self {
         if self.dtype().is_float() { self.widened() } else { self.cast(DataType::Float32) }

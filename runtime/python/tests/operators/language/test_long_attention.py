@@ -28,6 +28,17 @@ def test_heads_of_each_size(size, mask_shape, dtype):
     check("Attention", inputs)
 
 
+@pytest.mark.parametrize("keys", [8, 72, 80])
+@pytest.mark.parametrize("rows", [(131,), (2, 1, 1), (3, 131)])
+def test_float16_biases_of_whole_octets(rows, keys):
+    q, k, v = (draw(RNG, (2, 3, length, 32), np.float16) for length in (131, keys, keys))
+    bias = 4 * draw(RNG, (*rows, keys), np.float16)
+    scores = q.astype(np.float64) @ k.swapaxes(2, 3) / 32**0.5 + bias
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    want = weights / weights.sum(-1, keepdims=True) @ v
+    check("Attention", [q, k, v, bias], expected=[want.astype(np.float16)])
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("magnitude", [1, 8, 8000])
 def test_scores_that_keep_rising_to_any_height(magnitude, dtype):
