@@ -53,6 +53,7 @@ fn products(dtype: DataType) -> Vec<Node> {
         recurrent("LSTM", 4, 8),
         recurrent("GRU", 3, 256).int("linear_before_reset", 1),
         node("Conv", dtype, &[&[1, 8, 13, 13], &[16, 8, 3, 3]]),
+        node("Conv", dtype, &[&[1, 3, 99, 99], &[16, 3, 3, 3]]),
         normalized.clone().then(node("MatMul", dtype, &[&[256, 64]])),
         normalized.clone().then(large.int("K", 256).int("N", 1 << 16).int("block_size", 32)),
         normalized.then(Node { inputs: blocks.inputs[1..].to_vec(), ..blocks.clone() }),

@@ -83,6 +83,7 @@ fn implicit_gemm(
             .shape("output", &positions)
             .uniform("channels", x.shape()[1])
             .divisor("group_channels", group_channels)
+            .constant("has_few_channels", group_channels < 4)
             .input("a", image)
     })?;
     y.move_axis(-1, 1)

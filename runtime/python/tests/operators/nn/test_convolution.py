@@ -172,3 +172,11 @@ def test_causal_conv_with_state(length):
 )
 def test_float16_images_in_patches(x_shape, filters, pads):
     check_convolution("Conv", x_shape, (filters, x_shape[1], 3, 3), np.float16, {"pads": pads})
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize(("channels", "kernel"), [(1, 3), (3, 7)])
+def test_images_of_few_channels(channels, kernel, dtype):
+    attributes = {"pads": [3, 2, 1, 0], "strides": [2, 1]}
+    filters = (20, channels, kernel, kernel)
+    check_convolution("Conv", (2, channels, 37, 29), filters, dtype, attributes)
